@@ -1,0 +1,157 @@
+"""Entry points of the incremental decoder: the recursion, then the commits that follow from it.
+
+Every row of `table` must fit some state. `variant(N)` gives the constants to specialise on.
+"""
+
+import functools
+from math import inf, log
+
+import numpy as np
+from numba import types
+
+from streamhmm.kernels.compiling import Kernel, inline, kernel, specialised
+from streamhmm.kernels.convergence import settle
+from streamhmm.kernels.memory import (
+    BEST,
+    CAPACITY,
+    CODES,
+    FLUSH,
+    LAG,
+    MAX_LAG,
+    OLDEST,
+    PREDICTED,
+    PSI,
+    RESTART,
+    SCORE,
+    STATES,
+    STEPS,
+    entry_size,
+)
+from streamhmm.kernels.packing import (
+    MAX_LANES,
+    Flags,
+    Floats,
+    Integers,
+    Pointer,
+    ahead,
+    as_float,
+    lanes_for,
+    pointer,
+    section,
+)
+from streamhmm.kernels.recursion import START, narrow, wide
+from streamhmm.kernels.vectors import tiles
+
+FULL = 1 << 30
+_FIRST_ROW = np.zeros(1, np.int64)
+
+
+def variant(states: int) -> tuple[int, bool, str]:
+    return lanes_for(states), states > MAX_LANES, f"uint{8 * entry_size(states)}"
+
+
+@inline
+def _end_sequence(memory: Pointer, psi: Pointer, out: Pointer) -> None:
+    settle(memory, psi, out, 0, memory[STEPS], FLUSH)
+    memory[RESTART], memory[BEST] = 1, -1
+
+
+@inline
+def _start_anywhere(memory: Pointer) -> None:
+    predicted = section(memory, PREDICTED, np.float64)
+    for j in range(memory[STATES]):
+        predicted[j] = -log(memory[STATES])
+    as_float(memory, SCORE)[0] = -inf
+
+
+@functools.cache
+def step(lanes: int, is_wide: bool, entry: str) -> Kernel:
+    """One step. Returns a lone commit, or -1 less the number left in CODES, or FULL for no step.
+
+    This is the bare compiled function, which checks no types: the check would double its time.
+    """
+    dtype = np.dtype(entry).type
+
+    def step(packed_chain: Integers, packed_memory: Integers, row: Floats) -> int:
+        chain, memory, table = pointer(packed_chain), pointer(packed_memory), tiles(row, lanes)
+        first = memory[OLDEST]
+        if memory[STEPS] - first >= memory[CAPACITY] - 1:
+            return FULL
+        psi, out = section(memory, PSI, dtype), ahead(section(memory, CODES, np.int32), -first)
+        while True:
+            if is_wide:
+                taken = wide(chain, memory, psi, table, pointer(_FIRST_ROW), 0, 1)
+            else:
+                taken = narrow(chain, memory, psi, table, pointer(_FIRST_ROW), 0, 1)
+            if taken:
+                break
+            _end_sequence(memory, psi, out)
+            _start_anywhere(memory)
+        settle(memory, psi, out, 1, memory[STEPS] - 1 - memory[MAX_LAG], LAG)
+        count = memory[OLDEST] - first
+        return out[first] if count == 1 else -1 - count  # type: ignore[no-any-return]
+
+    compiled = kernel(step, lanes, is_wide, entry, nogil=False)
+    signature = (types.int64[::1], types.int64[::1], types.float64[::1])
+    return compiled.compile(signature)  # type: ignore[attr-defined,no-any-return]
+
+
+@specialised
+def steps(lanes: int, is_wide: bool, entry: str) -> Kernel:
+    """Many steps, with a new sequence wherever `begins` is set. Commits go to `codes`.
+
+    Nothing can be forced until `max_lag` steps are pending, so the recursion runs that far before
+    the paths are traced. Returns the number of steps taken: fewer than given, if the ring is full.
+    """
+    dtype = np.dtype(entry).type
+
+    def steps(
+        packed_chain: Integers,
+        packed_memory: Integers,
+        table: Floats,
+        rows: Integers,
+        begins: Flags,
+        codes: Integers,
+    ) -> int:
+        chain, memory = pointer(packed_chain), pointer(packed_memory)
+        psi, out = section(memory, PSI, dtype), ahead(pointer(codes), -memory[OLDEST])
+        limit = min(memory[CAPACITY] - 1, memory[MAX_LAG] + 1)
+        flags = pointer(begins)
+        t = 0
+        while t < len(rows) and memory[STEPS] - memory[OLDEST] < limit:
+            if flags[t]:
+                _end_sequence(memory, psi, out)
+                for j in range(memory[STATES]):
+                    section(memory, PREDICTED, np.float64)[j] = section(chain, START, np.float64)[j]
+            end = min(len(rows), t + limit - (memory[STEPS] - memory[OLDEST]))
+            for later in range(t + 1, end):
+                if flags[later]:
+                    end = later
+                    break
+            while True:
+                if is_wide:
+                    reached = wide(chain, memory, psi, tiles(table, lanes), pointer(rows), t, end)
+                else:
+                    reached = narrow(chain, memory, psi, tiles(table, lanes), pointer(rows), t, end)
+                if reached > t:
+                    break
+                _end_sequence(memory, psi, out)
+                _start_anywhere(memory)
+            settle(memory, psi, out, reached - t, memory[STEPS] - 1 - memory[MAX_LAG], LAG)
+            t = reached
+        return t
+
+    return steps
+
+
+@specialised
+def force(entry: str) -> Kernel:
+    """Commit the best path up to step `through`, into CODES."""
+    dtype = np.dtype(entry).type
+
+    def force(packed_memory: Integers, through: int, reason: int) -> None:
+        memory = pointer(packed_memory)
+        out = ahead(section(memory, CODES, np.int32), -memory[OLDEST])
+        settle(memory, section(memory, PSI, dtype), out, 0, through, reason)
+
+    return force

@@ -1,0 +1,223 @@
+"""The Viterbi recursion, in three shapes that do the same arithmetic.
+
+    δ[j] = predicted[j] + log-likelihood[j], less its maximum
+    predicted[j], ψ[j] = max and argmax over i of δ[i] + log A[i, j]
+
+Ties go to the lowest state. Step t reads row rows[t] of `table`. Each function takes steps from
+`begin` up to `end` and returns where it stopped: early, if no reachable state fits.
+"""
+
+from math import inf
+
+import numpy as np
+
+from streamhmm.kernels.compiling import inline
+from streamhmm.kernels.memory import BEST, CAPACITY, DELTA, LIVE, PREDICTED, SCORE, STATES, STEPS
+from streamhmm.kernels.packing import (
+    MAX_LANES,
+    Floats,
+    Integers,
+    Pointer,
+    ahead,
+    as_float,
+    logarithm,
+    pack,
+    padded,
+    section,
+    tiled,
+    width_for,
+)
+from streamhmm.kernels.vectors import (
+    Tiles,
+    Vector,
+    bits,
+    fill,
+    gather,
+    greatest,
+    larger,
+    lowest_bit,
+    positions,
+    store_integers,
+    tiles,
+    where,
+)
+
+# Slots of a packed chain. SPARSE says which of the sections after WEIGHTS it has.
+WIDTH, SPARSE, START, WEIGHTS, DIAGONAL, BOUNDS, BOUNDED, SOURCES, DEPTHS = range(9)
+_ROUNDING = 1e-9  # far above the error in a sum of two logarithms of probabilities
+
+
+def pack_chain(start: Floats, transitions: Floats) -> Integers:
+    states, width = len(start), width_for(len(start))
+    weights = logarithm(transitions)
+    shared = {WIDTH: width, START: padded(logarithm(start), -inf)}
+    fan_in = padded(np.count_nonzero(transitions, axis=0)).astype(np.int64)
+    depths = fan_in.reshape(-1, min(width, MAX_LANES)).max(axis=1)
+    if states <= MAX_LANES or depths.mean() > states / 8:
+        dense = {WEIGHTS: tiled(weights, -inf), DIAGONAL: padded(weights.diagonal(), -inf)}
+        bounds = {
+            BOUNDS: np.broadcast_to(inf, (states, width)),
+            BOUNDED: np.zeros(states, np.int64),
+        }
+        return pack({**shared, **dense, **bounds})  # type: ignore[dict-item]
+    # Each tile of targets lists its predecessors in rising order, as deep as its busiest target.
+    targets, sources = np.nonzero(transitions.T)
+    rank = np.arange(len(targets)) - (np.cumsum(fan_in) - fan_in)[targets]
+    ends = np.cumsum(depths)
+    at = ((ends - depths)[targets // MAX_LANES] + rank, targets % MAX_LANES)
+    listed = np.zeros((ends[-1], MAX_LANES), np.int32)
+    listed_weights = np.full(listed.shape, -inf)
+    listed[at], listed_weights[at] = sources, weights[sources, targets]
+    sparse = {SPARSE: 1, WEIGHTS: listed_weights, SOURCES: listed, DEPTHS: depths}
+    return pack({**shared, **sparse})  # type: ignore[dict-item]
+
+
+@inline
+def _relax(score: Vector, source: Vector, offer: Vector, origin: Vector) -> tuple[Vector, Vector]:
+    return larger(offer, score), where(offer > score, origin, source)
+
+
+@inline
+def ring_row(memory: Pointer, ring: Pointer, step: int) -> Pointer:
+    return ahead(ring, (step & (memory[CAPACITY] - 1)) * (memory[STATES] + 1))
+
+
+@inline
+def narrow(
+    chain: Pointer,
+    memory: Pointer,
+    psi: Pointer,
+    table: Tiles,
+    rows: Pointer,
+    begin: int,
+    end: int,
+) -> int:
+    """Up to MAX_LANES states: δ is one vector, and stays in registers."""
+    weights = tiles(section(chain, WEIGHTS, np.float64), table)
+    carried = tiles(section(memory, PREDICTED, np.float64), table)
+    score = as_float(memory, SCORE)
+    predicted, running, best = carried[0], score[0], memory[BEST]
+    states, mask, offset = memory[STATES], memory[CAPACITY] - 1, memory[STEPS] - begin
+    t = begin
+    while t < end:
+        delta = predicted + table[rows[t]]
+        top = greatest(delta)
+        if top == -inf:
+            break
+        best = lowest_bit(bits(delta == top))
+        delta -= top
+        running += top
+        predicted, source = fill(delta, -inf), fill(delta, best)
+        for i in range(len(delta)):
+            predicted, source = _relax(predicted, source, delta[i] + weights[i], fill(delta, i))
+        row = ahead(psi, ((offset + t) & mask) * (states + 1))
+        store_integers(row, source)
+        row[states] = best
+        t += 1
+    carried[0], score[0], memory[BEST], memory[STEPS] = predicted, running, best, offset + t
+    return t
+
+
+@inline
+def wide(
+    chain: Pointer,
+    memory: Pointer,
+    psi: Pointer,
+    table: Tiles,
+    rows: Pointer,
+    begin: int,
+    end: int,
+) -> int:
+    """Any number of states, a tile of targets at a time."""
+    count = chain[WIDTH] // MAX_LANES
+    predicted = tiles(section(memory, PREDICTED, np.float64), MAX_LANES)
+    delta = tiles(section(memory, DELTA, np.float64), MAX_LANES)
+    for t in range(begin, end):
+        highest = fill(table, -inf)
+        for k in range(count):
+            delta[k] = predicted[k] + table[rows[t] * count + k]
+            highest = larger(delta[k], highest)
+        top = greatest(highest)
+        if top == -inf:
+            return t
+        best = chain[WIDTH]
+        for k in range(count):
+            found = bits(delta[k] == top)
+            best = min(best, k * MAX_LANES + lowest_bit(found)) if found else best
+            delta[k] -= top
+        row = ring_row(memory, psi, memory[STEPS])
+        if chain[SPARSE]:
+            _through_lists(chain, memory, row, best)
+        else:
+            _through_matrix(chain, memory, row, best)
+        row[memory[STATES]] = memory[BEST] = best
+        memory[STEPS] += 1
+        as_float(memory, SCORE)[0] += top
+    return end
+
+
+@inline
+def _through_lists(chain: Pointer, memory: Pointer, row: Pointer, best: int) -> None:
+    weights = tiles(section(chain, WEIGHTS, np.float64), MAX_LANES)
+    sources, depths = section(chain, SOURCES, np.int32), section(chain, DEPTHS, np.int64)
+    predicted = tiles(section(memory, PREDICTED, np.float64), MAX_LANES)
+    delta = section(memory, DELTA, np.float64)
+    at = 0
+    for k in range(chain[WIDTH] // MAX_LANES):
+        score, source = fill(weights, -inf), fill(weights, best)
+        for _ in range(depths[k]):
+            reached, origin = gather(weights, delta, ahead(sources, at * MAX_LANES))
+            score, source = _relax(score, source, reached + weights[at], origin)
+            at += 1
+        predicted[k] = score
+        store_integers(ahead(row, k * MAX_LANES), source)
+
+
+@inline
+def _through_matrix(chain: Pointer, memory: Pointer, row: Pointer, best: int) -> None:
+    """Skips each source that the best state strictly beats at every target but the source itself."""
+    width = chain[WIDTH]
+    weights = tiles(section(chain, WEIGHTS, np.float64), MAX_LANES)
+    diagonal = tiles(section(chain, DIAGONAL, np.float64), MAX_LANES)
+    predicted = tiles(section(memory, PREDICTED, np.float64), MAX_LANES)
+    numbers, live = section(memory, DELTA, np.float64), section(memory, LIVE, np.int32)
+    delta, bounds = tiles(numbers, MAX_LANES), _bounds(chain, memory[STATES], best)
+    alive = 0
+    for k in range(width // MAX_LANES):
+        found = bits(delta[k] + bounds[k] >= -_ROUNDING)
+        while found:
+            live[alive] = k * MAX_LANES + lowest_bit(found)
+            alive += 1
+            found &= found - 1
+    for k in range(width // MAX_LANES):
+        score, source = fill(weights, -inf), fill(weights, best)
+        for n in range(alive):
+            i = live[n]
+            offer = numbers[i] + weights[k * width + i]
+            score, source = _relax(score, source, offer, fill(weights, i))
+        own, stay = positions(weights) + k * MAX_LANES, delta[k] + diagonal[k]
+        source = where((stay == score) & (own < source) & (stay > -inf), own, source)
+        predicted[k], source = _relax(score, source, stay, own)
+        store_integers(ahead(row, k * MAX_LANES), source)
+
+
+@inline
+def _bounds(chain: Pointer, states: int, best: int) -> Tiles:
+    """For each source i, the maximum over j ≠ i of log A[i, j] - log A[best, j].
+
+    Worked out when a state is first the best, since all of them cost N³. Threads may race here:
+    an entry is either infinite, which skips nothing, or final.
+    """
+    width = chain[WIDTH]
+    bounds = ahead(section(chain, BOUNDS, np.float64), best * width)
+    known = section(chain, BOUNDED, np.int64)
+    if not known[best]:
+        weights = tiles(section(chain, WEIGHTS, np.float64), MAX_LANES)
+        for i in range(states):
+            most = fill(weights, -inf)
+            for k in range(width // MAX_LANES):
+                gain = weights[k * width + i] - weights[k * width + best]
+                most = larger(where(positions(weights) == i - k * MAX_LANES, -inf, gain), most)
+            bounds[i] = 0.0 if i == best else greatest(most)
+        known[best] = 1
+    return tiles(bounds, MAX_LANES)
