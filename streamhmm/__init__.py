@@ -1,0 +1,52 @@
+"""Decode hidden states from live, noisy streams. Names import on first use, to start quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamhmm.errors import ModelError, ObservationError
+    from streamhmm.inference.commits import Commit, Commits, Reason
+    from streamhmm.inference.decoder import Decoder
+    from streamhmm.inference.offline import log_likelihood, posteriors, viterbi
+    from streamhmm.inference.sampling import sample
+    from streamhmm.learning.fitting import FitResult, fit
+    from streamhmm.model.model import Model
+
+__all__ = [
+    "Commit",
+    "Commits",
+    "Decoder",
+    "FitResult",
+    "Model",
+    "ModelError",
+    "ObservationError",
+    "Reason",
+    "fit",
+    "log_likelihood",
+    "posteriors",
+    "sample",
+    "viterbi",
+]
+__version__ = "0.1.0"
+
+_HOMES = {
+    "errors": ("ModelError", "ObservationError"),
+    "inference.commits": ("Commit", "Commits", "Reason"),
+    "inference.decoder": ("Decoder",),
+    "inference.offline": ("log_likelihood", "posteriors", "viterbi"),
+    "inference.sampling": ("sample",),
+    "learning.fitting": ("FitResult", "fit"),
+    "model.model": ("Model",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"streamhmm.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'streamhmm' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,1 @@
+"""Decoding, scoring and sampling. Sees log-likelihoods, and knows no family."""

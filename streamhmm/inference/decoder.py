@@ -1,0 +1,183 @@
+"""The incremental Viterbi decoder.
+
+Each step is committed once, in order: as soon as every path that could still win agrees on it, or
+when `max_lag` later steps have come. A forced commit prunes no path, so later converged states are
+still those of the offline path. Output depends on the observations alone, not on how they are cut.
+"""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from streamhmm.errors import InputError, ObservationError, quote
+from streamhmm.inference import snapshots
+from streamhmm.inference.commits import Commit, Commits, Reason, unpack
+from streamhmm.inference.passes import passes_of
+from streamhmm.inference.tracking import Tracker
+from streamhmm.inference.trellis import Trellis, engine_of
+from streamhmm.kernels.memory import BEST, FLUSH, LAG, MAX_LAG, NO_LAG, OLDEST, STATE_MASK, STEPS
+from streamhmm.kernels.packing import Flags, Floats
+from streamhmm.model.model import Model, fingerprint
+from streamhmm.model.scoring import Encoded
+
+_CONVERGED = Reason.CONVERGED
+
+
+class Decoder:
+    """Decodes one stream. Not for use from two threads at once.
+
+    `max_lag` bounds how many steps a state may stay pending: 0 commits at once, None never forces.
+    With `track`, it also keeps `probabilities` and `surprise`.
+    """
+
+    __slots__ = ("_names", "_score", "_tracker", "_trellis", "model")
+
+    def __init__(self, model: Model, max_lag: int | None = 256, *, track: bool = False) -> None:
+        if max_lag is not None and (not isinstance(max_lag, Integral) or max_lag < 0):
+            raise InputError(f"max_lag is {quote(max_lag)}; give a whole number from 0 up, or None")
+        engine = engine_of(model)
+        self.model, self._names = model, model.states
+        self._trellis = Trellis(engine, None if max_lag is None else int(max_lag))
+        self._tracker = Tracker(passes_of(model)) if track else None
+        self._score: Callable[[Any], Floats] = engine.scorer.quick_row
+
+    def push(self, observation: Any) -> list[Commit]:
+        """Take one observation, and return what became final, oldest first."""
+        trellis = self._trellis
+        engine = trellis.engine
+        try:
+            row = self._score(observation)
+        except (KeyError, TypeError):
+            row = engine.scorer.row(observation)
+        if self._tracker:
+            self._tracker.step(row, trellis.head[BEST] < 0)
+        first = trellis.head[OLDEST]
+        result = engine.step(engine.chain, trellis.memory, row)
+        if 0 <= result <= STATE_MASK:
+            return [Commit(first, self._names[result], _CONVERGED, False)]
+        return [] if result == -1 else unpack(self._names, first, trellis.outcome(result, row))
+
+    def push_many(self, observations: Any) -> Commits:
+        """The same as pushing each in turn, but if one is refused, none is taken."""
+        return self.push_encoded(self._trellis.engine.scorer.encode(observations))
+
+    def flush(self, through: int | None = None) -> list[Commit]:
+        """Commit the best path so far, all of it or up to an index. The stream may go on."""
+        return self._force(self.steps if through is None else through, FLUSH)
+
+    def reset(self) -> list[Commit]:
+        """Flush, and begin a new sequence from the model's `start`. The index goes on."""
+        commits = self.flush()
+        self._trellis.restart()
+        return commits
+
+    @property
+    def current(self) -> str | None:
+        """The best state now, which later observations may overturn. None before any step."""
+        best = self._trellis.head[BEST]
+        return self._names[best] if best >= 0 else None
+
+    @property
+    def steps(self) -> int:
+        """How many observations have been taken, which is the index of the next."""
+        return self._trellis.head[STEPS]
+
+    @property
+    def pending(self) -> int:
+        """How many steps are not yet committed."""
+        return self._trellis.head[STEPS] - self._trellis.head[OLDEST]
+
+    @property
+    def max_lag(self) -> int | None:
+        lag = self._trellis.head[MAX_LAG]
+        return None if lag == NO_LAG else lag
+
+    @property
+    def probabilities(self) -> Floats | None:
+        """Each state's probability, given the sequence so far. None before any step."""
+        tracker = self._tracked()
+        return None if self.current is None else tracker.probabilities
+
+    @property
+    def surprise(self) -> float | None:
+        """The last observation's negative log-likelihood given the past, in nats."""
+        tracker = self._tracked()
+        return None if self.current is None else tracker.surprise
+
+    def snapshot(self) -> bytes:
+        """Everything that `restore` needs besides the model."""
+        tracker = self._tracker
+        tracked = (tracker.dump(), tracker.surprise) if tracker else (None, 0.0)
+        return snapshots.write(fingerprint(self.model), *self._trellis.contents(), *tracked)
+
+    @classmethod
+    def restore(cls, model: Model, snapshot: bytes) -> Self:
+        """The decoder that made the snapshot. Raises ModelError if the model is another."""
+        saved = snapshots.read(snapshot, fingerprint(model), engine_of(model))
+        decoder = cls(model, track=saved.tracked is not None)
+        decoder._trellis.lay_out(list(saved.kept), saved.predicted, saved.pending)
+        if decoder._tracker and saved.tracked is not None:
+            decoder._tracker.load(saved.tracked, saved.surprise)
+        return decoder
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.restore, (self.model, self.snapshot())
+
+    # The rest serves streamhmm's own streams and files, which encode for themselves.
+
+    def push_row(self, row: Floats) -> list[Commit]:
+        """`push`, for a row of log-likelihoods from the model's scorer."""
+        trellis = self._trellis
+        if self._tracker:
+            self._tracker.step(row, trellis.head[BEST] < 0)
+        return unpack(self._names, trellis.head[OLDEST], trellis.step(row))
+
+    def push_encoded(self, encoded: Encoded, begins: Flags | None = None) -> Commits:
+        """`push_many`, with a `reset` before each step where `begins` is set."""
+        trellis, tracker = self._trellis, self._tracker
+        scorer, first, written = trellis.engine.scorer, trellis.head[OLDEST], 0
+        codes = np.empty(self.pending + len(encoded), np.int32)
+        begins = np.zeros(len(encoded), np.bool_) if begins is None else begins
+        # A table is checked before it is used, so only a later one can find us half way.
+        before = None if scorer.is_one_table(encoded) else trellis.contents()
+        tracked = (tracker.dump(), tracker.surprise) if tracker and before else None
+        try:
+            for at, table, rows in scorer.tables(encoded):
+                flags = begins[at : at + len(rows)]
+                if tracker and len(rows):
+                    tracker.steps(table, rows, flags, trellis.head[BEST] < 0)
+                written += trellis.steps(table, rows, flags, codes[written:])
+        except ObservationError:
+            if before:
+                trellis.lay_out(*before)
+            if tracker and tracked:
+                tracker.load(*tracked)
+            raise
+        return Commits(self._names, first, codes[:written])
+
+    def expire(self, through: int) -> list[Commit]:
+        """`flush`, on behalf of a bound on delay."""
+        return self._force(through, LAG)
+
+    def provisional(self) -> list[Commit]:
+        """What `flush` would commit, without committing it."""
+        twin = Trellis(self._trellis.engine, None)
+        twin.lay_out(*self._trellis.contents())
+        return unpack(self._names, twin.head[OLDEST], twin.force(self.steps, FLUSH))
+
+    def resume_at(self, index: int) -> None:
+        """Make a new decoder take over a stream's count from another."""
+        self._trellis.head[STEPS] = self._trellis.head[OLDEST] = index
+        self._trellis.restart()
+
+    def _force(self, through: int, reason: int) -> list[Commit]:
+        first = self._trellis.head[OLDEST]
+        through = max(-1, min(int(through), self.steps))
+        return unpack(self._names, first, self._trellis.force(through, reason))
+
+    def _tracked(self) -> Tracker:
+        if self._tracker is None:
+            raise InputError("probabilities and surprise need Decoder(model, track=True)")
+        return self._tracker

@@ -1,0 +1,74 @@
+"""Whole sequences at once. `lengths` says that the observations are several, end to end."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamhmm.inference.passes import passes_of
+from streamhmm.inference.sequences import beginnings, in_parallel, shares
+from streamhmm.inference.trellis import Codes, Trellis, engine_of
+from streamhmm.kernels.memory import FLUSH, STATE_MASK
+from streamhmm.kernels.packing import Flags, Floats
+from streamhmm.model.model import Model
+from streamhmm.model.scoring import Encoded, scorer_of
+
+
+def viterbi(
+    model: Model, observations: Any, lengths: Sequence[int] | None = None
+) -> tuple[Codes, float]:
+    """The most probable path, as positions in `model.states`, and its joint log-probability."""
+    return best_path(model, *_prepare(model, observations, lengths))
+
+
+def log_likelihood(model: Model, observations: Any, lengths: Sequence[int] | None = None) -> float:
+    """The log-probability of the observations, summed over every path."""
+    return total_likelihood(model, *_prepare(model, observations, lengths))
+
+
+def posteriors(model: Model, observations: Any, lengths: Sequence[int] | None = None) -> Floats:
+    """[step, state]: each state's probability at each step, given the whole sequence."""
+    return smoothed(model, *_prepare(model, observations, lengths))
+
+
+def _prepare(
+    model: Model, observations: Any, lengths: Sequence[int] | None
+) -> tuple[Encoded, Flags]:
+    encoded = scorer_of(model).encode(observations)
+    return encoded, beginnings(len(encoded), lengths)
+
+
+def best_path(model: Model, encoded: Encoded, begins: Flags) -> tuple[Codes, float]:
+    engine, path = engine_of(model), np.empty(len(encoded), np.int32)
+
+    def decode(share: slice) -> float:
+        trellis, written, flags = Trellis(engine, None), share.start, begins[share]
+        for at, table, rows in engine.scorer.tables(encoded[share], share.start):
+            written += trellis.steps(table, rows, flags[at : at + len(rows)], path[written:])
+        path[written : share.stop] = trellis.force(len(path), FLUSH)
+        path[share] &= STATE_MASK
+        return trellis.score
+
+    return path, sum(in_parallel(decode, shares(begins, engine.states)))
+
+
+def total_likelihood(model: Model, encoded: Encoded, begins: Flags) -> float:
+    passes, scorer = passes_of(model), scorer_of(model)
+
+    def score(share: slice) -> float:
+        return passes.filter(scorer, encoded[share], begins[share].copy(), None, share.start)
+
+    return sum(in_parallel(score, shares(begins, passes.states)))
+
+
+def smoothed(model: Model, encoded: Encoded, begins: Flags) -> Floats:
+    passes, scorer = passes_of(model), scorer_of(model)
+    result = passes.rows(len(encoded))
+
+    def smooth(share: slice) -> None:
+        flags = begins[share].copy()
+        passes.filter(scorer, encoded[share], flags, result[share], share.start)
+        passes.smooth(result[share], flags)
+
+    in_parallel(smooth, shares(begins, passes.states))
+    return result[:, : passes.states]

@@ -1,0 +1,72 @@
+"""The forward and backward passes, on whichever kernels are safe for a chain."""
+
+import numpy as np
+
+from streamhmm.kernels import logspace, scaled
+from streamhmm.kernels.packing import Flags, Floats, aligned, lanes_for, width_for
+from streamhmm.model.model import Model, per_model
+from streamhmm.model.scoring import Encoded, Scorer
+
+_NO_MOVES = np.zeros(0)
+
+
+class Passes:
+    def __init__(self, start: Floats, transitions: Floats) -> None:
+        self.states, self.width = len(start), width_for(len(start))
+        self.in_logs = transitions.min() < scaled.SMALLEST_TRANSITION
+        kernels = logspace if self.in_logs else scaled
+        self.chain = kernels.pack_chain(start, transitions)
+        self.lanes = lanes_for(self.states)
+        self.forward, self._backward = kernels.forward(self.lanes), kernels.backward(self.lanes)
+
+    def carry(self, extra_rows: int = 0) -> Floats:
+        """What `forward` keeps between calls."""
+        if self.in_logs:
+            return np.full((logspace.CARRY_ROWS + extra_rows, self.width), -np.inf)
+        return np.zeros((1 + extra_rows, self.width))
+
+    def probabilities(self, filtered: Floats) -> Floats:
+        """A row that `forward` wrote, as a distribution."""
+        row = filtered[: self.states]
+        row = np.exp(row - row.max()) if self.in_logs else row
+        return row / row.sum()  # type: ignore[no-any-return]
+
+    def filter(
+        self,
+        scorer: Scorer,
+        encoded: Encoded,
+        begins: Flags,
+        out: Floats | None = None,
+        offset: int = 0,
+    ) -> float:
+        """The log-likelihood of whole sequences. `out` gets a row a step, for `smooth`."""
+        carry, last, result = self.carry(), np.zeros((1, self.width)), 0.0
+        for first, table, rows in scorer.tables(encoded, offset):
+            span = slice(first, first + len(rows))
+            filtered = last if out is None else out[span]
+            result += self.forward(self.chain, carry, table, rows, begins[span], filtered)
+        return result
+
+    def smooth(self, filtered: Floats, begins: Flags) -> None:
+        """Turn what `filter` wrote into posteriors, in place."""
+        self._backward(self.chain, filtered, begins, _NO_MOVES, self._spare())
+
+    def smooth_and_count(self, filtered: Floats, begins: Flags) -> Floats:
+        """The same, and the expected number of each transition."""
+        moves = aligned(self.width**2)
+        self._backward(self.chain, filtered, begins, moves, self._spare())
+        square = (
+            moves.reshape(-1, self.width, self.lanes).transpose(1, 0, 2).reshape(self.width, -1)
+        )
+        return square[: self.states, : self.states]
+
+    def _spare(self) -> Floats:
+        return aligned(self.width * (1 + self.lanes))
+
+    def rows(self, steps: int) -> Floats:
+        return aligned(steps * self.width).reshape(steps, self.width)
+
+
+@per_model
+def passes_of(model: Model) -> Passes:
+    return Passes(np.array(model.start), np.array(model.transitions))

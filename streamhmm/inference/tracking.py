@@ -1,0 +1,47 @@
+"""Filtered state probabilities and surprise, kept beside a decoder's trellis."""
+
+import numpy as np
+
+from streamhmm.inference import snapshots
+from streamhmm.inference.passes import Passes
+from streamhmm.kernels.packing import Flags, Floats, Integers
+
+_FIRST = np.zeros(1, np.int64)
+
+
+class Tracker:
+    __slots__ = ("_last", "_passes", "_state", "surprise")
+
+    def __init__(self, passes: Passes) -> None:
+        self._passes = passes
+        self._state = passes.carry(extra_rows=1)
+        self._last = self._state[-1:]  # the latest filtered row
+        self.surprise = 0.0
+
+    def step(self, row: Floats, begins: bool) -> None:
+        self._advance(row[None], _FIRST, np.array([begins]))
+
+    def steps(self, table: Floats, rows: Integers, begins: Flags, fresh: bool) -> None:
+        begins = begins.copy()
+        begins[0] |= fresh
+        if len(rows) > 1:
+            self._advance(table, rows[:-1], begins[:-1])
+        self._advance(table, rows[-1:], begins[-1:])
+
+    def _advance(self, table: Floats, rows: Integers, begins: Flags) -> None:
+        passes = self._passes
+        self.surprise = -passes.forward(passes.chain, self._state, table, rows, begins, self._last)
+
+    @property
+    def probabilities(self) -> Floats:
+        return self._passes.probabilities(self._last[0])
+
+    def dump(self) -> bytes:
+        return self._state[:, : self._passes.states].tobytes()
+
+    def load(self, dumped: bytes, surprise: float) -> None:
+        states = self._passes.states
+        if len(dumped) != 8 * states * len(self._state):
+            raise snapshots.damaged()
+        self._state[:, :states] = np.frombuffer(dumped).reshape(-1, states)
+        self.surprise = surprise

@@ -1,0 +1,119 @@
+"""One stream's δ and ψ, and the kernels that advance them. It deals in encoded steps and codes."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamhmm.kernels import decoding, recursion
+from streamhmm.kernels import memory as slots
+from streamhmm.kernels.memory import CAPACITY, CODES, MAX_LAG, OLDEST, PREDICTED, PSI, STEPS
+from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.model.model import Model, per_model
+from streamhmm.model.scoring import scorer_of
+
+Codes = NDArray[np.int32]
+_RUN = 512  # steps between tracebacks, where the lag leaves a choice
+
+
+class Engine:
+    """What all the streams of one model share."""
+
+    def __init__(self, model: Model) -> None:
+        self.scorer = scorer_of(model)
+        self.states = len(model.states)
+        self.chain = recursion.pack_chain(np.array(model.start), np.array(model.transitions))
+        self.variant = decoding.variant(self.states)
+        self.row_bytes = (self.states + 1) * slots.entry_size(self.states)
+        self.start = self.chain[self.chain[recursion.START] // 8 :][: self.states].tobytes()
+
+    @functools.cached_property
+    def step(self) -> Any:
+        return decoding.step(*self.variant)
+
+
+engine_of = per_model(Engine)
+
+
+class Trellis:
+    __slots__ = ("engine", "head", "memory")
+
+    def __init__(self, engine: Engine, max_lag: int | None) -> None:
+        self.engine = engine
+        lag = slots.NO_LAG if max_lag is None else min(max_lag, slots.NO_LAG)
+        self.lay_out([0, 0, 0, 0, -1, lag], engine.start, b"")
+
+    def contents(self) -> tuple[list[int], bytes, bytes]:
+        """All that the future depends on: header numbers, the prediction, and pending rows of ψ."""
+        head, row = self.head, self.engine.row_bytes
+        data, first = head.cast("B"), head[PSI]
+        begin, end = (first + head[slot] % head[CAPACITY] * row for slot in (OLDEST, STEPS))
+        if begin <= end:
+            pending = data[begin:end].tobytes()
+        else:
+            pending = b"".join((data[begin : first + head[CAPACITY] * row], data[first:end]))
+        predicted = data[head[PREDICTED] : head[PREDICTED] + 8 * self.engine.states].tobytes()
+        return head[: slots.KEPT].tolist(), predicted, pending
+
+    def lay_out(self, kept: list[int], predicted: bytes, pending: bytes, room: int = 1) -> None:
+        """Take on `contents`, in a ring with room for that many more steps."""
+        row = self.engine.row_bytes
+        capacity = max(8, 1 << (len(pending) // row + room).bit_length())
+        self.memory = slots.allocate(self.engine.states, capacity)
+        self.head = head = self.memory.data.cast("B").cast("q")
+        for slot, value in enumerate(kept):
+            head[slot] = value
+        data, first = head.cast("B"), head[PSI]
+        data[head[PREDICTED] : head[PREDICTED] + len(predicted)] = predicted
+        begin = head[OLDEST] % capacity * row
+        tail, wrapped = pending[: capacity * row - begin], pending[capacity * row - begin :]
+        data[first + begin : first + begin + len(tail)] = tail
+        data[first : first + len(wrapped)] = wrapped
+
+    def grow(self, room: int = 1) -> None:
+        self.lay_out(*self.contents(), room)
+
+    def codes(self, count: int) -> list[int]:
+        """The commits that the last single step or `force` left."""
+        at = self.head[CODES]
+        return self.head.cast("B")[at : at + 4 * count].cast("i").tolist()
+
+    def step(self, row: Floats) -> list[int]:
+        return self.outcome(self.engine.step(self.engine.chain, self.memory, row), row)
+
+    def outcome(self, result: int, row: Floats) -> list[int]:
+        """The commits, from what the step kernel returned."""
+        if result == decoding.FULL:
+            self.grow()
+            return self.step(row)
+        return [result] if result >= 0 else self.codes(-1 - result) if result < -1 else []
+
+    def steps(self, table: Floats, rows: Integers, begins: Flags, out: Codes) -> int:
+        """Take many steps, writing commits to `out`. Returns how many there are."""
+        first, kernel = self.head[OLDEST], decoding.steps(*self.engine.variant)
+        while len(rows):
+            pending = self.head[STEPS] - self.head[OLDEST]
+            room = min(len(rows), _RUN, self.head[MAX_LAG] + 1 - pending)
+            if self.head[CAPACITY] - 1 - pending < (room + 1) // 2:
+                self.grow(room)
+            written = self.head[OLDEST] - first
+            taken = kernel(self.engine.chain, self.memory, table, rows, begins, out[written:])
+            rows, begins = rows[taken:], begins[taken:]
+        return self.head[OLDEST] - first
+
+    def force(self, through: int, reason: int) -> list[int]:
+        first = self.head[OLDEST]
+        if first < self.head[STEPS]:
+            decoding.force(self.engine.variant[2])(self.memory, through, reason)
+        return self.codes(self.head[OLDEST] - first)
+
+    def restart(self) -> None:
+        """Begin a new sequence. Nothing may be pending."""
+        self.head[slots.RESTART], self.head[slots.BEST] = 1, -1
+        at = self.head[PREDICTED]
+        self.head.cast("B")[at : at + len(self.engine.start)] = self.engine.start
+
+    @property
+    def score(self) -> float:
+        return float(self.memory.view(np.float64)[slots.SCORE])

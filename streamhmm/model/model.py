@@ -1,0 +1,142 @@
+"""The hidden Markov model, as its files hold it."""
+
+import functools
+import hashlib
+import os
+import weakref
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+import msgspec
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from streamhmm.errors import ModelError, listing, quote
+from streamhmm.model import checks, documents
+from streamhmm.model.categorical import Categorical
+from streamhmm.model.conversion import from_hmmlearn
+from streamhmm.model.documents import Document, Duration, Name
+from streamhmm.model.gaussian import Gaussian
+from streamhmm.model.mixture import Mixture
+from streamhmm.model.poisson import Poisson
+from streamhmm.model.scores import Scores
+from streamhmm.model.student import StudentT
+
+VERSION = 1
+MAX_STATES = 4096
+MAX_FEATURES = 4096
+MAX_GAP_TICKS = 100_000
+
+Family = Categorical | Gaussian | Poisson | Mixture | StudentT | Scores
+_T = TypeVar("_T")
+
+
+class Model(Document):
+    """States, how they follow one another, and what each emits. Treat it as read-only."""
+
+    version: int = VERSION
+    states: list[Name] = Field(min_length=1, max_length=MAX_STATES)
+    start: list[float]
+    transitions: list[list[float]]
+    period: Annotated[Duration, Field(ge=0.001)] | None = None
+    gap: Duration | None = None
+    stale_after: dict[str, Duration] | None = None
+    emissions: list[Annotated[Family, Field(discriminator="kind")]] = Field(min_length=1)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a .toml or .json file. Raises ModelError."""
+        return documents.load(cls, Path(path), ModelError)
+
+    @classmethod
+    def build(cls, **fields: Any) -> Self:
+        """Like the constructor, but raises a one-line ModelError."""
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise ModelError(documents.describe(error)) from None
+
+    @classmethod
+    def from_hmmlearn(
+        cls, fitted: Any, states: list[str] | None = None, features: list[str] | None = None
+    ) -> Self:
+        """Convert a fitted CategoricalHMM, GaussianHMM, GMMHMM or PoissonHMM."""
+        return cls.build(**from_hmmlearn(fitted, states, features))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .toml or .json file that loads as exactly this model."""
+        documents.save(self.model_dump(exclude_none=True), Path(path), ModelError)
+
+    @property
+    def features(self) -> list[str]:
+        return [feature for emission in self.emissions for feature in emission.features]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _readable_version(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and data.get("version", VERSION) != VERSION:
+            version = quote(data["version"])
+            raise ValueError(
+                f"version is {version}, but this release reads {VERSION}; upgrade streamhmm"
+            )
+        return data
+
+    @field_validator("stale_after", mode="before")
+    @classmethod
+    def _by_feature(cls, value: Any) -> Any:
+        if isinstance(value, str | int | float):
+            raise ValueError('give a duration for each feature, as in { power = "10min" }')
+        return value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        states, features = self.states, self.features
+        documents.require_distinct("states", states)
+        documents.require_distinct("features", features)
+        if len(features) > MAX_FEATURES:
+            raise ValueError(f"{len(features)} features are more than the limit of {MAX_FEATURES}")
+        start = checks.distribution("start", checks.table("start", self.start, states))
+        axis = (len(states), "state")
+        transitions = checks.distributions("transitions", self.transitions, states, axis)
+        emissions = []
+        for number, emission in enumerate(self.emissions):
+            try:
+                emissions.append(emission.checked(states))
+            except ValueError as error:
+                raise ValueError(f"emissions[{number}]: {error}") from None
+        self._check_timing()
+        self.__dict__.update(start=start, transitions=transitions, emissions=emissions)
+        return self
+
+    def _check_timing(self) -> None:
+        if self.period is None:
+            if self.gap is not None or self.stale_after is not None:
+                raise ValueError('"gap" and "stale_after" belong to a time grid; add a "period"')
+        elif self.gap is not None and not 1 <= self.gap / self.period <= MAX_GAP_TICKS:
+            raise ValueError(f"gap is {self.gap:g} s; it must be 1 to {MAX_GAP_TICKS:,} periods")
+        for feature in self.stale_after or ():
+            if feature not in self.features:
+                raise ValueError(
+                    f"stale_after names {quote(feature)}; use {listing(self.features)}"
+                )
+
+
+def per_model(derive: Callable[[Model], _T]) -> Callable[[Model], _T]:
+    """Derive something once for each model object, and let it go with the model."""
+    known: dict[int, _T] = {}
+
+    @functools.wraps(derive)
+    def cached(model: Model) -> _T:
+        if id(model) not in known:
+            known[id(model)] = derive(model)
+            weakref.finalize(model, known.pop, id(model), None)
+        return known[id(model)]
+
+    return cached
+
+
+@per_model
+def fingerprint(model: Model) -> bytes:
+    """Identifies a model in snapshots, so it must not change from one release to the next."""
+    content = msgspec.msgpack.encode(model.model_dump(exclude_defaults=True), order="sorted")
+    return hashlib.sha256(content).digest()[:12]

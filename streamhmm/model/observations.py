@@ -1,0 +1,171 @@
+"""Observations as Python callers give them, turned into numbers.
+
+Encoded, a step is a row of floats in the model's feature order: a symbol's position, a number, or
+NaN for missing.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from math import inf, nan
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamhmm.errors import ObservationError, listing, quote
+from streamhmm.kernels.packing import Floats, Integers
+
+Column = NDArray[Any] | Sequence[Any]
+
+
+def is_missing(value: object) -> bool:
+    return (
+        value is None
+        or type(value).__name__ == "NAType"
+        or (value != value) is True
+        or (isinstance(value, np.floating) and bool(np.isnan(value)))
+    )
+
+
+class Feature:
+    """Encodes one feature's values. `symbols` is None for a number."""
+
+    def __init__(self, name: str, symbols: Sequence[Any] | None) -> None:
+        self.name, self.symbols = name, symbols
+        self.positions = {symbol: position for position, symbol in enumerate(symbols or ())}
+        self._counting = symbols == list(range(len(self.positions)))
+
+    def one(self, value: Any) -> float:
+        if self.symbols is None:
+            if type(value) is float:
+                return value
+            if isinstance(value, Real | np.bool_ | Decimal):
+                return float(value) if not abs(value) > 1e308 else inf  # type: ignore[operator]
+        elif isinstance(value, str | Real | np.bool_) and value in self.positions:
+            return self.positions[value]
+        if is_missing(value):
+            return nan
+        wanted = "a number" if self.symbols is None else f"one of {listing(self.symbols)}"
+        raise ObservationError(f"feature {quote(self.name)}: {quote(value)} is not {wanted}")
+
+    def many(self, values: Column) -> Floats | Integers:
+        """Symbols come back as integers where none is missing."""
+        if self.symbols is None:
+            numbers = _numeric(values)
+            if numbers is not None:
+                return numbers.astype(np.float64, copy=False)
+        elif len(values):
+            try:
+                return self._positions(values)
+            except (KeyError, TypeError):
+                pass  # a missing or unknown value: look at each
+        encoded = np.empty(len(values))
+        for step, value in enumerate(values):
+            try:
+                encoded[step] = self.one(value)
+            except ObservationError as error:
+                raise ObservationError(f"observation {step}: {error}") from None
+        return encoded
+
+    def _positions(self, values: Column) -> Integers:
+        if isinstance(values, np.ndarray) and values.dtype.kind in "iub":
+            whole = np.require(values, np.int64, "CW")
+            if self._counting and whole.view(np.uint64).max() < len(self.positions):
+                return whole
+            low, high = int(values.min()), int(values.max())
+            if high - low <= len(values):
+                known = np.array([self.positions.get(v, -1) for v in range(low, high + 1)])
+                if (found := known[whole - low]).min() >= 0:
+                    return found  # type: ignore[no-any-return]
+        items = values.tolist() if isinstance(values, np.ndarray) else values
+        return np.fromiter(map(self.positions.__getitem__, items), np.int64, len(items))
+
+
+def _numeric(values: Any) -> NDArray[Any] | None:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        return None
+    return array if array.dtype.kind in "fiub" and array.ndim == 1 else None
+
+
+def _is_row(value: object) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def values_of(observation: Any, names: Sequence[str]) -> Sequence[Any]:
+    """One observation's values, in the order of `names`."""
+    if hasattr(observation, "keys"):
+        try:
+            return [observation[name] for name in names]
+        except KeyError:
+            raise _absent(names, observation.keys()) from None
+    values = observation if _is_row(observation) else [observation]
+    if observation is None:
+        return [None] * len(names)
+    if len(values) != len(names):
+        raise _miscounted(names, len(values))
+    return values  # type: ignore[no-any-return]
+
+
+def names_in(observations: Any) -> list[Any] | None:
+    """The names that many observations give their features, if they do."""
+    if isinstance(observations, Mapping):
+        return list(observations)
+    if hasattr(observations, "columns"):
+        return list(observations.columns)
+    if isinstance(observations, np.ndarray) and observations.dtype.names:
+        return list(observations.dtype.names)
+    return None
+
+
+def columns_of(observations: Any, names: Sequence[str]) -> list[Column]:
+    """Many observations as a column for each of `names`."""
+    if (found := names_in(observations)) is not None:
+        by_text = {str(name): name for name in found}
+        if not by_text.keys() >= set(names):
+            raise _absent(names, found)
+        columns = [_column(observations[by_text[name]]) for name in names]
+        if len({len(column) for column in columns}) > 1:
+            raise ObservationError(f"the columns differ in length: {listing(map(len, columns))}")
+        return columns
+    rows = _column(observations)
+    if not len(rows):
+        return [[] for _ in names]
+    if isinstance(rows, np.ndarray) and rows.ndim > 1:
+        if rows.shape[1:] != (len(names),):
+            raise _miscounted(names, " × ".join(map(str, rows.shape[1:])))
+        return list(rows.T)
+    if len(names) == 1 and not _has_rows(rows):
+        return [rows]
+    return list(zip(*(values_of(row, names) for row in rows), strict=True))
+
+
+def _has_rows(items: Column) -> bool:
+    if isinstance(items, np.ndarray) and items.dtype != object:
+        return False
+    kinds = set(map(type, items))
+    return any(issubclass(k, list | tuple | np.ndarray) or hasattr(k, "keys") for k in kinds)
+
+
+def _column(values: Any) -> Column:
+    if isinstance(values, np.ma.MaskedArray):
+        return np.array(values.tolist(), object)
+    if hasattr(values, "__array__") and np.ndim(values):
+        return np.asarray(values)
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise ObservationError(f"{quote(values)} is one value; give a list or an array of them")
+    return values if isinstance(values, list | tuple) else list(values)
+
+
+def _absent(names: Sequence[str], found: Iterable[Any]) -> ObservationError:
+    present = list(found)
+    lacking = listing(name for name in names if name not in present)
+    return ObservationError(f"no feature {lacking}; found {listing(present)}")
+
+
+def _miscounted(names: Sequence[str], count: object) -> ObservationError:
+    return ObservationError(
+        f"an observation has {count} values; give one for each of {listing(names)}"
+    )

@@ -1,0 +1,137 @@
+"""From observations to tables of log-likelihoods, which are all that inference sees."""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from streamhmm.errors import ObservationError, listing, quote
+from streamhmm.kernels.densities import first_impossible
+from streamhmm.kernels.packing import Floats, Integers, aligned, width_for
+from streamhmm.model.categorical import Categorical
+from streamhmm.model.emission import Emission
+from streamhmm.model.model import Model, per_model
+from streamhmm.model.observations import Feature, columns_of, values_of
+
+# [step, feature] floats; or, for a model of one categorical feature, a symbol's position a step.
+Encoded = Floats | Integers
+
+_CHUNK_CELLS = 1 << 15  # a table that stays in the processor's cache
+_COUNTING = np.arange(_CHUNK_CELLS)
+
+
+class Impossible(ObservationError):
+    """A well-formed observation that no state can produce. `step` is its place among many."""
+
+    def __init__(self, step: int, feature: str, wanted: str, shown: str, many: bool) -> None:
+        place = f"observation {step}: " if many else ""
+        self.cause = f"no state can produce {shown}; expected {wanted}"
+        super().__init__(place + self.cause)
+        self.step, self.feature, self.wanted = step, feature, wanted
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ObservationError, self.args
+
+
+def features_of(emissions: Sequence[Emission]) -> list[Feature]:
+    return [Feature(name, getattr(e, "symbols", None)) for e in emissions for name in e.features]
+
+
+class Scorer:
+    def __init__(self, emissions: Sequence[Emission], states: int) -> None:
+        self.states, self.width = states, width_for(states)
+        self.features = features_of(emissions)
+        self.names = [feature.name for feature in self.features]
+        self.chunk = max(64, _CHUNK_CELLS // self.width)
+        self._emissions = emissions
+        ends = np.cumsum([len(emission.features) for emission in emissions])
+        self.columns = np.split(np.arange(ends[-1]), ends[:-1])
+        self._adders = [e.adder(at) for e, at in zip(emissions, self.columns, strict=True)]
+        # A lone categorical feature has one row for each symbol and one for missing, made once.
+        self._table: Floats | None = None
+        # Like `row`, but may raise KeyError or TypeError where only `row` can tell.
+        self.quick_row: Callable[[Any], Floats] = self.row
+        if len(emissions) == 1 and isinstance(emissions[0], Categorical):
+            symbols = emissions[0].symbols
+            self._table = aligned((len(symbols) + 1) * self.width).reshape(-1, self.width)
+            self._table[:-1] = emissions[0].log_table()
+            self._possible = self._table.max(axis=1) > -inf
+            rows = zip(symbols, self._table, self._possible, strict=False)
+            self.quick_row = {symbol: row for symbol, row, possible in rows if possible}.__getitem__
+
+    def encode(self, observations: Any) -> Encoded:
+        plain = type(observations) is np.ndarray and observations.dtype.kind in "fiub"
+        if plain and observations.shape[1:] == (len(self.names),):
+            if all(feature.symbols is None for feature in self.features):
+                return np.require(observations, np.float64, "CW")
+        columns = zip(self.features, columns_of(observations, self.names), strict=True)
+        encoded = [feature.many(column) for feature, column in columns]
+        if self._table is not None and encoded[0].dtype == np.int64:
+            return encoded[0]
+        return np.stack(encoded, axis=1, dtype=np.float64)
+
+    def row(self, observation: Any) -> Floats:
+        """The log-likelihoods of one observation, as a caller gives it."""
+        values = values_of(observation, self.names)
+        return self.encoded_row([f.one(v) for f, v in zip(self.features, values, strict=True)])
+
+    def encoded_row(self, values: Sequence[float]) -> Floats:
+        if self._table is not None:
+            position = int(values[0]) if values[0] == values[0] else -1
+            if self._possible[position]:
+                return self._table[position]  # type: ignore[no-any-return]
+        x, table = np.array([values], np.float64), np.zeros((1, self.width))
+        for add in self._adders:
+            add(x, table)
+        if not table.item(0) > -inf and first_impossible(table, self.states) == 0:
+            raise self._refusal(x, 0, many=False)
+        return table[0]  # type: ignore[no-any-return]
+
+    def tables(self, encoded: Encoded, offset: int = 0) -> Iterator[tuple[int, Floats, Integers]]:
+        """Chunks as (first step, table, rows): step t of one is scored by table[rows[t]].
+
+        A table is valid until the next is asked for. `offset` numbers the steps in an error.
+        """
+        if self._table is not None:
+            rows: Any = encoded
+            if encoded.ndim > 1:
+                rows = np.nan_to_num(encoded[:, 0], nan=len(self._table) - 1).astype(np.int64)
+            if not self._possible.all() and not (fine := self._possible[rows]).all():
+                step = int(fine.argmin())
+                raise self._refusal(np.array([[rows[step]]], np.float64), offset + step)
+            yield 0, self._table, rows
+            return
+        space = aligned(min(self.chunk, len(encoded)) * self.width).reshape(-1, self.width)
+        for first in range(0, len(encoded), self.chunk):
+            x: Any = encoded[first : first + self.chunk]
+            table = space[: len(x)]
+            table.fill(0.0)
+            for add in self._adders:
+                add(x, table)
+            if (step := first_impossible(table, self.states)) >= 0:
+                raise self._refusal(x[step : step + 1], offset + first + step)
+            yield first, table, _COUNTING[: len(x)]
+
+    def is_one_table(self, encoded: Encoded) -> bool:
+        return self._table is not None or len(encoded) <= self.chunk
+
+    def _refusal(self, x: Floats, step: int, many: bool = True) -> Impossible:
+        """Blames the first feature that is impossible on its own, or else all of them."""
+        for emission, columns, add in zip(self._emissions, self.columns, self._adders, strict=True):
+            for column in columns:
+                alone, table = np.full_like(x, np.nan), np.zeros((1, self.width))
+                alone[0, column] = value = x[0, column]
+                add(alone, table)
+                if first_impossible(table, self.states) == 0:
+                    feature = self.features[column]
+                    shown = quote(feature.symbols[int(value)] if feature.symbols else value)
+                    shown += f" for feature {quote(feature.name)}"
+                    return Impossible(step, feature.name, emission.expects, shown, many)
+        shown = f"these values of {listing(self.names)} together"
+        return Impossible(step, "", "values that one state allows together", shown, many)
+
+
+@per_model
+def scorer_of(model: Model) -> Scorer:
+    return Scorer(model.emissions, len(model.states))
