@@ -157,6 +157,13 @@ class Decoder:
             raise
         return Commits(self._names, first, codes[:written])
 
+    def flush_many(self) -> Commits:
+        """`flush`, in the form that `push_many` returns."""
+        first = self._trellis.head[OLDEST]
+        return Commits(
+            self._names, first, np.array(self._trellis.force(self.steps, FLUSH), np.int32)
+        )
+
     def expire(self, through: int) -> list[Commit]:
         """`flush`, on behalf of a bound on delay."""
         return self._force(through, LAG)

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamhmm.inference.passes import passes_of
 from streamhmm.inference.sequences import beginnings, in_parallel, shares
-from streamhmm.inference.trellis import Codes, Trellis, engine_of
+from streamhmm.inference.trellis import Codes, Engine, Trellis, engine_of
 from streamhmm.kernels.memory import FLUSH, STATE_MASK
 from streamhmm.kernels.packing import Flags, Floats
 from streamhmm.model.model import Model
@@ -18,28 +18,28 @@ def viterbi(
     model: Model, observations: Any, lengths: Sequence[int] | None = None
 ) -> tuple[Codes, float]:
     """The most probable path, as positions in `model.states`, and its joint log-probability."""
-    return best_path(model, *_prepare(model, observations, lengths))
+    return path_through(engine_of(model), *prepare(model, observations, lengths))
 
 
 def log_likelihood(model: Model, observations: Any, lengths: Sequence[int] | None = None) -> float:
     """The log-probability of the observations, summed over every path."""
-    return total_likelihood(model, *_prepare(model, observations, lengths))
+    return total_likelihood(model, *prepare(model, observations, lengths))
 
 
 def posteriors(model: Model, observations: Any, lengths: Sequence[int] | None = None) -> Floats:
     """[step, state]: each state's probability at each step, given the whole sequence."""
-    return smoothed(model, *_prepare(model, observations, lengths))
+    return smoothed(model, *prepare(model, observations, lengths))
 
 
-def _prepare(
+def prepare(
     model: Model, observations: Any, lengths: Sequence[int] | None
 ) -> tuple[Encoded, Flags]:
     encoded = scorer_of(model).encode(observations)
     return encoded, beginnings(len(encoded), lengths)
 
 
-def best_path(model: Model, encoded: Encoded, begins: Flags) -> tuple[Codes, float]:
-    engine, path = engine_of(model), np.empty(len(encoded), np.int32)
+def path_through(engine: Engine, encoded: Encoded, begins: Flags) -> tuple[Codes, float]:
+    path = np.empty(len(encoded), np.int32)
 
     def decode(share: slice) -> float:
         trellis, written, flags = Trellis(engine, None), share.start, begins[share]

@@ -1,6 +1,7 @@
 """Several sequences laid end to end, and sharing them among the processor's cores."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -12,6 +13,7 @@ from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Flags
 
 _A, _R = TypeVar("_A"), TypeVar("_R")
+_POOL = "streamhmm"  # work that is already on one of these threads does not divide again
 _WORTH_A_THREAD = 1 << 17  # steps × states
 
 
@@ -46,9 +48,9 @@ def shares(begins: Flags, states: int) -> list[slice]:
 def in_parallel(work: Callable[[_A], _R], items: Iterable[_A]) -> list[_R]:
     """`work` on each item, in order. Kernels release the GIL, so threads are enough."""
     items = list(items)
-    if len(items) < 2 or cores() < 2:
+    if len(items) < 2 or cores() < 2 or threading.current_thread().name.startswith(_POOL):
         return [work(item) for item in items]
-    pool = ThreadPoolExecutor(min(cores(), len(items)))
+    pool = ThreadPoolExecutor(min(cores(), len(items)), _POOL)
     try:
         return list(pool.map(work, items))
     finally:

@@ -11,7 +11,7 @@ from streamhmm.kernels import memory as slots
 from streamhmm.kernels.memory import CAPACITY, CODES, MAX_LAG, OLDEST, PREDICTED, PSI, STEPS
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.model.model import Model, per_model
-from streamhmm.model.scoring import scorer_of
+from streamhmm.model.scoring import Scorer, scorer_of
 
 Codes = NDArray[np.int32]
 _RUN = 512  # steps between tracebacks, where the lag leaves a choice
@@ -20,10 +20,9 @@ _RUN = 512  # steps between tracebacks, where the lag leaves a choice
 class Engine:
     """What all the streams of one model share."""
 
-    def __init__(self, model: Model) -> None:
-        self.scorer = scorer_of(model)
-        self.states = len(model.states)
-        self.chain = recursion.pack_chain(np.array(model.start), np.array(model.transitions))
+    def __init__(self, start: Floats, transitions: Floats, scorer: Scorer) -> None:
+        self.scorer, self.states = scorer, len(start)
+        self.chain = recursion.pack_chain(start, transitions)
         self.variant = decoding.variant(self.states)
         self.row_bytes = (self.states + 1) * slots.entry_size(self.states)
         self.start = self.chain[self.chain[recursion.START] // 8 :][: self.states].tobytes()
@@ -33,7 +32,9 @@ class Engine:
         return decoding.step(*self.variant)
 
 
-engine_of = per_model(Engine)
+@per_model
+def engine_of(model: Model) -> Engine:
+    return Engine(np.array(model.start), np.array(model.transitions), scorer_of(model))
 
 
 class Trellis:
@@ -71,6 +72,12 @@ class Trellis:
         data[first + begin : first + begin + len(tail)] = tail
         data[first : first + len(wrapped)] = wrapped
 
+    def newest_pointers(self) -> list[int]:
+        """The last step's row of ψ."""
+        row = self.engine.row_bytes
+        at = self.head[PSI] + (self.head[STEPS] - 1) % self.head[CAPACITY] * row
+        return np.frombuffer(self.head.cast("B")[at : at + row], self.engine.variant[2]).tolist()  # type: ignore[no-any-return]
+
     def grow(self, room: int = 1) -> None:
         self.lay_out(*self.contents(), room)
 
@@ -104,8 +111,7 @@ class Trellis:
 
     def force(self, through: int, reason: int) -> list[int]:
         first = self.head[OLDEST]
-        if first < self.head[STEPS]:
-            decoding.force(self.engine.variant[2])(self.memory, through, reason)
+        decoding.force(self.engine.variant[2])(self.memory, through, reason)
         return self.codes(self.head[OLDEST] - first)
 
     def restart(self) -> None:

@@ -115,9 +115,15 @@ def read(path: Path, error: type[InputError] = InputError) -> dict[str, Any]:
     return data
 
 
-def load(kind: type[_D], path: Path, error: type[InputError] = InputError) -> _D:
+def load(
+    kind: type[_D],
+    path: Path,
+    error: type[InputError] = InputError,
+    defaults: Mapping[str, Any] | None = None,
+) -> _D:
+    """Validators find the file's folder in their context."""
     try:
-        return kind.model_validate(read(path, error))
+        return kind.model_validate({**(defaults or {}), **read(path, error)}, context=path.parent)
     except ValidationError as cause:
         raise error(f"{path}: {describe(cause)}") from None
 

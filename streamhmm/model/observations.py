@@ -126,11 +126,11 @@ def columns_of(observations: Any, names: Sequence[str]) -> list[Column]:
         by_text = {str(name): name for name in found}
         if not by_text.keys() >= set(names):
             raise _absent(names, found)
-        columns = [_column(observations[by_text[name]]) for name in names]
+        columns = [as_column(observations[by_text[name]]) for name in names]
         if len({len(column) for column in columns}) > 1:
             raise ObservationError(f"the columns differ in length: {listing(map(len, columns))}")
         return columns
-    rows = _column(observations)
+    rows = as_column(observations)
     if not len(rows):
         return [[] for _ in names]
     if isinstance(rows, np.ndarray) and rows.ndim > 1:
@@ -149,7 +149,7 @@ def _has_rows(items: Column) -> bool:
     return any(issubclass(k, list | tuple | np.ndarray) or hasattr(k, "keys") for k in kinds)
 
 
-def _column(values: Any) -> Column:
+def as_column(values: Any) -> Column:
     if isinstance(values, np.ma.MaskedArray):
         return np.array(values.tolist(), object)
     if hasattr(values, "__array__") and np.ndim(values):

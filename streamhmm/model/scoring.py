@@ -113,6 +113,17 @@ class Scorer:
                 raise self._refusal(x[step : step + 1], offset + first + step)
             yield first, table, _COUNTING[: len(x)]
 
+    def require_possible(self, encoded: Encoded) -> None:
+        for _ in self.tables(encoded):
+            pass
+
+    def warm_up(self) -> None:
+        """Compile the kernels that single observations need."""
+        x, table = np.zeros((1, len(self.names))), np.zeros((1, self.width))
+        for add in self._adders:
+            add(x, table)
+        first_impossible(table, self.states)
+
     def is_one_table(self, encoded: Encoded) -> bool:
         return self._table is not None or len(encoded) <= self.chunk
 

@@ -1,0 +1,208 @@
+"""The service's config file. Paths in it are relative to the file."""
+
+import graphlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+
+from streamhmm.errors import listing, quote
+from streamhmm.model import documents
+from streamhmm.model.documents import Document, Duration, Name
+from streamhmm.streams import discovery
+from streamhmm.streams.times import zone_named
+from streamhmm.streams.topics import Pattern, overlap
+
+PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
+FEATURE = "feature"  # the placeholder that names a feature, not a stream
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", path.expanduser())
+
+
+def _plain_topic(text: str) -> str:
+    pattern = Pattern(text)
+    if pattern.wild or pattern.names:
+        raise ValueError(f"{quote(text)} must be a plain topic, with no wildcard or placeholder")
+    return text
+
+
+FilePath = Annotated[Path, AfterValidator(_beside_the_file)]
+Topic = Annotated[str, AfterValidator(lambda text: Pattern(text).text)]
+
+
+class Broker(Document):
+    url: str = Field(default="mqtt://127.0.0.1:1883", repr=False)
+    protocol: Literal["5", "3.1.1"] | None = None
+    username: str | None = None
+    password_file: FilePath | None = None
+    ca_file: FilePath | None = None
+    cert_file: FilePath | None = None
+    key_file: FilePath | None = None
+
+    @field_validator("protocol", mode="before")
+    @classmethod
+    def _as_text(cls, value: object) -> object:
+        return "5" if value == 5 else value
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        try:
+            parts = urlsplit(self.url)
+            fine = parts.scheme in PORTS and bool(parts.hostname) and parts.port != 0
+        except ValueError:
+            fine = False
+        if not fine:  # the URL is not shown, because it may hold a password
+            raise ValueError('url must look like "mqtt://host:1883", or use mqtts, ws or wss')
+        if (self.ca_file or self.cert_file) and parts.scheme in ("mqtt", "ws"):
+            raise ValueError(
+                "certificates are given, but the url has no TLS; use mqtts:// or wss://"
+            )
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs a cert_file")
+        return self
+
+    @property
+    def address(self) -> str:
+        """The URL without credentials, for messages."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+class Layout(Document):
+    """Where things stand in a JSON payload, as paths such as "ENERGY.Power"."""
+
+    fields: dict[Name, str] = Field(default_factory=dict)
+    key: dict[str, str] = Field(default_factory=dict)
+    time: str | None = None
+    sequence: str | None = None
+
+
+class Input(Layout):
+    topic: Topic
+    feature: Name | None = None
+
+
+class DecoderConfig(Layout):
+    name: Name
+    model: FilePath | None = None
+    input: list[Input] = Field(min_length=1)
+    output: Topic
+    max_lag: int = Field(default=256, ge=0, le=65_536)
+    max_delay: Duration | None = None
+    publish: Literal["all", "changes"] = "all"
+    timezone: Annotated[str, AfterValidator(lambda name: zone_named(name) and name)] = "UTC"
+    allowance: Duration = 2.0
+
+    @field_validator("input", mode="before")
+    @classmethod
+    def _as_tables(cls, value: Any) -> Any:
+        items = [value] if isinstance(value, str | Mapping) else value
+        if not isinstance(items, list):
+            return value
+        return [{"topic": item} if isinstance(item, str) else item for item in items]
+
+    def key_names(self, source: Input | None = None) -> list[str]:
+        """The placeholders whose values name a stream."""
+        source = source or self.input[0]
+        in_topic = [name for name in Pattern(source.topic).names if name != FEATURE]
+        return [*in_topic, *(source.key or self.key)]
+
+    @property
+    def published(self) -> list[str]:
+        output = Pattern(self.output).filter
+        return [output, f"{output}/current"]
+
+    @model_validator(mode="after")
+    def _one_topic_a_stream(self) -> Self:
+        names, output = self.key_names(), Pattern(self.output)
+        documents.require_distinct("input", (source.model_dump_json() for source in self.input))
+        for source in self.input:
+            documents.require_distinct("placeholders and key", self.key_names(source))
+            if set(self.key_names(source)) != set(names):
+                raise ValueError(
+                    f"input {quote(source.topic)} names its stream by {listing(self.key_names(source))},"
+                    f" but the first by {listing(names)}; use the same placeholders in each"
+                )
+        if output.wild or self.output.startswith("$"):
+            raise ValueError(f"output {quote(self.output)} cannot hold + or #, or begin with $")
+        if set(output.names) != set(names):
+            raise ValueError(
+                f"output {quote(self.output)} must use exactly the placeholders that name a stream:"
+                f" {listing(names)}"
+            )
+        return self
+
+
+class Web(Document):
+    address: str = "127.0.0.1:8080"
+    token_file: FilePath | None = None
+    hosts: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _has_a_port(self) -> Self:
+        port = self.address.rpartition(":")[2]
+        if not (port.isascii() and port.isdigit() and int(port) < 65536):
+            raise ValueError(f'address {quote(self.address)} must look like "127.0.0.1:8080"')
+        return self
+
+    @property
+    def socket_address(self) -> tuple[str, int]:
+        host, _, port = self.address.rpartition(":")
+        return host.strip("[]") or "127.0.0.1", int(port)
+
+
+class Config(Document):
+    state_dir: FilePath
+    prefix: Annotated[str, AfterValidator(_plain_topic)] = "streamhmm"
+    max_streams: int = Field(default=1_000_000, ge=1)
+    home_assistant: bool = False
+    broker: Broker = Field(default_factory=Broker)
+    web: Web | None = None
+    decoders: list[DecoderConfig] = Field(min_length=1)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return documents.load(cls, path, defaults={"state_dir": f"{path.stem}.state"})
+
+    @property
+    def status_topic(self) -> str:
+        return f"{self.prefix}/status"
+
+    @property
+    def errors_topic(self) -> str:
+        return f"{self.prefix}/errors"
+
+    @model_validator(mode="after")
+    def _no_feedback(self) -> Self:
+        documents.require_distinct("decoders", (decoder.name for decoder in self.decoders))
+        own = [self.status_topic, self.errors_topic, *[discovery.FILTER] * self.home_assistant]
+        feeds: dict[str, set[str]] = {}
+        for decoder in self.decoders:
+            name, filters = quote(decoder.name), [Pattern(i.topic).filter for i in decoder.input]
+            for topic in own:
+                if clash := _clash([*filters, *decoder.published], [topic]):
+                    raise ValueError(
+                        f"decoder {name}: {quote(clash[0])} overlaps the service's own topic"
+                        f" {quote(topic)}; narrow it"
+                    )
+            if clash := _clash(filters, decoder.published):
+                raise ValueError(
+                    f"decoder {name} would read its own output: input {quote(clash[0])} matches"
+                    f" {quote(clash[1])}; publish under another topic"
+                )
+            feeds[name] = {quote(d.name) for d in self.decoders if _clash(filters, d.published)}
+        try:
+            graphlib.TopologicalSorter(feeds).prepare()
+        except graphlib.CycleError as cycle:
+            raise ValueError(
+                f"decoders feed one another in a loop: {' → '.join(cycle.args[1])}"
+            ) from None
+        return self
+
+
+def _clash(some: list[str], others: list[str]) -> tuple[str, str] | None:
+    return next(((a, b) for a in some for b in others if overlap(a, b)), None)

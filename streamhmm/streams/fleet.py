@@ -1,0 +1,98 @@
+"""Every stream of every decoder: which are in memory, which have changed, and when each is due."""
+
+import heapq
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+
+from streamhmm.streams.history import History
+from streamhmm.streams.output import Output
+from streamhmm.streams.payloads import Refusal
+from streamhmm.streams.plan import Plan
+from streamhmm.streams.routing import Router
+from streamhmm.streams.stream import Stream
+
+MAX_RESIDENT = 150_000
+Name = tuple[str, str]  # decoder and stream
+
+
+class Fleet:
+    def __init__(
+        self,
+        plans: Sequence[Plan],
+        out: Output,
+        fetch: Callable[[Name], bytes | None],
+        room: int,
+        with_history: bool = False,
+    ) -> None:
+        """`fetch` gives a stream as it was last dumped. `room` is how many more there may be."""
+        self.plans, self.out, self.room = {plan.name: plan for plan in plans}, out, room
+        self._router, self._fetch, self._with_history = Router(plans), fetch, with_history
+        self.resident: dict[Name, Stream] = {}
+        self.changed: dict[Name, Stream] = {}
+        self.born: list[Stream] = []
+        self._timers: list[tuple[int, Name]] = []
+        self._booked: dict[Name, int] = {}  # each stream's one timer that counts
+
+    def feed(self, topic: str, payload: bytes, retained: bool, arrival: int, clock: int) -> None:
+        out = self.out
+        for plan, reading in self._router.read(topic, payload, arrival, out):
+            name = plan.name, reading.key
+            stream = self.resident.get(name) or self._bring(name)
+            if stream is None:
+                if self.room <= 0:
+                    cause = "would be a new stream, and `max_streams` is reached"
+                    out.report(plan.name, topic, Refusal("streams", cause))
+                    continue
+                self.room -= 1
+                stream = self._admit(name, Stream(plan, reading.key))
+                self.born.append(stream)
+            stream.accept(reading, retained, arrival, clock, out)
+            self.changed[name] = stream
+            if plan.rules is not None or plan.max_delay is not None:
+                self.book(name, stream.due())
+
+    def book(self, name: Name, due: int | None) -> None:
+        """A timer that turns out early is booked again when it fires, so only earlier ones move."""
+        if due is not None and due < self._booked.get(name, due + 1):
+            self._booked[name] = due
+            heapq.heappush(self._timers, (due, name))
+
+    def due(self) -> int | None:
+        return self._timers[0][0] if self._timers else None
+
+    def wake_next(self, clock: int) -> bool:
+        """Wake one stream that is due, if there is one."""
+        if not self._timers or self._timers[0][0] > clock:
+            return False
+        due, name = heapq.heappop(self._timers)
+        if self._booked.get(name) == due:
+            del self._booked[name]
+            if stream := self.resident.get(name) or self._bring(name):
+                if (stream.due() or due) <= clock:
+                    stream.wake(clock, self.out)
+                    self.changed[name] = stream
+                self.book(name, stream.due())
+        return True
+
+    def evict(self, idle_since: int | None = None) -> None:
+        """Drop saved streams from memory: the idle, or else any over the limit."""
+        names: Iterable[Name] = islice(self.resident, max(0, len(self.resident) - MAX_RESIDENT))
+        if idle_since is not None:
+            idle = (n for n, s in self.resident.items() if s.record.arrived < idle_since)
+            names = (name for name in idle if name not in self._booked)
+        for name in list(names):
+            del self.resident[name]
+
+    def _bring(self, name: Name) -> Stream | None:
+        stored = self._fetch(name)
+        return (
+            None
+            if stored is None
+            else self._admit(name, Stream(self.plans[name[0]], name[1], stored))
+        )
+
+    def _admit(self, name: Name, stream: Stream) -> Stream:
+        if self._with_history:
+            stream.history = History(stream.decoder.steps, len(stream.plan.scorer.names))
+        self.resident[name] = stream
+        return stream
