@@ -1,0 +1,1 @@
+"""Learning a model from observations, and judging one."""

@@ -1,0 +1,133 @@
+"""Expectation-maximisation for a hidden Markov model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import inf
+
+import numpy as np
+
+from streamhmm.errors import InputError
+from streamhmm.inference.passes import Passes
+from streamhmm.inference.sequences import in_parallel, shares
+from streamhmm.kernels.packing import Floats, Integers, padded
+from streamhmm.learning.problem import Problem
+from streamhmm.model.categorical import Categorical
+from streamhmm.model.emission import Emission, ratio
+from streamhmm.model.scoring import Encoded, Scorer
+
+TOLERANCE = 1e-7  # the gain in log-likelihood a step below which it has converged
+_LEAST = 1e-30  # keeps what is allowed possible, and the passes off logarithms
+
+
+@dataclass(frozen=True)
+class Estimate:
+    start: Floats
+    transitions: Floats
+    emissions: list[Emission]
+    tied: bool = False
+    log_likelihood: float = -inf
+    iterations: int = 0
+    converged: bool = False
+
+    def scorer(self) -> Scorer:
+        return Scorer(self.emissions, len(self.start))
+
+    def likelihood_of(self, problem: Problem) -> float:
+        return Passes(self.start, self.transitions).filter(
+            self.scorer(), problem.encoded, problem.begins.copy()
+        )
+
+
+@dataclass(frozen=True)
+class Expectation:
+    log_likelihood: float
+    weights: Floats  # [step, padded state]
+    moves: Floats  # [state, next state]
+
+
+def expect(problem: Problem, estimate: Estimate, labels: Integers | None = None) -> Expectation:
+    """A label is one more observation, which only its own state can produce."""
+    states, emissions = len(estimate.start), estimate.emissions
+    encoded: Encoded = problem.encoded
+    if labels is not None:
+        certain = Categorical.model_construct(
+            features=["label"], symbols=list(range(states)), probabilities=np.eye(states).tolist()
+        )
+        emissions = [*emissions, certain]
+        encoded = np.column_stack([problem.x, np.where(labels < 0, np.nan, labels)])
+    passes, scorer = Passes(estimate.start, estimate.transitions), Scorer(emissions, states)
+    weights = passes.rows(len(encoded))
+
+    def part(share: slice) -> tuple[float, Floats]:
+        begins = problem.begins[share].copy()
+        total = passes.filter(scorer, encoded[share], begins, weights[share], share.start)
+        return total, passes.smooth_and_count(weights[share], begins)
+
+    totals, moves = zip(*in_parallel(part, shares(problem.begins, states)), strict=True)
+    if sum(totals) == -inf:
+        raise InputError("the observations need a start or a transition that the model forbids")
+    return Expectation(sum(totals), weights, sum(moves[1:], moves[0]))
+
+
+def maximise(
+    problem: Problem, estimate: Estimate, expected: Expectation, emissions: bool
+) -> Estimate:
+    states = len(estimate.start)
+    evidence = problem.evidence(expected.weights, states, estimate.tied)
+    firsts = expected.weights[np.flatnonzero(problem.begins), :states].sum(axis=0)
+    return replace(
+        estimate,
+        start=rescaled(firsts, estimate.start),
+        transitions=rescaled(expected.moves, estimate.transitions),
+        emissions=[
+            e.updated(seen) if emissions else e
+            for e, seen in zip(estimate.emissions, evidence, strict=True)
+        ],
+        iterations=estimate.iterations + 1,
+    )
+
+
+def rescaled(counts: Floats, old: Floats) -> Floats:
+    """Counts as probabilities, with exactly the zeros of `old`."""
+    counts = counts * (old > 0)
+    return np.maximum(ratio(counts, counts.sum(axis=-1, keepdims=True), old), _LEAST * (old > 0))
+
+
+def climb(
+    problem: Problem,
+    estimate: Estimate,
+    max_iterations: int,
+    stepped: Callable[[], None],
+    labels: Integers | None = None,
+    emissions: bool = True,
+) -> tuple[Estimate, Expectation]:
+    """Iterate until it converges or `iterations` reaches the limit. Gives the last expectation too."""
+    before = -inf
+    while True:
+        expected = expect(problem, estimate, labels)
+        converged = abs(expected.log_likelihood - before) < TOLERANCE * len(problem.begins)
+        estimate = replace(estimate, log_likelihood=expected.log_likelihood, converged=converged)
+        if converged or estimate.iterations >= max_iterations:
+            return estimate, expected
+        estimate, before = maximise(problem, estimate, expected, emissions), expected.log_likelihood
+        stepped()
+        if estimate.iterations == max_iterations:
+            return replace(estimate, log_likelihood=estimate.likelihood_of(problem)), expected
+        del expected  # or two tables of weights would be in memory at once
+
+
+def counted(
+    problem: Problem, path: Integers, states: int, full: bool = False, tied: bool = False
+) -> Estimate:
+    """An estimate from a state for each step, or -1 for none. Nothing in it is impossible."""
+    pairs = (path[:-1] >= 0) & (path[1:] >= 0) & ~problem.begins[1:]
+    moves = np.bincount(path[:-1][pairs] * states + path[1:][pairs], minlength=states**2) + 1.0
+    moves = moves.reshape(states, states)
+    emissions = problem.emissions(one_hot(path, states), states, full, tied)
+    return Estimate(
+        np.full(states, 1 / states), moves / moves.sum(axis=1, keepdims=True), emissions, tied
+    )
+
+
+def one_hot(path: Integers, states: int) -> Floats:
+    return padded(np.eye(states + 1)[:, :states])[path]  # type: ignore[no-any-return]

@@ -1,0 +1,233 @@
+"""`fit`: from observations to a model that is ready for a live stream."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from streamhmm.errors import InputError, listing, quote
+from streamhmm.inference.sequences import beginnings
+from streamhmm.kernels.packing import Flags, Integers
+from streamhmm.learning import labelled, unlabelled
+from streamhmm.learning.baum_welch import Estimate, Expectation, climb, expect, rescaled
+from streamhmm.learning.problem import Group, Kinds, Problem, pose, read_columns
+from streamhmm.model.conversion import numbered
+from streamhmm.model.gaussian import Gaussian
+from streamhmm.model.model import MAX_STATES, Model
+from streamhmm.model.observations import Feature, as_column, is_missing
+from streamhmm.model.scoring import Encoded, features_of, scorer_of
+
+MAX_ITERATIONS = 500
+MAX_DISCOVERED = 256  # each start costs states² a step, and there are a dozen starts
+_MANY_SEQUENCES = 30  # with fewer, how they begin says little of how a live stream will
+
+
+@dataclass(frozen=True)
+class FitResult:
+    model: Model
+    log_likelihood: float  # of the observations at the optimum, before smoothing
+    iterations: int
+    converged: bool  # False if it stopped at `max_iterations`
+    shares: list[float]  # of the steps, in each state
+    warnings: list[str]
+    structures: dict[str, float] = field(default_factory=dict)  # held-out accuracy by covariance
+
+
+def _unwatched() -> None:
+    pass
+
+
+def fit(
+    observations: Any,
+    states: int | Sequence[str] | None = None,
+    *,
+    labels: Any = None,
+    lengths: Sequence[int] | None = None,
+    initial: Model | None = None,
+    kind: Kinds = None,
+    features: Sequence[str] | None = None,
+    components: int = 2,
+    max_iterations: int = MAX_ITERATIONS,
+    seed: int = 0,
+) -> FitResult:
+    """Learn a model from `labels` (None where unknown), from a number of `states`, or onward from
+    `initial`, whose names and zeros stay.
+
+    `states` may be names, which go to the states from the lowest level to the highest. `kind` is a
+    family for every numeric column, or a mapping by feature. Cautions are also Python warnings.
+    """
+    if initial is not None:
+        if (
+            kind is not None
+            or features is not None
+            or states not in (None, len(initial.states), initial.states)
+        ):
+            raise InputError(
+                "`initial` settles the states, the features and their kinds; leave those out"
+            )
+        encoded = scorer_of(initial).encode(observations)
+        problem = onward(initial, encoded, beginnings(len(encoded), lengths))
+    else:
+        columns, x, named = read_columns(observations, features)
+        problem = pose(columns, x, beginnings(len(x), lengths), kind, named, components)
+    known = None if labels is None else read_labels(labels, len(problem.begins))
+    result = solve(problem, states, known, initial, max_iterations, seed)
+    for text in result.warnings:
+        warnings.warn(text, stacklevel=2)
+    return result
+
+
+def onward(initial: Model, encoded: Encoded, begins: Flags) -> Problem:
+    return Problem([Group(e.kind, features_of([e])) for e in initial.emissions], encoded, begins)
+
+
+def read_labels(labels: Any, steps: int) -> tuple[Integers, list[str]]:
+    def name(label: Any) -> str:
+        whole = isinstance(label, Real) and not isinstance(label, bool) and label % 1 == 0
+        return "" if is_missing(label) else str(int(label) if whole else label).strip()  # type: ignore[arg-type]
+
+    column = as_column(labels)
+    items = np.ravel(column).tolist() if isinstance(column, np.ndarray) else column
+    if len(items) != steps:
+        raise InputError(f"there are {len(items)} labels for {steps} observations")
+    names = {label: name(label) for label in set(items)}
+    found = sorted(set(names.values()) - {""})
+    places = {text: place for place, text in enumerate(found)}
+    return np.array([places.get(names.get(label, ""), -1) for label in items], np.int64), found
+
+
+def solve(
+    problem: Problem,
+    states: int | Sequence[str] | None,
+    labels: tuple[Integers, list[str]] | None = None,
+    initial: Model | None = None,
+    max_iterations: int = MAX_ITERATIONS,
+    seed: int = 0,
+    stepped: Callable[[], None] = _unwatched,
+) -> FitResult:
+    """`labels` are positions in a list of names, and that list. `stepped` hears of each iteration."""
+    if not len(problem.begins) or max_iterations < 1:
+        raise InputError("learning needs at least one observation and one iteration")
+    names = _state_names(initial.states if initial else states, labels[1] if labels else None)
+    path = _as_states(*labels, names) if labels else None
+    structures: dict[str, float] = {}
+    expected = None
+    if initial is not None:
+        first = Estimate(
+            np.array(initial.start),
+            np.array(initial.transitions),
+            list(initial.emissions),
+            _is_tied(initial),
+        )
+        estimate, expected = climb(problem, first, max_iterations, stepped, path)
+        if path is not None:
+            estimate = replace(estimate, log_likelihood=estimate.likelihood_of(problem))
+    elif path is not None:
+        estimate, structures = labelled.learn(problem, path, len(names), max_iterations, stepped)
+    elif len(names) > MAX_DISCOVERED:
+        raise InputError(
+            f"without labels, at most {MAX_DISCOVERED} states can be found, not {len(names)}"
+        )
+    else:
+        estimate = unlabelled.discover(problem, len(names), max_iterations, seed, stepped)
+    expected = expected or expect(problem, estimate, path)
+    firsts = expected.weights[np.flatnonzero(problem.begins), : len(names)].sum(axis=0)
+    visits = expected.moves.sum(axis=0) + firsts
+    smooth = smoothed(
+        problem, estimate, expected, firsts if firsts.sum() >= _MANY_SEQUENCES else visits
+    )
+    timing = initial.model_dump(include={"period", "gap", "stale_after"}) if initial else {}
+    tables = {"start": smooth.start.tolist(), "transitions": smooth.transitions.tolist()}
+    model = Model.build(states=names, emissions=smooth.emissions, **tables, **timing)
+    cautions = _cautions(
+        problem, estimate, expected, visits, names, searched=not (labels or initial)
+    )
+    outcome = estimate.log_likelihood, estimate.iterations, estimate.converged
+    return FitResult(model, *outcome, (visits / visits.sum()).tolist(), cautions, structures)
+
+
+def smoothed(problem: Problem, estimate: Estimate, expected: Expectation, starts: Any) -> Estimate:
+    """One more observation, spread evenly, goes into each row, so that nothing unseen is impossible."""
+    states = len(estimate.start)
+    evidence = problem.evidence(expected.weights, states, estimate.tied)
+    return replace(
+        estimate,
+        start=rescaled(starts + 1 / states, estimate.start),
+        transitions=rescaled(expected.moves + 1 / states, estimate.transitions),
+        emissions=[e.smoothed(seen) for e, seen in zip(estimate.emissions, evidence, strict=True)],
+    )
+
+
+def _is_tied(model: Model) -> bool:
+    """A model that was fitted with one full covariance for all its states keeps to one."""
+    spreads = [e.covariances for e in model.emissions if isinstance(e, Gaussian) and e.covariances]
+    return bool(spreads) and all(rows[1:] == rows[:-1] for rows in spreads)
+
+
+def _state_names(states: int | Sequence[str] | None, labels: list[str] | None) -> list[str]:
+    if labels is not None and not 1 <= len(labels) <= MAX_STATES:
+        raise InputError(
+            f"there are {len(labels)} different labels; a model has 1 to {MAX_STATES} states"
+        )
+    if states is not None and not isinstance(states, Integral | str | float):
+        return [str(name) for name in states]  # type: ignore[union-attr]
+    if labels is not None and states in (None, len(labels)):
+        numeric = all(label.removeprefix("-").isdecimal() for label in labels)
+        return sorted(labels, key=int) if numeric else sorted(labels)
+    if labels is not None:
+        raise InputError(f"the labels name {len(labels)} states, not {states}: {listing(labels)}")
+    if not isinstance(states, Integral) or not 1 <= int(states) <= MAX_STATES:
+        raise InputError(
+            f"give labels, an initial model, or states: a number from 1 to {MAX_STATES}, or names"
+        )
+    return numbered("state_", int(states))
+
+
+def _as_states(labels: Integers, found: list[str], names: list[str]) -> Integers:
+    """Labels are the states' names; or, failing that, their positions."""
+    if set(found) <= set(names):
+        places = [names.index(label) for label in found]
+    elif all(label.isdecimal() and int(label) < len(names) for label in found):
+        places = [int(label) for label in found]
+    else:
+        strange = next(label for label in found if label not in names)
+        raise InputError(f"the label {quote(strange)} is none of the states {listing(names)}")
+    return np.array([*places, -1])[labels]  # type: ignore[no-any-return]
+
+
+def _cautions(
+    problem: Problem,
+    estimate: Estimate,
+    expected: Expectation,
+    visits: Any,
+    names: list[str],
+    searched: bool,
+) -> list[str]:
+    said, x = [], problem.x
+    features: list[Feature] = [feature for group in problem.groups for feature in group.features]
+    for feature, column in zip(features, x.T, strict=True):
+        if not any(np.fmax.reduce(part) > np.fmin.reduce(part) for part in (column[:1000], column)):
+            said.append(
+                f"feature {quote(feature.name)} never changes, so it says nothing about the state"
+            )
+    if searched and all(
+        (found := len(np.unique(np.nan_to_num(part), axis=0))) < len(names)
+        for part in (x[:1000], x)
+    ):
+        said.append(
+            f"{len(names)} states are more than the {found} different observations; ask for fewer"
+        )
+    leaving = expected.moves.sum(axis=1) - expected.moves.diagonal()
+    for name, seen, left, row in zip(names, visits, leaving, estimate.transitions, strict=True):
+        if seen < 0.5:
+            said.append(f"state {quote(name)} never occurs in the data")
+        elif left < 0.5 and np.count_nonzero(row) > 1:
+            said.append(f"state {quote(name)} is never left in the data, so how it ends is a guess")
+    if not estimate.converged:
+        said.append(
+            f"stopped at the limit of {estimate.iterations} iterations, while still improving"
+        )
+    return said

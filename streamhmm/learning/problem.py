@@ -1,0 +1,214 @@
+"""Observations made ready for learning: which family each column gets, and its variance floor."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, Self
+
+import numpy as np
+
+from streamhmm.errors import InputError, ObservationError, listing, quote
+from streamhmm.kernels.packing import Flags, Floats
+from streamhmm.model.categorical import Categorical
+from streamhmm.model.conversion import numbered
+from streamhmm.model.emission import Emission, Evidence
+from streamhmm.model.gaussian import Gaussian
+from streamhmm.model.mixture import Mixture
+from streamhmm.model.observations import (
+    Column,
+    Feature,
+    as_column,
+    columns_of,
+    is_missing,
+    names_in,
+)
+from streamhmm.model.poisson import Poisson
+from streamhmm.model.scoring import Encoded
+from streamhmm.model.student import StudentT
+
+KINDS = ("gaussian", "categorical", "poisson", "student_t", "mixture")
+Kinds = str | Mapping[str, str] | None
+_FLOOR_SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Group:
+    """The features of one emission, which stand side by side in `Problem.x`."""
+
+    kind: str
+    features: list[Feature]
+
+
+@dataclass(frozen=True)
+class Problem:
+    groups: list[Group]
+    encoded: Encoded
+    begins: Flags
+    components: int = 2
+
+    @functools.cached_property
+    def x(self) -> Floats:
+        return np.asarray(self.encoded, np.float64).reshape(len(self.begins), -1)
+
+    @functools.cached_property
+    def parts(self) -> list[Floats]:
+        """Each group's columns."""
+        ends = np.cumsum([len(group.features) for group in self.groups])
+        return [np.ascontiguousarray(part) for part in np.split(self.x, ends[:-1], axis=1)]
+
+    @functools.cached_property
+    def floors(self) -> list[Floats]:
+        return [
+            np.array(
+                [1.0 if group.kind in ("categorical", "poisson") else _floor(c) for c in part.T]
+            )
+            for group, part in zip(self.groups, self.parts, strict=True)
+        ]
+
+    def evidence(self, weights: Floats, states: int, tied: bool) -> list[Evidence]:
+        return [
+            Evidence(part, weights, states, floors, tied and group.kind == "gaussian")
+            for group, part, floors in zip(self.groups, self.parts, self.floors, strict=True)
+        ]
+
+    def emissions(self, weights: Floats, states: int, full: bool, tied: bool) -> list[Emission]:
+        """A first estimate from each step's share in each state."""
+        emissions: list[Emission] = []
+        for group, evidence in zip(self.groups, self.evidence(weights, states, tied), strict=True):
+            names = [feature.name for feature in group.features]
+            if group.kind == "categorical":
+                emissions.append(
+                    Categorical.initial(names[0], list(group.features[0].symbols or ()), evidence)
+                )
+            elif group.kind == "gaussian":
+                emissions.append(Gaussian.initial(names, evidence, full and len(names) > 1))
+            elif group.kind == "mixture":
+                emissions.append(Mixture.initial(names, evidence, self.components))
+            else:
+                emissions.append(
+                    (Poisson if group.kind == "poisson" else StudentT).initial(names, evidence)
+                )
+        return emissions
+
+    def within(self, kept: Flags) -> Self:
+        """Only some of the steps. A sequence begins wherever one was cut out."""
+        begins = self.begins | ~np.roll(kept, 1)
+        part = replace(self, encoded=self.encoded[kept], begins=begins[kept])
+        part.begins[0] = True
+        part.__dict__["floors"] = self.floors
+        return part
+
+    def can_spare(self, kept: Flags) -> bool:
+        """Whether every feature has a value among those steps."""
+        return not np.isnan(self.x[kept]).all(axis=0).any()
+
+
+def _floor(column: Floats) -> float:
+    """The larger of a millionth of the variance, and the square of the column's resolution."""
+    values = column[:: 1 + len(column) // _FLOOR_SAMPLE]
+    values = np.sort(values[~np.isnan(values)])
+    if len(values) == 0 or values[0] == values[-1]:
+        values = np.sort(column[~np.isnan(column)])
+    gaps = np.diff(values)
+    gaps = gaps[gaps > 0]
+    if not len(gaps):
+        return 1.0
+    # A handful of values are levels that states may each sit on, not a scale's marks.
+    resolution = np.median(gaps) if len(gaps) >= 8 else gaps.min() / 4
+    tail = len(values) // 40  # glitches must not raise the floor
+    return max(1e-6 * values.clip(values[tail], values[-1 - tail]).var(), resolution**2, 1e-200)  # type: ignore[no-any-return]
+
+
+def read_columns(
+    observations: Any, names: Sequence[str] | None
+) -> tuple[list[Feature], Floats, bool]:
+    """Features with a column of text taken as symbols, their values, and whether they have names."""
+    found, first = names_in(observations), None
+    if found is None:
+        observations = as_column(observations)
+        first = next((row for row in observations if row is not None), None)
+        found = list(first.keys()) if first is not None and hasattr(first, "keys") else None
+    named = found is not None
+    names = list(names or (map(str, found) if found else numbered("x", np.size(first))))
+    features, encoded = [], []
+    for name, column in zip(names, columns_of(observations, names), strict=True):
+        features.append(Feature(name, _words(column)))
+        encoded.append(features[-1].many(column))
+    return features, np.stack(encoded, axis=1, dtype=np.float64), named
+
+
+def _words(column: Column) -> list[str] | None:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
+        return None
+    present = [value for value in column if not is_missing(value)]
+    words = [value for value in present if isinstance(value, str)]
+    return sorted({str(word) for word in words}) if 2 * len(words) > len(present) else None
+
+
+def pose(
+    features: Sequence[Feature],
+    x: Floats,
+    begins: Flags,
+    kinds: Kinds,
+    named: bool,
+    components: int,
+) -> Problem:
+    """Columns of one family are gathered, unless only their order tells them apart."""
+    names = [feature.name for feature in features]
+    asked = (
+        dict(kinds)
+        if isinstance(kinds, Mapping)
+        else {f.name: kinds for f in features if not f.symbols}
+    )
+    for name, kind in asked.items():
+        if name not in names or kind not in (*KINDS, None):
+            raise InputError(
+                f"cannot fit {quote(name)} as {quote(kind)}; the features are {listing(names)}, and the kinds {listing(KINDS)}"
+            )
+    if components < 1:
+        raise InputError("a mixture needs at least one component")
+    columns = [
+        _typed(feature, x[:, n], asked.get(feature.name)) for n, feature in enumerate(features)
+    ]
+    if named:
+        columns.sort(key=lambda column: (column[0] == "categorical", column[0]))
+    groups = []
+    for kind, alike in groupby(columns, key=lambda column: column[0]):
+        members = [feature for _, feature, _ in alike]
+        groups += (
+            [Group(kind, [f]) for f in members] if kind == "categorical" else [Group(kind, members)]
+        )
+    return Problem(groups, np.stack([values for *_, values in columns], axis=1), begins, components)
+
+
+def _typed(feature: Feature, values: Floats, kind: str | None) -> tuple[str, Feature, Floats]:
+    name, seen = quote(feature.name), values[~np.isnan(values)]
+    if not len(seen):
+        raise InputError(f"feature {name} has no values; leave it out")
+    if feature.symbols is not None:
+        if kind not in ("categorical", None):
+            raise InputError(f"feature {name} holds text, so it cannot be {kind}")
+        return "categorical", feature, values
+    low, high, whole = seen.min(), seen.max(), seen == np.round(seen)
+    if max(-low, high) > 1e100:
+        raise ObservationError(
+            f"feature {name} holds {max(low, high, key=abs):g}, which is too large to learn from"
+        )
+    # Two neighbouring whole numbers are a switch. Two others, like 0 and 60 W, are measurements.
+    kind = kind or (
+        "categorical" if high - low == 1 and whole.all() and low in (0, 1) else "gaussian"
+    )
+    if kind == "poisson" and (low < 0 or not whole.all()):
+        raise ObservationError(
+            f"feature {name} holds {seen[~whole | (seen < 0)][0]:g}; poisson needs counts"
+        )
+    if kind != "categorical":
+        return kind, feature, values
+    if not whole.all():
+        raise ObservationError(
+            f"feature {name} holds {seen[~whole][0]:g}; a symbol is a whole number or text"
+        )
+    symbols = np.unique(seen)
+    positions = np.where(np.isnan(values), np.nan, np.searchsorted(symbols, values))
+    return kind, Feature(feature.name, [int(symbol) for symbol in symbols]), positions

@@ -1,0 +1,1 @@
+"""Files of readings as people save them, and files of states."""

@@ -1,0 +1,190 @@
+"""How delimited text is laid out: its separator, its header, and where its rows begin."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from streamhmm.errors import InputError, quote
+from streamhmm.tables import cells
+
+SAMPLE = 300
+WORDS, LIST, WHOLE_LINE = " ", "list", "\x1f"  # separators that are not one character in the text
+_Row = tuple[int, list[str]]  # the number of lines before it, and its cells
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str] | None  # None if there is no header
+    width: int
+    skip: int  # lines before the first row of data
+
+    def delimited(self, text: str) -> tuple[str, str]:
+        """The text with one separating character, and that character."""
+        if self.separator == LIST:
+            return re.sub(r"[ \t,;]+", "\n", text), WHOLE_LINE
+        if self.separator == WORDS:
+            return re.sub(r"(?m)^ +| +$", "", re.sub("[ \t]+", " ", text)), WORDS
+        return text, self.separator
+
+
+def rows_of(text: str, separator: str, most: int | None = None) -> list[_Row]:
+    """The rows that are not blank."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows: list[_Row] = []
+    before = 0
+    try:
+        for row in reader:
+            if any(cell.strip() for cell in row):
+                rows.append((before, row))
+            before = reader.line_num
+            if len(rows) == most:
+                break
+    except csv.Error:
+        pass  # a cell too long for this reader: the rows before it have to do
+    return rows
+
+
+def find_layout(
+    text: str,
+    name: str,
+    is_name: Callable[[str], bool],
+    is_symbol: Callable[[str], bool],
+    whole: bool,
+) -> Layout | None:
+    """`is_name` knows the columns that are wanted. None if there are no rows."""
+
+    def is_value(cell: str) -> bool:
+        return not is_name(cell) and (cells.is_number(cell) or _is_dated(cell) or is_symbol(cell))
+
+    lines = [line for line in text[: 1 << 18].split("\n")[:SAMPLE] if line.strip()]
+    if not lines:
+        return None
+    words = [re.split(r"[ \t,;]+", line.strip(" \t,;")) for line in lines]
+    lone, ragged = len(lines) == 1 and whole, len({len(line) for line in words}) > 1
+    if (lone or (ragged and not re.search("[,;\t]", text))) and max(map(len, words)) > 1:
+        listed = [word for line in words for word in line[:SAMPLE]]
+        if all(cells.is_number(w, ".") or is_symbol(w) or cells.is_blank(w) for w in listed):
+            return Layout(LIST, None, 1, 0)
+    separator = _separator(text, is_name, is_value)
+    rows = rows_of(*Layout(separator, None, 0, 0).delimited(text[: 1 << 20]), SAMPLE)
+    if not rows:
+        return None
+    width = _usual_width(rows)
+    header = _header(rows, width, is_name, is_value)
+    if header is None:
+        first = next((n for n, (_, row) in enumerate(rows) if any(map(is_value, row))), 0)
+        while (
+            first
+            and len(rows[first - 1][1]) == width
+            and all(map(cells.is_blank, rows[first - 1][1]))
+        ):
+            first -= 1
+        return Layout(separator, None, width, rows[first][0])
+    names = [cell.strip() for cell in rows[header][1]]
+    names[0] = names[0].removeprefix("# ")
+    body = [row for _, row in rows[header + 1 :] if len(row) == width]
+    skip = rows[header][0] + 1 + "".join(rows[header][1]).count("\n")
+    if not body:
+        return Layout(separator, names, len(names), skip)
+    while len(names) > width and not names[-1]:
+        names.pop()
+    if len(names) < width and not any(cell.strip() for row in body for cell in row[len(names) :]):
+        names += [""] * (width - len(names))
+    elif len(names) == width - 1 and _are_row_names([row[0] for row in body], lines[-1]):
+        names.insert(0, "")
+    if len(names) != width:
+        line = next(before for before, row in rows[header + 1 :] if len(row) == width) + 1
+        raise miscounted(name, line, width, len(names), separator)
+    return Layout(separator, names, width, skip)
+
+
+def miscounted(name: str, line: int, found: int, expected: int, separator: str) -> InputError:
+    remedy = (
+        f"put quotes round a value that holds {quote(separator)}"
+        if found > expected
+        else "complete or remove it"
+    )
+    return InputError(f"{name}, line {line}: has {found} values, not {expected}; {remedy}")
+
+
+def _usual_width(rows: list[_Row]) -> int:
+    """Later rows count for more, because titles come first."""
+    votes: Counter[int] = Counter()
+    for place, (_, row) in enumerate(rows):
+        votes[len(row)] += min(place + 1, 8)
+    return votes.most_common(1)[0][0]
+
+
+def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[str], bool]) -> str:
+    """The one under which most of the text reads as values and wanted names, in even rows."""
+
+    def merit(separator: str) -> tuple[float, float]:
+        rows = rows_of(*Layout(separator, None, 0, 0).delimited(text[: 1 << 16]), 60)
+        width = _usual_width(rows) if rows else 0
+        if not rows or (width == 1) != (separator == WHOLE_LINE):
+            return -1, 0
+        even = [row for _, row in rows if len(row) == width]
+        known = [cell for row in even for cell in row[:40] if is_value(cell) or is_name(cell)]
+        named = any(is_name(cell) for _, row in rows[:10] for cell in row)
+        if separator == WORDS and len(known) < 0.5 * len(even) * min(width, 40):
+            return -1, 0
+        if separator == WHOLE_LINE and not named and not known:
+            return 0, 0
+        if separator == "," and width == 2 and len(rows[0][1]) == 1 and len(rows) > 1:
+            # A lone name over "21,5" is one column with decimal commas.
+            if all(cells.is_number(",".join(row), ",") for _, row in rows[1:]) and '"' not in text:
+                return -1, 0
+        return named + bool(known) + len(even) / len(rows), bool(known)
+
+    return max(["\t", ";", "|", ",", WHOLE_LINE, WORDS], key=merit)
+
+
+def _header(
+    rows: list[_Row], width: int, is_name: Callable[[str], bool], is_value: Callable[[str], bool]
+) -> int | None:
+    """The row that names the most wanted columns; or else the fullest row of text above the data."""
+
+    def is_data(row: list[str]) -> bool:
+        return len(row) == width and any(map(is_value, row)) and sum(map(bool, row)) > width / 2
+
+    data = next((n for n, (_, row) in enumerate(rows) if is_data(row)), None)
+    above = [[cell.strip().removeprefix("# ") for cell in row] for _, row in rows[:20][:data]]
+    wanted = [sum(map(is_name, row)) for row in above]
+    if any(wanted):
+        return wanted.index(max(wanted))
+    filled = [
+        sum(not cells.is_blank(c) for c in row) * (not any(map(is_value, row))) for row in above
+    ]
+    if not any(filled) or max(filled) < max(2, width - 1) - (width <= 2):
+        return None
+    if width == 1 and data is not None:
+        return max(n for n, count in enumerate(filled) if count)
+    header = next(n for n, count in enumerate(filled) if count >= min(max(filled), width))
+    below = [row for _, row in rows[header + 1 :] if len(row) == len(above[header])]
+    # In a table of words alone, a header's words do not come again below it.
+    if data is None and any(
+        row[n].strip() == cell for row in below for n, cell in enumerate(above[header])
+    ):
+        return None
+    return header
+
+
+def _are_row_names(first: list[str], line: str) -> bool:
+    """R leaves them out of the header, and either quotes them or counts."""
+    counted = all(cell.isdecimal() for cell in first) and all(
+        int(a) < int(b) for a, b in pairwise(first)
+    )
+    return (
+        len(set(first)) == len(first)
+        and (counted or line.startswith('"'))
+        and not _is_dated(first[0])
+    )
+
+
+def _is_dated(cell: str) -> bool:
+    return any(cells.time_parts(cell))

@@ -1,0 +1,80 @@
+"""Committed states as CSV or JSON Lines, a batch at a time."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic_core import to_json
+
+from streamhmm.inference.commits import REASONS, Commits
+from streamhmm.kernels.packing import Integers
+from streamhmm.kernels.ticking import NEVER
+from streamhmm.streams.times import SECOND, write_time
+from streamhmm.tables.cells import guarded
+
+
+def csv_line(cells: Sequence[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(guarded, cells))
+    return line.getvalue()
+
+
+class StateWriter:
+    def __init__(
+        self, out: BinaryIO, states: list[str], as_json: bool, timed: bool, streams: bool
+    ) -> None:
+        self._out, self._as_json = out, as_json
+        names = ["stream"] * streams + ["index"] + ["time"] * timed + ["state", "reason"]
+        self._header = b"" if as_json else csv_line(names).encode()
+        endings = [
+            (state, reason, restart) for state in states for reason in REASONS for restart in (0, 1)
+        ]
+        self._endings = pa.array([self._ending(*ending) for ending in endings])
+
+    def _ending(self, state: str, reason: str, restart: int) -> str:
+        if not self._as_json:
+            return "," + csv_line([state, reason])
+        fields = {"state": state, "reason": reason} | ({"restart": True} if restart else {})
+        return f",{to_json(fields).decode()[1:]}\n"
+
+    def write(self, stream: str | None, commits: Commits, times: Integers | None) -> None:
+        if not len(commits):
+            return
+        if self._as_json:
+            opening = (
+                "{"
+                + (f'"stream":{to_json(stream).decode()},' if stream is not None else "")
+                + '"index":'
+            )
+        else:
+            opening = "" if stream is None else csv_line([stream])[:-1] + ","
+        indexes = pa.array(np.arange(commits.first, commits.first + len(commits))).cast(pa.string())
+        endings = (commits.states * len(REASONS) + commits.reasons) * 2 + commits.restarts
+        moments = [] if times is None else [self._times(times)]
+        lines = pc.binary_join_element_wise(
+            opening, indexes, *moments, self._endings.take(endings), ""
+        )
+        _, offsets, text = lines.buffers()
+        self._out.write(self._header)
+        self._out.write(text[: np.frombuffer(offsets, np.int32)[len(lines)]])
+        self._out.flush()
+        self._header = b""
+
+    def _times(self, times: Integers) -> Any:
+        """Arrow spells the whole seconds, and `write_time` each different fraction."""
+        unknown = times == NEVER
+        seconds, fractions = np.divmod(np.where(unknown, 0, times), SECOND)
+        whole = pc.binary_replace_slice(
+            pa.array(seconds, pa.timestamp("s")).cast(pa.string()), 10, 11, "T"
+        )
+        coded = pa.array(fractions).dictionary_encode()
+        before, after, blank = (
+            (',"time":"', '"', ',"time":null') if self._as_json else (",", "", ",")
+        )
+        tails = pa.array([write_time(part)[19:] + after for part in coded.dictionary.to_pylist()])
+        spelled = pc.binary_join_element_wise(before, whole, tails.take(coded.indices), "")
+        return pc.if_else(unknown, blank, spelled) if unknown.any() else spelled

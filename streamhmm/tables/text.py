@@ -1,0 +1,47 @@
+"""A file or a pipe as blocks of whole lines."""
+
+import codecs
+import io
+from collections.abc import Iterator
+
+import chardet
+
+from streamhmm.errors import InputError
+
+BLOCK = 1 << 21
+MAX_LINE = 1 << 25
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+
+
+def blocks(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, str]]:
+    """Each block with its first line's number. A pipe's lines are given as soon as they come."""
+    data = source.read1(BLOCK)
+    encoding = chardet.detect(data, max_bytes=BLOCK, include_encodings=_ENCODINGS)["encoding"]
+    decoder = io.IncrementalNewlineDecoder(
+        codecs.getincrementaldecoder(encoding or "utf-8")(), True
+    )
+    line, rest = 1, ""
+    while True:
+        try:
+            text = rest + decoder.decode(data, final=not data)
+        except UnicodeError:
+            raise InputError(f"{name}: is not readable text; save it as CSV in UTF-8") from None
+        end = text.rfind("\n") + 1 if data else len(text)
+        if data and _open_quote(text, end):
+            end = 0
+        if end:
+            yield line, text[:end]
+        line, rest = line + text.count("\n", 0, end), text[end:]
+        if len(rest) > MAX_LINE:
+            raise InputError(
+                f"{name}, line {line}: is over {MAX_LINE >> 20} MiB long, or never closes a quote"
+            )
+        if not data:
+            return
+        data = source.read1(BLOCK if not rest.count("\n") else BLOCK >> 6)
+
+
+def _open_quote(text: str, end: int) -> bool:
+    """Whether the lines up to `end` stop inside a quoted cell. A stray inch mark opens none."""
+    last = text.rfind('"', 0, end)
+    return last >= 0 and end - last < 1 << 16 and text.count('"', 0, end) % 2 == 1

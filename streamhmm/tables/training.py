@@ -1,0 +1,50 @@
+"""Files that no model describes yet: their features and their time grid come from the files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from streamhmm.errors import InputError
+from streamhmm.model.documents import seconds
+from streamhmm.model.observations import Feature
+from streamhmm.streams.grid import rules_for
+from streamhmm.tables import cadence, dataset
+from streamhmm.tables.survey import choose_features
+from streamhmm.tables.table import Spelling
+
+
+@dataclass(frozen=True)
+class Training:
+    features: list[Feature]
+    left_out: dict[str, str]  # why, by column
+    data: dataset.Dataset
+    timing: dict[str, Any]  # the model's period, gap and stale_after, if it has a period
+    proposal: float | None  # a period, if it has none and should
+
+
+def load_training(
+    paths: Sequence[Path],
+    spelling: Spelling,
+    chosen: Sequence[str],
+    labels: str | None,
+    period: str | None,
+) -> Training:
+    pace: Any = seconds(period)
+    if pace is not None and not 0.001 <= pace <= 1e8:
+        raise InputError(f"a period of {period} is out of range; use 1ms to 1000d")
+    tables = dataset.open_whole(paths, spelling, [Feature(name, None) for name in chosen], [labels])
+    features, left_out = choose_features(tables, chosen, labels)
+    label = dataset.label_feature(tables, labels)
+    runs = dataset.read_runs(tables, features, label, timed=pace is not None)
+    if pace is None:
+        return Training(
+            features,
+            left_out,
+            dataset.as_dataset(runs, None, label),
+            {},
+            cadence.proposed_period(runs, len(features)),
+        )
+    timing = cadence.timing_for(runs, [feature.name for feature in features], pace)
+    rules = rules_for(pace, timing["gap"], list(timing["stale_after"].values()))
+    return Training(features, left_out, dataset.as_dataset(runs, rules, label), timing, None)

@@ -1,0 +1,178 @@
+import io
+import json
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from streamhmm.errors import InputError
+from streamhmm.model.observations import Feature
+from streamhmm.tables import text
+from streamhmm.tables.steps import gathered, read_rows, without_absent
+from streamhmm.tables.survey import choose_features
+from streamhmm.tables.table import Spelling, Table
+
+FEATURES = [Feature("power", None), Feature("Tür", ["open", "shut"])]
+MOMENTS = [datetime(2026, 3, 12, 23, 59, 50) + timedelta(hours=7 * n) for n in range(4)]
+POWER, DOOR = [1234.5, 0.25, None, -3.0], ["open", "shut", "shut", "open"]
+
+
+def lines(
+    separator=",",
+    clock="%Y-%m-%d %H:%M:%S",
+    number=str,
+    header=("time", "power", "Tür"),
+    gap="",
+    door=str,
+):
+    rows = [
+        (m.strftime(clock), gap if p is None else number(p), door(d))
+        for m, p, d in zip(MOMENTS, POWER, DOOR, strict=True)
+    ]
+    return [separator.join(row) for row in [header, *rows] if row]
+
+
+def whole(rows, encoding="utf-8", ending="\n"):
+    return (ending.join(rows) + ending).encode(encoding)
+
+
+def parquet():
+    pd.DataFrame({"time": MOMENTS, "power": POWER, "Tür": pd.Categorical(DOOR)}).to_parquet(
+        data := io.BytesIO()
+    )
+    return data.getvalue()
+
+
+CLEAN = lines()
+SAVED = {
+    "clean": whole(CLEAN),
+    "tabs": whole(lines("\t")),
+    "spaces after commas": whole(lines(", ")),
+    "decimal commas": whole(
+        lines(";", "%d.%m.%Y %H:%M:%S", lambda p: f"{p:,}".translate({44: ".", 46: ","}))
+    ),
+    "quoted thousands": whole(lines(number=lambda p: f'"{p:,}"')),
+    "titles": whole(["Export of 4 rows,,", "Site: 12", "", *CLEAN]),
+    "separator hint": whole(["sep=;", *lines(";")]),
+    "blank rows": whole(["", *CLEAN[:3], "", ",,", *CLEAN[3:], ",,", " "]),
+    "bom and crlf": whole(CLEAN, "utf-8-sig", "\r\n"),
+    "cr": whole(CLEAN, ending="\r"),
+    "utf-16": whole(CLEAN, "utf-16"),
+    "cp1252": whole(CLEAN, "cp1252"),
+    "case": whole(lines(header=(" Time", "POWER ", "tür"), door=str.upper)),
+    "month first": whole(lines(clock="%m/%d/%Y %I:%M:%S %p")),
+    "day first": whole(lines(clock="%d/%m/%y %H:%M:%S")),
+    "month names": whole(lines(clock="%d %b %Y %H:%M:%S")),
+    "date and time apart": whole(
+        lines(clock="%Y/%m/%d,%H:%M:%S", header=("Date", "Time", "power", "Tür"))
+    ),
+    "zones": whole(lines(clock="%Y-%m-%dT%H:%M:%S.000+00:00")),
+    "no header": whole(lines(header=())),
+    "row names": whole([CLEAN[0], *(f'"{n}",{row}' for n, row in enumerate(CLEAN[1:], 7))]),
+    "pandas index": whole([f"{n or ''},{row}" for n, row in enumerate(CLEAN)]),
+    "trailing separators": whole([CLEAN[0], *(f"{row}," for row in CLEAN[1:])]),
+    "unavailable": whole(lines(gap="unavailable")),
+    "newest first": whole([CLEAN[0], *CLEAN[:0:-1]]),
+    "long": whole(
+        ["entity_id,state,last_changed"]
+        + [
+            f"power,{'unknown' if p is None else p},{m.isoformat()}Z"
+            for m, p in zip(MOMENTS, POWER, strict=True)
+        ]
+        + [f"Tür,{d},{m.isoformat()}Z" for m, d in zip(MOMENTS, DOOR, strict=True)]
+    ),
+    "json lines": whole(
+        json.dumps({"ts": m.replace(tzinfo=UTC).timestamp() * 1000, "power": p, "Tür": d})
+        for m, p, d in zip(MOMENTS, POWER, DOOR, strict=True)
+    ),
+    "parquet": parquet(),
+}
+
+
+def read(tmp_path, content, features=FEATURES, **spelling):
+    (path := tmp_path / "f.csv").write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
+    (run,) = gathered(read_rows(Table(path, Spelling(**spelling), features), features, timed=False))
+    return run.times, without_absent(run.values)
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, form):
+    times, values = read(tmp_path, SAVED[form])
+    assert times.tolist() == [m.replace(tzinfo=UTC).timestamp() * 1e6 for m in MOMENTS]
+    np.testing.assert_array_equal(values, [[1234.5, 0], [0.25, 1], [np.nan, 1], [-3, 0]])
+    found, _ = choose_features([Table(tmp_path / "f.csv", Spelling())], None, None)
+    assert [feature.symbols and len(feature.symbols) for feature in found] == [None, 2]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1 2.5 3",
+        "1,2.5,3\n",
+        "1\n2.5\n3",
+        "power\n1\n2,5\n3",
+        "1 2.5\n3\n",
+        "A title\npower\n1\n\n2.5\n3\n",
+    ],
+)
+def test_plain_lists(tmp_path, content):
+    assert read(tmp_path, content, FEATURES[:1])[1].ravel().tolist() == [1, 2.5, 3]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("time,power\n01/02/2026 10:00,1\n", "say --dates dmy"),
+        ("a;power\n1;1,234\n2;5,678\n", "--decimal"),
+        ("a,power\n1,2\n3,4\n5,6,7\n8,9\n", "line 4: has 3 values, not 2"),
+        ("a,power\n1,2\n3\n5,6\n", "line 3: has 1 values, not 2"),
+        ("a,power\n5,2,5\n3,2,75\n", "line 2: has 3 values, not 2"),
+        ("a,power\n1,2\n\n3,high\n", 'line 4, column "power": "high" is not a finite number'),
+        ("a,power\n1,2\n3,inf\n", "line 3"),
+        ('a,power\n1,2\n"3,4\n5,6\n7,8\n', "line 3: opens a quote"),
+        ("a,watts\n1,2\n", 'no column "power"; found "a", "watts"'),
+        ("power,Power,POWER \n1,2,3\n".replace("power,", "a,"), "2 columns are named"),
+        (
+            "time,power\n2026-01-01 00:00,1\n2026-01-01 00:01,1\nsoon,2\n",
+            'line 4, column "time": "soon" is not a time',
+        ),
+        ("", "has no rows"),
+        ("a,power\n", "has no rows"),
+        (b"PK\x03\x04...", "save it as plain CSV"),
+        (b"PAR1...", "cannot be read as Parquet"),
+        ('{"power": 1}\n{"power"\n', "line 2: is not a JSON object"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_named(tmp_path, content, message):
+    with pytest.raises(InputError) as caught:
+        read(tmp_path, content, FEATURES[:1])
+    assert message in str(caught.value)
+
+
+def test_options_settle_what_is_ambiguous(tmp_path):
+    content = "time;power\n01/02/2026 10:00;1,234\n"
+    for order, decimal, day, value in (
+        ("dmy", ",", "2026-02-01", 1.234),
+        ("mdy", ".", "2026-01-02", 1234),
+    ):
+        times, values = read(tmp_path, content, FEATURES[:1], dates=order, decimal=decimal)
+        assert (str(times.astype("M8[us]")[0])[:10], values[0, 0]) == (day, value)
+
+
+def test_rows_and_line_numbers_hold_across_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 256)
+    content = "note,power\n" + "".join(f'"one\ntwo",{n}\n' for n in range(500))
+    assert read(tmp_path, content, FEATURES[:1])[1].ravel().tolist() == list(range(500))
+    with pytest.raises(InputError, match="line 1002"):
+        read(tmp_path, content + "x,y\n", FEATURES[:1])
+
+
+def test_time_row_number_and_label_columns_are_no_features(tmp_path):
+    rows = "".join(f"{n + 5},{1.7e9 + 7 * n},{n * n % 7},on,note {n},,a\n" for n in range(40))
+    (path := tmp_path / "f.csv").write_text(f"n,timestamp,power,mode,note,empty,Label\n{rows}")
+    features, left_out = choose_features([Table(path, Spelling())], None, None)
+    assert [feature.name for feature in features] == ["power", "mode"]
+    assert list(left_out) == ["n", "note", "empty", "Label"]
