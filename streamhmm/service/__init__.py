@@ -1,0 +1,1 @@
+"""The running service: the broker, the state database, and the web page."""

@@ -1,0 +1,113 @@
+import asyncio
+
+import aiohttp
+import pytest
+from playwright.async_api import expect
+from prometheus_client.parser import text_string_to_metric_families
+
+from streamhmm.errors import InputError
+from tests.support.brokers import flood, running, watching, write_config
+from tests.support.browsers import page_at
+from tests.support.models import level_model
+
+WEB = '[web]\naddress = "127.0.0.1:0"'
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+async def get(url, **headers):
+    async with aiohttp.ClientSession() as session, session.get(url, headers=headers) as response:
+        return response.status, await response.text()
+
+
+async def test_the_page_follows_readings_and_shows_names_as_text(broker, tmp_path):
+    level_model(states=["off", HOSTILE]).save(tmp_path / "m.json")
+    config = write_config(tmp_path, broker, top=WEB, model="m.json")
+    async with (
+        watching(broker) as seen,
+        running(config) as service,
+        page_at(service.page_url) as page,
+    ):
+        await expect(page.locator("#range")).to_have_text("No streams")
+        await seen.send(f"in/{HOSTILE}", 0)
+        cells = page.locator("#streams td")
+        await expect(cells.nth(1)).to_have_text("off")
+        await expect(page.locator(".provisional")).to_have_count(0)
+        await seen.send(f"in/{HOSTILE}", 10, 5, "bad")
+        await expect(cells.nth(1)).to_have_text(HOSTILE)
+        await expect(cells.nth(2)).to_have_text("1")
+        await expect(page.locator(".provisional")).to_have_count(2)
+        for place in ("#streams td >> nth=0", "#title", "#legend", "#problems"):
+            await expect(page.locator(place)).to_contain_text(HOSTILE)
+        assert await page.locator("img").count() == 0
+        assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+async def test_ten_thousand_streams_can_be_paged_and_searched_behind_a_token(
+    mosquitto, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("STREAMHMM_WEB_TOKEN", "sesame")
+    broker = mosquitto()
+    async with (
+        running(write_config(tmp_path, broker.url, top=WEB)) as service,
+        page_at(service.page_url) as page,
+    ):
+        await flood(broker.url, [(f"in/plug{n:04}", b"walk") for n in range(10_000)])
+        await page.fill("#token", "sesame")
+        await page.press("#token", "Enter")
+        await expect(page.locator("#range")).to_have_text("1 to 50 of 10,000", timeout=30_000)
+        await page.click("#next")
+        await expect(page.locator("#streams td").first).to_contain_text("plug0050")
+        await page.fill("#search", "PLUG987")
+        await expect(page.locator("#streams tr")).to_have_count(10)
+        await page.click("text=plug9873")
+        await expect(page.locator("#title")).to_have_text("plug9873")
+        for path in ("metrics", "api/streams", "api/stream"):
+            assert (await get(service.page_url + path, Authorization="Bearer open"))[0] == 401
+
+
+async def test_health_metrics_and_a_foreign_host(broker, tmp_path):
+    async with (
+        watching(broker) as seen,
+        running(write_config(tmp_path, broker, top=WEB)) as service,
+    ):
+        await seen.send("in/kitchen", "bad", "walk", "shop", "clean")
+        await seen.wait("out/kitchen", 3)
+        assert await get(f"{service.page_url}healthz") == (200, "ok\n")
+        _, text = await get(f"{service.page_url}metrics")
+        for host in ("evil.example", "127.0.0.1.evil.example:80", "192.0.2.1"):
+            assert (await get(service.page_url, Host=host))[0] == 403
+    samples = {
+        (s.name, *s.labels.values()): s.value
+        for f in text_string_to_metric_families(text)
+        for s in f.samples
+    }
+    expected = {
+        ("streamhmm_messages_total",): 4,
+        ("streamhmm_refusals_total", "value"): 1,
+        ("streamhmm_commits_total", "converged"): 3,
+        ("streamhmm_lag_steps_bucket", "0"): 2,
+        ("streamhmm_streams",): 1,
+        ("streamhmm_connected",): 1,
+    }
+    assert samples.items() >= expected.items()
+    assert "kitchen" not in text
+
+
+async def test_an_open_address_needs_a_token(broker, tmp_path):
+    with pytest.raises(InputError, match="needs a token"):
+        async with running(write_config(tmp_path, broker, top='[web]\naddress = "0.0.0.0:0"')):
+            pass
+
+
+async def test_a_browser_that_never_reads_holds_nothing_up(broker, tmp_path):
+    async with (
+        watching(broker) as seen,
+        running(write_config(tmp_path, broker, top=WEB)) as service,
+    ):
+        _, stuck = await asyncio.open_connection(
+            "127.0.0.1", int(service.page_url.split(":")[2][:-1]), limit=1
+        )
+        stuck.write(b"GET /page.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 5000)
+        await seen.send("in/a", *["walk"] * 50)
+        assert len(await seen.wait("out/a", 50)) == 50
+        stuck.transport.abort()
