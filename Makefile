@@ -1,0 +1,40 @@
+# Each target makes the virtual environment that it needs. PYTHON is 3.11 or later.
+PYTHON ?= python3
+
+.PHONY: demo test lint test-flink test-wheel benchmark pictures
+
+demo: .venv/.demo
+	.venv/bin/streamhmm demo
+
+test: .venv/.test
+	.venv/bin/pytest -q -n auto --maxprocesses 4
+
+lint: .venv/.test .venv/.lint
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# Needs Java 17, and Python 3.11 or 3.12.
+test-flink: .venv-flink/.ready
+	.venv-flink/bin/pytest -q tests/flink
+
+test-wheel:
+	PYTHON=$(PYTHON) bash tests/wheel.sh
+
+benchmark: .venv/.test
+	.venv/bin/python -m benchmarks $(SECTIONS)
+
+pictures: .venv/.test
+	.venv/bin/python -m docs.pictures
+
+.venv/bin/pip .venv-flink/bin/pip:
+	$(PYTHON) -m venv $(@:/bin/pip=)
+
+.venv/.%: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install -q -e ".[$*]"
+	touch $@
+
+.venv-flink/.ready: pyproject.toml | .venv-flink/bin/pip
+	.venv-flink/bin/pip install -q -e ".[flink]" pytest pytest-asyncio hypothesis
+	touch $@

@@ -1,0 +1,3 @@
+from streamhmm.cli.app import main
+
+main()

@@ -1,0 +1,44 @@
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from streamhmm.cli.options import Dates, Decimal, ModelFile, Time, Timezone, spelling
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSONL = "jsonl"
+
+
+def decode(
+    model: ModelFile,
+    file: Annotated[
+        Path, Argument(metavar="[FILE|-]", help="Readings. By default, standard input.")
+    ] = Path("-"),
+    max_lag: Annotated[
+        int, Option(min=0, help="Commit a state after this many later steps at most.")
+    ] = 256,
+    output_format: Annotated[
+        Format, Option("--format", help="How to write the states.")
+    ] = Format.CSV,
+    time: Time = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    timezone: Timezone = "UTC",
+) -> None:
+    """Write the state of each step of a file or a pipe."""
+    from streamhmm.model.model import Model
+    from streamhmm.model.scoring import scorer_of
+    from streamhmm.tables.decoding import decode_table
+    from streamhmm.tables.states import StateWriter
+    from streamhmm.tables.table import Table
+
+    loaded = Model.load(model)
+    table = Table(file, spelling(time, dates, decimal, timezone), scorer_of(loaded).features)
+    has = bool(table.time_columns), table.stream_column is not None
+    writer = StateWriter(sys.stdout.buffer, loaded.states, output_format == Format.JSONL, *has)
+    for stream, commits, times in decode_table(loaded, table, max_lag):
+        writer.write(stream, commits, times)

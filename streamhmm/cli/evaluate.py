@@ -1,0 +1,71 @@
+from typing import Annotated, Any
+
+from typer import Option
+
+from streamhmm.cli.options import Dates, Decimal, Files, Labels, ModelFile, Time, Timezone, spelling
+from streamhmm.cli.printing import print_table
+
+
+def evaluate(
+    model: ModelFile,
+    files: Files,
+    labels: Labels = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    time: Time = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    timezone: Timezone = "UTC",
+) -> None:
+    """Show how well a model fits files, and what each max_lag would cost."""
+    from pydantic_core import to_json
+
+    from streamhmm.learning import evaluation
+    from streamhmm.model.model import Model
+    from streamhmm.tables.dataset import load_for
+
+    loaded = Model.load(model)
+    data = load_for(loaded, files, spelling(time, dates, decimal, timezone), labels)
+    report = evaluation.evaluate(loaded, data.values, data.begins, data.labels, data.label_names)
+    if as_json:
+        print(to_json(report, indent=2, inf_nan_mode="null").decode())
+    else:
+        _print(report)
+
+
+def _print(report: dict[str, Any]) -> None:
+    total, steps = report["log_likelihood"], report["steps"]
+    print(
+        f"{steps:,} steps, {report['flips']:,} flips. Log-likelihood {total:.3f}, or {total / steps:.4f} a step."
+    )
+    print_table(
+        "Time in each state",
+        ["state", "share"],
+        [(s, f"{x:.1%}") for s, x in report["time_in_state"].items()],
+    )
+    lags = [
+        (r["max_lag"], f"{r['mean_delay']:.2f}", f"{r['disagreement']:.2%}", r["flips"])
+        for r in report["lags"]
+    ]
+    print_table(
+        "Live, against the offline path",
+        ["max_lag", "mean delay in steps", "disagreement", "flips"],
+        lags,
+    )
+    if "accuracy" not in report:
+        return
+    rows = [
+        (name, f"{r['accuracy']:.2%}", r["flips"])
+        for name, r in (("model", report), ("memoryless", report["baseline"]))
+    ]
+    print_table(
+        "Against the labels",
+        ["", "accuracy", "flips"],
+        [*rows, ("labels", "", report["label_flips"])],
+    )
+    counts = [(label, *row.values()) for label, row in report["confusion"].items()]
+    print_table("Steps by label and decoded state", ["label", *report["time_in_state"]], counts)
+    if report["labels_matched_by"] == "agreement":
+        pairs = ", ".join(
+            f"{label} = {state or 'no state'}" for label, state in report["labels"].items()
+        )
+        print(f"\nNo label is a state's name, so they were paired to agree the most: {pairs}.")

@@ -1,0 +1,77 @@
+"""Arguments that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from streamhmm.errors import InputError, listing, quote
+
+if TYPE_CHECKING:
+    from streamhmm.streams.config import Config, DecoderConfig
+    from streamhmm.tables.table import Spelling
+
+
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model, in .toml or .json.")]
+ConfigFile = Annotated[Path, Argument(metavar="CONFIG", help="The service's config.")]
+Files = Annotated[
+    list[Path],
+    Argument(metavar="FILE...", help="CSV, TSV, JSON Lines, Parquet, or a list of values."),
+]
+Labels = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column that holds each row's true state.")
+]
+DecoderName = Annotated[
+    str | None,
+    Option("--decoder", metavar="NAME", help="Which decoder, if the config has several."),
+]
+Time = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The time column, or DATE,TIME. Found by itself if not given."),
+]
+Dates = Annotated[
+    DateOrder | None, Option(help="Whether 01/02/2026 has the day or the month first.")
+]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help="The decimal mark, where 1,234 could mean either.")
+]
+Timezone = Annotated[
+    str, Option(metavar="ZONE", help="The zone of times that name none, such as Europe/Oslo.")
+]
+
+
+def spelling(
+    time: str | None, dates: DateOrder | None, decimal: str | None, timezone: str
+) -> "Spelling":
+    from streamhmm.streams.times import zone_named
+    from streamhmm.tables.table import Spelling
+
+    if decimal not in (None, ".", ","):
+        raise InputError(f'--decimal is "." or ",", not {quote(decimal)}')
+    order = None if dates is None else "dmy" if dates == DateOrder.DMY else "mdy"
+    return Spelling(time, order, decimal, zone_named(timezone))  # type: ignore[arg-type]
+
+
+def chosen_decoder(config: "Config", name: str | None) -> "DecoderConfig":
+    matching = [decoder for decoder in config.decoders if name in (None, decoder.name)]
+    if len(matching) != 1:
+        raise InputError(
+            f"choose one decoder with --decoder: {listing(d.name for d in config.decoders)}"
+        )
+    return matching[0]
+
+
+def require_writable(output: Path, suffixes: tuple[str, ...], inputs: list[Path]) -> None:
+    """Before the work, not after it."""
+    if output.suffix.lower() not in suffixes:
+        raise InputError(f"{output}: the name must end in {' or '.join(suffixes)}")
+    if not output.parent.is_dir():
+        raise InputError(f"{output}: there is no folder {output.parent}")
+    if output.resolve() in [path.resolve() for path in inputs]:
+        raise InputError(f"{output}: is also an input; write to another file")

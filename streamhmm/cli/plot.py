@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from streamhmm.cli import options
+from streamhmm.cli.options import Dates, Decimal, Labels, ModelFile, Time, Timezone
+from streamhmm.errors import InputError
+
+
+def plot(
+    model: ModelFile,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="PICTURE", help="A .png or .svg file.")
+    ],
+    file: Annotated[
+        Path | None,
+        Argument(metavar="[FILE]", help="Readings to decode. Without them, it draws the model."),
+    ] = None,
+    labels: Labels = None,
+    trellis: Annotated[
+        bool, Option("--trellis", help="Draw the lattice of a short sequence.")
+    ] = False,
+    time: Time = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    timezone: Timezone = "UTC",
+) -> None:
+    """Draw a model, or the states that it finds in a file."""
+    from streamhmm.model.model import Model
+    from streamhmm.plots import graph, lattice, timeline
+    from streamhmm.tables.dataset import load_for
+
+    options.require_writable(output, (".png", ".svg"), [])
+    loaded = Model.load(model)
+    if file is None:
+        if trellis or labels:
+            raise InputError("--trellis and --labels need a FILE of readings")
+        figure = graph.plot_model(loaded)
+    else:
+        spelling = options.spelling(time, dates, decimal, timezone)
+        data = load_for(loaded, [file], spelling, labels, guess_labels=True)
+        if trellis:
+            figure = lattice.draw(loaded, data.values, data.begins)
+        else:
+            known = None if data.labels is None else (data.labels, data.label_names)
+            figure = timeline.draw(
+                loaded, data.values, data.begins, data.times, known, spelling.zone
+            )
+    figure.savefig(output, dpi=130)
+    print(f"Wrote {output}")

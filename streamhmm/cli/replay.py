@@ -1,0 +1,69 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from streamhmm.cli import options
+from streamhmm.cli.options import ConfigFile, Dates, Decimal, DecoderName, Time
+from streamhmm.errors import InputError
+
+
+def replay(
+    config: ConfigFile,
+    file: Annotated[Path, Argument(metavar="FILE", help="The readings to publish.")],
+    broker: Annotated[
+        str, Option(metavar="URL", help="Where to publish. The config's broker is never assumed.")
+    ],
+    speed: Annotated[
+        float, Option(help="Times real speed; inf for as fast as the broker takes them.")
+    ] = 1.0,
+    decoder: DecoderName = None,
+    time: Time = None,
+    dates: Dates = None,
+    decimal: Decimal = None,
+    timezone: Annotated[
+        str | None,
+        Option(metavar="ZONE", help="The zone of times that name none. By default, the decoder's."),
+    ] = None,
+) -> None:
+    """Publish a file as a decoder's devices would."""
+    import asyncio
+
+    from pydantic import ValidationError
+
+    from streamhmm.model.documents import describe
+    from streamhmm.model.model import Model
+    from streamhmm.model.scoring import features_of
+    from streamhmm.service.connection import Lost, connect
+    from streamhmm.service.replaying import replayed
+    from streamhmm.service.sending import publish
+    from streamhmm.streams.config import Broker, Config
+    from streamhmm.tables.table import Table
+
+    if not speed > 0:
+        raise InputError("--speed must be above 0; use inf for no waiting")
+    loaded = Config.load(config)
+    chosen = options.chosen_decoder(loaded, decoder)
+    try:
+        target = Broker(url=broker)
+    except ValidationError as error:
+        raise InputError(f"--broker: {describe(error)}") from None
+    # The config's password and certificates are for the config's broker alone.
+    target = loaded.broker if broker in (loaded.broker.url, loaded.broker.address) else target
+    features = (
+        features_of(Model.load(chosen.model).emissions)
+        if chosen.model and chosen.model.exists()
+        else []
+    )
+    table = Table(
+        file, options.spelling(time, dates, decimal, timezone or chosen.timezone), features
+    )
+
+    async def send() -> int:
+        async with connect(target) as link:
+            return await publish(link, replayed(chosen, [f.name for f in features], table, speed))
+
+    try:
+        print(f"Published {asyncio.run(send()):,} messages to {target.address}")
+    except Lost as error:
+        raise InputError(f"{target.address}: {error}") from None
