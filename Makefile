@@ -1,7 +1,7 @@
 # Each target makes the virtual environment that it needs. PYTHON is 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test lint test-flink test-wheel benchmark pictures
+.PHONY: demo test lint test-flink test-wheel benchmark benchmark-flink pictures
 
 demo: .venv/.demo
 	.venv/bin/streamhmm demo
@@ -17,13 +17,16 @@ lint: .venv/.test .venv/.lint
 
 # Needs Java 17, and Python 3.11 or 3.12.
 test-flink: .venv-flink/.ready
-	.venv-flink/bin/pytest -q tests/flink
+	.venv-flink/bin/pytest -q --disable-warnings tests/flink
 
 test-wheel:
 	PYTHON=$(PYTHON) bash tests/wheel.sh
 
 benchmark: .venv/.test
 	.venv/bin/python -m benchmarks $(SECTIONS)
+
+benchmark-flink: .venv-flink/.ready
+	.venv-flink/bin/python -m benchmarks.flink
 
 pictures: .venv/.test
 	.venv/bin/python -m docs.pictures

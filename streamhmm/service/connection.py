@@ -184,7 +184,9 @@ class Link(aiomqtt.Client):
         # Version 5 only puts properties before the payload. We use none, and they are slow to build.
         packet = self._paho._in_packet
         got = _packet.decode_publish(packet["command"], packet["packet"], paho.MQTTv311)
-        skip = sum(VariableByteIntegers.decode(got.payload)) if self.is_5 else 0  # type: ignore[no-untyped-call]
+        skip = 0
+        if self.is_5:
+            skip = sum(VariableByteIntegers.decode(got.payload)) if got.payload[0] else 1  # type: ignore[no-untyped-call]
         payload = got.payload[skip : skip + MAX_PAYLOAD_BYTES + 1]
         self.inbox.append((got.topic, payload, got.mid, got.dup, got.retain))
         self._inbox_bytes += len(got.topic) + len(payload)

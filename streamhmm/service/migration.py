@@ -3,10 +3,8 @@
 import logging
 
 from streamhmm.errors import quote
-from streamhmm.model.model import Model
 from streamhmm.service.outbox import post
 from streamhmm.service.store import Store
-from streamhmm.streams.config import DecoderConfig
 from streamhmm.streams.output import Output
 from streamhmm.streams.plan import Plan
 from streamhmm.streams.stream import Stream
@@ -19,25 +17,16 @@ def migrate(store: Store, plans: list[Plan], out: Output) -> None:
     wanted, clock = {plan.name: plan for plan in plans}, store.get("clock")
     for name, config, model, retired in store.decoders():
         plan = wanted.pop(name, None)
-        if (
-            (plan is None)
-            if retired
-            else (plan is not None and _described(plan) == (config, model))
-        ):
+        if (plan is None) if retired else (plan is not None and plan.described == (config, model)):
             continue
-        old = Plan(DecoderConfig.model_validate_json(config), Model.model_validate_json(model))
-        if plan is None or _described(plan) != _described(old):
+        old = Plan.from_description(config, model)
+        if plan is None or plan.described != old.described:
             _log.info("Decoder %s has changed or gone: flushing its pending states", quote(name))
             for page in store.pages(name):
                 streams = (Stream(old, key, record) for key, record in page)
                 store.put_streams(stream.moved_to(plan or old, clock, out) for stream in streams)
                 post(store, out.messages)
-        store.put_decoder(name, *_described(plan or old), retired=plan is None)
+        store.put_decoder(name, *(plan or old).described, retired=plan is None)
     for plan in wanted.values():
-        store.put_decoder(plan.name, *_described(plan), retired=False)
+        store.put_decoder(plan.name, *plan.described, retired=False)
     store.commit()
-
-
-def _described(plan: Plan) -> tuple[str, str]:
-    config = plan.config.model_dump_json(exclude={"model"}, exclude_defaults=True)
-    return config, plan.model.model_dump_json(exclude_none=True)

@@ -7,11 +7,12 @@ from typing import Any
 
 from streamhmm.errors import listing
 from streamhmm.service.connection import connect
-from streamhmm.service.problems import Problems
 from streamhmm.service.reconnecting import keep_connected
 from streamhmm.streams.config import Broker, DecoderConfig
 from streamhmm.streams.inputs import Source
+from streamhmm.streams.output import Output
 from streamhmm.streams.payloads import Refusal, parse
+from streamhmm.streams.problems import Problems
 from streamhmm.streams.times import write_time
 from streamhmm.streams.topics import cover
 from streamhmm.tables.recording import Recording
@@ -23,7 +24,7 @@ class Recorder:
     def __init__(self, decoder: DecoderConfig, recording: Recording) -> None:
         self._sources = [Source(decoder, given, None) for given in decoder.input]
         self._recording, self._problems = recording, Problems("")
-        self.count = 0
+        self._out, self.count = Output(""), 0
 
     async def run(self, broker: Broker, most: int | None) -> None:
         """Until it has `most` readings, or is cancelled."""
@@ -51,6 +52,8 @@ class Recorder:
                     )
                 self._recording.add(rows := rows[: most and most - self.count])
                 self.count += len(rows)
+                self._problems.drain(self._out, arrival)
+                self._out.messages.clear()  # it logs problems, and publishes nothing
                 link.acknowledge(delivery[2] for delivery in link.inbox if delivery[2])
                 link.take(len(link.inbox))
                 link.check()
@@ -68,7 +71,5 @@ class Recorder:
                     row |= {"stream": source.key(levels, data)} if source.key_names else {}
                     rows.append(row | {name: value for name, value in found if name not in row})
             except Refusal as refusal:
-                self._problems.report(
-                    {"topic": topic, "field": refusal.field, "cause": refusal.cause}
-                )
+                self._out.report(source.name, topic, refusal)
         return rows

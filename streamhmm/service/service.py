@@ -10,7 +10,6 @@ from streamhmm.service import store as stores
 from streamhmm.service.connection import Link, connect, settings_for
 from streamhmm.service.deliveries import Deliveries
 from streamhmm.service.migration import migrate
-from streamhmm.service.problems import Problems
 from streamhmm.service.reconnecting import keep_connected
 from streamhmm.service.session import Session
 from streamhmm.service.silence import SilenceClock
@@ -19,6 +18,7 @@ from streamhmm.streams.config import Config
 from streamhmm.streams.fleet import Fleet
 from streamhmm.streams.output import Message, Output
 from streamhmm.streams.plan import Plan, plans_for
+from streamhmm.streams.problems import Problems
 from streamhmm.streams.topics import cover
 
 _DRAIN = 10.0
@@ -120,17 +120,17 @@ class Service:
     def introductions(self) -> list[Message]:
         """Discovery for the streams that are new since the last call."""
         born, self.fleet.born = self.fleet.born, []
-        return [self._announcement(s.plan, s.key) for s in born if self.config.home_assistant]
+        return [
+            s.plan.announcement(s.key, self.config.status_topic)
+            for s in born
+            if self.config.home_assistant
+        ]
 
     def announcements(self) -> Iterator[list[Message]]:
         """Discovery for every stream, a page at a time."""
         for plan in self.fleet.plans.values() if self.config.home_assistant else ():
             for page in self.store.pages(plan.name):
-                yield [self._announcement(plan, key) for key, _ in page]
-
-    def _announcement(self, plan: Plan, key: str) -> Message:
-        status = self.config.status_topic
-        return discovery.announcement(plan.name, key, plan.model.states, plan.output(key), status)
+                yield [plan.announcement(key, self.config.status_topic) for key, _ in page]
 
     def warn_of_qos_0(self) -> None:
         self.say_once("Some input comes at QoS 0: it is decoded, but an outage or a crash loses it")

@@ -88,9 +88,7 @@ class Session:
         self._out.messages += service.introductions()
         if not self._blocked and not service.stopping:
             self._out.messages += self._announce()
-        for problem in self._out.problems:
-            self._out.messages += service.problems.report(problem)
-        self._out.problems.clear()
+        service.problems.drain(self._out, time.time_ns() // 1000)
         tidying = (self._unsaved or self.outbox.untidy) and now - self._written >= _HEARTBEAT
         if ids or self._fleet.changed or self._out.messages or tidying:
             self._save()

@@ -22,8 +22,8 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 -- What each decoder's stored streams were made with. `retired` once it has left the config.
 CREATE TABLE decoders (name TEXT PRIMARY KEY, config TEXT, model TEXT, retired INTEGER);
 CREATE TABLE streams (
-    decoder TEXT, key TEXT, due INTEGER, state TEXT, record BLOB, PRIMARY KEY (decoder, key)
-) WITHOUT ROWID;
+    decoder TEXT, key TEXT, due INTEGER, state TEXT, record BLOB, UNIQUE (decoder, key)
+);
 -- Batches of messages as MessagePack. `parked` ones were refused, and wait for a new connection.
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER, parked INTEGER, checksum INTEGER, messages BLOB
@@ -86,6 +86,7 @@ class Store:
     def __init__(self, database: sqlite3.Connection, path: Path) -> None:
         self.path, self._database, self._run = path, database, database.execute
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        database.executescript("PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000")
         if self._run("PRAGMA user_version").fetchone()[0] == 0:
             marks = f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {VERSION};"
             database.executescript(f"BEGIN; {_SCHEMA} {marks}")
@@ -114,7 +115,12 @@ class Store:
 
     def put_streams(self, streams: Iterable[Stream]) -> None:
         rows = [(s.plan.name, s.key, s.due(), s.record.shown, s.dump()) for s in streams]
-        self._database.executemany("REPLACE INTO streams VALUES (?, ?, ?, ?, ?)", rows)
+        self._database.executemany(
+            "INSERT INTO streams VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (decoder, key) DO UPDATE"
+            " SET due = excluded.due, state = excluded.state, record = excluded.record",
+            rows,
+        )
 
     def pages(self, decoder: str) -> Iterator[list[tuple[str, bytes]]]:
         """A decoder's streams, a few at a time. They may be rewritten between pages."""

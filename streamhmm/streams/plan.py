@@ -1,7 +1,8 @@
 """One configured decoder joined to its model: what all of its streams share."""
 
+import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from pydantic_core import to_json
 
@@ -10,9 +11,11 @@ from streamhmm.inference.decoder import Decoder
 from streamhmm.kernels.packing import Floats
 from streamhmm.model.model import Model
 from streamhmm.model.scoring import Impossible, scorer_of
-from streamhmm.streams.config import Config, DecoderConfig
+from streamhmm.streams import discovery
+from streamhmm.streams.config import FEATURE, Config, DecoderConfig
 from streamhmm.streams.grid import Grid, rules_of
 from streamhmm.streams.inputs import Source
+from streamhmm.streams.output import Message
 from streamhmm.streams.payloads import Refusal
 from streamhmm.streams.times import SECOND
 from streamhmm.streams.topics import Pattern
@@ -21,13 +24,13 @@ from streamhmm.streams.values import Unreadable, reader_for
 
 @dataclass(slots=True)
 class Reading:
-    source: Source
     topic: str
     key: str
     values: list[tuple[int, float]]  # the features that it has: position and value
     row: Floats  # its log-likelihood in each state
     time: int | None
     count: int | None
+    count_path: str | None
 
 
 class Plan:
@@ -40,6 +43,10 @@ class Plan:
         self._output = Pattern(config.output)
         self.max_delay = None if config.max_delay is None else round(config.max_delay * SECOND)
         self.allowance = round(config.allowance * SECOND) * any(s.time_path for s in self.sources)
+        first = self.sources[0].pattern
+        self.has_one_topic = (
+            len(self.sources) == 1 and not first.wild and FEATURE not in first.names
+        )
         self.only_changes = config.publish == "changes"
         # Parts of output messages, as JSON.
         self.quoted: dict[str | None, str] = {s: to_json(s).decode() for s in [*model.states, None]}
@@ -53,8 +60,20 @@ class Plan:
                         f" only {listing(model.features)}"
                     )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Plan, (self.config, self.model)
+    @classmethod
+    def from_description(cls, config: str, model: str) -> Self:
+        return cls(DecoderConfig.model_validate_json(config), Model.model_validate_json(model))
+
+    @functools.cached_property
+    def described(self) -> tuple[str, str]:
+        """The config and the model as JSON. Streams carry on only while both stay the same."""
+        config = self.config.model_dump_json(exclude={"model"}, exclude_defaults=True)
+        return config, self.model.model_dump_json(exclude_none=True)
+
+    def announcement(self, key: str, status_topic: str) -> Message:
+        return discovery.announcement(
+            self.name, key, self.model.states, self.output(key), status_topic
+        )
 
     def output(self, key: str) -> str:
         names = self.sources[0].key_names

@@ -62,9 +62,8 @@ class Router:
                     raise Refusal("future", cause, source.time_path)
                 count = source.count(data) if source.count_path else None
                 key = key or source.key(levels, data)
-                readings.append(
-                    (plan, Reading(source, topic, key, *plan.score(found), time, count))
-                )
+                reading = Reading(topic, key, *plan.score(found), time, count, source.count_path)
+                readings.append((plan, reading))
             except Refusal as refusal:
                 out.report(plan.name, topic, refusal)
         if not routes:

@@ -163,9 +163,7 @@ class Stream:
             out.outcomes["retry"] += 1
         elif skipped:
             cause = f"skips {skipped} messages, lost before they got here; this one was taken"
-            out.report(
-                self.plan.name, reading.topic, Refusal("gap", cause, reading.source.count_path)
-            )
+            out.report(self.plan.name, reading.topic, Refusal("gap", cause, reading.count_path))
         return skipped == counting.RETRY
 
     def _place(self, line: Timeline, time: int, reading: Reading, clock: int, out: Output) -> None:

@@ -1,14 +1,14 @@
 """Reports of refused messages, rationed so that a flood of them floods nothing else."""
 
 import logging
-import time
 from collections import deque
 from typing import Any
 
 from pydantic_core import to_json
 
 from streamhmm.errors import quote
-from streamhmm.streams.output import Message
+from streamhmm.streams.output import Message, Output
+from streamhmm.streams.times import SECOND
 
 _BURST, _PER_SECOND = 50, 1
 _log = logging.getLogger("streamhmm")
@@ -18,14 +18,13 @@ class Problems:
     def __init__(self, topic: str) -> None:
         self.topic = topic
         self.latest: deque[dict[str, Any]] = deque(maxlen=20)
-        self._credit, self._credited, self._withheld = float(_BURST), time.monotonic(), 0
+        self._credit, self._credited, self._withheld = float(_BURST), 0, 0
 
-    def report(self, problem: dict[str, Any]) -> list[Message]:
+    def _report(self, problem: dict[str, Any], now: int) -> list[Message]:
         """Log it and return its message for the errors topic, unless the ration is spent."""
-        now = time.monotonic()
-        self.latest.append(problem | {"time": time.time() * 1000})
-        self._credit = min(_BURST, self._credit + (now - self._credited) * _PER_SECOND)
-        self._credited = now
+        self.latest.append(problem | {"time": now // 1000})
+        earned = max(0, now - self._credited) / SECOND * _PER_SECOND
+        self._credit, self._credited = min(_BURST, self._credit + earned), now
         if self._credit < 1:
             self._withheld += 1
             return []
@@ -36,3 +35,9 @@ class Problems:
         if self._withheld:
             problem, self._withheld = problem | {"unreported": self._withheld}, 0
         return [(self.topic, to_json(problem), False)]
+
+    def drain(self, out: Output, now: int) -> None:
+        """Turn an output's problems into its messages."""
+        for problem in out.problems:
+            out.messages += self._report(problem, now)
+        out.problems.clear()
