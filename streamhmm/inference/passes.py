@@ -19,11 +19,11 @@ class Passes:
         self.lanes = lanes_for(self.states)
         self.forward, self._backward = kernels.forward(self.lanes), kernels.backward(self.lanes)
 
-    def carry(self, extra_rows: int = 0) -> Floats:
-        """What `forward` keeps between calls."""
-        if self.in_logs:
-            return np.full((logspace.CARRY_ROWS + extra_rows, self.width), -np.inf)
-        return np.zeros((1 + extra_rows, self.width))
+    def carry(self) -> Floats:
+        """What `forward` keeps between calls, and under it a row for the last step's α."""
+        rows = self.rows(1 + (logspace.CARRY_ROWS if self.in_logs else 1))
+        rows.fill(-np.inf if self.in_logs else 0.0)
+        return rows
 
     def probabilities(self, filtered: Floats) -> Floats:
         """A row that `forward` wrote, as a distribution."""
@@ -40,10 +40,10 @@ class Passes:
         offset: int = 0,
     ) -> float:
         """The log-likelihood of whole sequences. `out` gets a row a step, for `smooth`."""
-        carry, last, result = self.carry(), np.zeros((1, self.width)), 0.0
+        carry, result = self.carry(), 0.0
         for first, table, rows in scorer.tables(encoded, offset):
             span = slice(first, first + len(rows))
-            filtered = last if out is None else out[span]
+            filtered = carry[-1:] if out is None else out[span]
             result += self.forward(self.chain, carry, table, rows, begins[span], filtered)
         return result
 

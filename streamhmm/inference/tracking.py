@@ -6,7 +6,7 @@ from streamhmm.inference import snapshots
 from streamhmm.inference.passes import Passes
 from streamhmm.kernels.packing import Flags, Floats, Integers
 
-_FIRST = np.zeros(1, np.int64)
+_FIRST, _CLEAR, _SET = np.zeros(1, np.int64), np.zeros(1, np.bool_), np.ones(1, np.bool_)
 
 
 class Tracker:
@@ -14,12 +14,14 @@ class Tracker:
 
     def __init__(self, passes: Passes) -> None:
         self._passes = passes
-        self._state = passes.carry(extra_rows=1)
+        self._state = passes.carry().copy()  # not a view of a larger block: there may be many
         self._last = self._state[-1:]  # the latest filtered row
         self.surprise = 0.0
 
     def step(self, row: Floats, begins: bool) -> None:
-        self._advance(row[None], _FIRST, np.array([begins]))
+        # The kernel sets the flag at a break, so a clear one is shared only where none can occur.
+        clear = np.zeros(1, np.bool_) if self._passes.in_logs else _CLEAR
+        self._advance(row[None], _FIRST, _SET if begins else clear)
 
     def steps(self, table: Floats, rows: Integers, begins: Flags, fresh: bool) -> None:
         begins = begins.copy()

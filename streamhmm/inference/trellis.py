@@ -47,15 +47,20 @@ class Trellis:
 
     def contents(self) -> tuple[list[int], bytes, bytes]:
         """All that the future depends on: header numbers, the prediction, and pending rows of ψ."""
-        head, row = self.head, self.engine.row_bytes
-        data, first = head.cast("B"), head[PSI]
-        begin, end = (first + head[slot] % head[CAPACITY] * row for slot in (OLDEST, STEPS))
-        if begin <= end:
-            pending = data[begin:end].tobytes()
-        else:
-            pending = b"".join((data[begin : first + head[CAPACITY] * row], data[first:end]))
-        predicted = data[head[PREDICTED] : head[PREDICTED] + 8 * self.engine.states].tobytes()
-        return head[: slots.KEPT].tolist(), predicted, pending
+        head, data, pending = self.head, self.head.cast("B"), b""
+        if head[OLDEST] != head[STEPS]:
+            row, first, capacity = self.engine.row_bytes, head[PSI], head[CAPACITY]
+            begin, end = head[OLDEST] % capacity * row, head[STEPS] % capacity * row
+            ring = data[first : first + capacity * row]
+            pending = (
+                ring[begin:end].tobytes() if begin < end else b"".join((ring[begin:], ring[:end]))
+            )
+        at = head[PREDICTED]
+        return (
+            head[: slots.KEPT].tolist(),
+            data[at : at + len(self.engine.start)].tobytes(),
+            pending,
+        )
 
     def lay_out(self, kept: list[int], predicted: bytes, pending: bytes, room: int = 1) -> None:
         """Take on `contents`, in a ring with room for that many more steps."""

@@ -22,7 +22,7 @@ from streamhmm.kernels.memory import (
     STATES,
     STEPS,
 )
-from streamhmm.kernels.packing import Pointer, ahead, section
+from streamhmm.kernels.packing import Pointer, ahead, section, word
 from streamhmm.kernels.recursion import ring_row
 
 
@@ -68,8 +68,11 @@ def _compose(memory: Pointer, row: Pointer) -> None:
 
 @inline
 def _turn(memory: Pointer, psi: Pointer, out: Pointer, oldest: int) -> int:
-    """Move the pivot to the newest step, tracing back until the paths meet. Returns the new oldest."""
-    entries, mask = memory[STATES] + 1, memory[CAPACITY] - 1
+    """Move the pivot to the newest step, and trace back until the paths meet.
+
+    Returns the oldest step that is still pending.
+    """
+    entries = memory[STATES] + 1
     front, later = section(memory, FRONT, psi), section(memory, BACK, psi)
     for j in range(entries):
         later[j] = j
@@ -81,10 +84,22 @@ def _turn(memory: Pointer, psi: Pointer, out: Pointer, oldest: int) -> int:
             ancestors[j] = ancestor = row[later[j]]
             differ |= ancestor ^ state
         if not differ:
-            out[step] = state
-            for earlier in range(step - 1, oldest - 1, -1):
-                out[earlier] = state = ahead(psi, (earlier & mask) * entries)[state]
+            _trace(memory, psi, out, oldest, step, state)
             return step + 1
         later = ancestors
         step -= 1
     return oldest
+
+
+@inline
+def _trace(memory: Pointer, psi: Pointer, out: Pointer, oldest: int, step: int, state: int) -> None:
+    """Commit the one path that leads to `state` at `step`."""
+    entries, mask = memory[STATES] + 1, memory[CAPACITY] - 1
+    out[step], shift = state, 8 * state
+    if entries <= 9:  # a row is one word, and a shift waits for the last less long than a load does
+        for earlier in range(step - 1, oldest - 1, -1):
+            shift = (word(ahead(psi, (earlier & mask) * entries)) << 3) >> shift & 0x38
+            out[earlier] = shift >> 3
+    else:
+        for earlier in range(step - 1, oldest - 1, -1):
+            out[earlier] = state = ahead(psi, (earlier & mask) * entries)[state]

@@ -64,6 +64,21 @@ def _start_anywhere(memory: Pointer) -> None:
     as_float(memory, SCORE)[0] = -inf
 
 
+@inline
+def _next_set(flags: Pointer, at: int, end: int) -> int:
+    """The first set flag from `at` on. Blocks have no early exit, so that they are vectorised."""
+    while at + 64 <= end:
+        found = np.uint8(0)
+        for n in range(64):
+            found = np.uint8(found | flags[at + n])
+        if found:
+            break
+        at += 64
+    while at < end and not flags[at]:
+        at += 1
+    return at
+
+
 @functools.cache
 def step(lanes: int, is_wide: bool, entry: str) -> Kernel:
     """One step. Returns a lone commit, or -1 less the number left in CODES, or FULL for no step.
@@ -117,17 +132,16 @@ def steps(lanes: int, is_wide: bool, entry: str) -> Kernel:
         psi, out = section(memory, PSI, dtype), ahead(pointer(codes), -memory[OLDEST])
         limit = min(memory[CAPACITY] - 1, memory[MAX_LAG] + 1)
         flags = pointer(begins)
-        t = 0
+        t = next_begin = 0
         while t < len(rows) and memory[STEPS] - memory[OLDEST] < limit:
             if flags[t]:
                 _end_sequence(memory, psi, out)
                 for j in range(memory[STATES]):
                     section(memory, PREDICTED, np.float64)[j] = section(chain, START, np.float64)[j]
             end = min(len(rows), t + limit - (memory[STEPS] - memory[OLDEST]))
-            for later in range(t + 1, end):
-                if flags[later]:
-                    end = later
-                    break
+            if next_begin <= t:
+                next_begin = _next_set(flags, t + 1, len(rows))
+            end = min(end, next_begin)
             while True:
                 if is_wide:
                     reached = wide(chain, memory, psi, tiles(table, lanes), pointer(rows), t, end)

@@ -115,3 +115,14 @@ def as_float(_: Any, header: Any, slot: Any) -> Any:
         return builder.bitcast(builder.gep(values[0], [values[1]]), context.get_value_type(result))
 
     return result(header, types.int64), generate
+
+
+@intrinsic
+def word(_: Any, at: Any) -> Any:
+    """The eight bytes at a pointer, wherever it points, as an int64."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = context.get_value_type(types.CPointer(types.int64))
+        return builder.load(builder.bitcast(values[0], words), align=1)
+
+    return types.int64(at), generate

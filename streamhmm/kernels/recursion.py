@@ -101,15 +101,27 @@ def narrow(
     t = begin
     while t < end:
         delta = predicted + table[rows[t]]
-        top = greatest(delta)
-        if top == -inf:
+        # A step waits for the one before, so its longest chain of operations is what it costs.
+        # Pairs halve that chain, and few lanes are quicker spread out than folded together.
+        top = fill(delta, greatest(delta))
+        if len(delta) == 4:
+            top = larger(
+                larger(fill(delta, delta[0]), delta[1]), larger(fill(delta, delta[2]), delta[3])
+            )
+        if top[0] == -inf:
             break
         best = lowest_bit(bits(delta == top))
-        delta -= top
-        running += top
-        predicted, source = fill(delta, -inf), fill(delta, best)
-        for i in range(len(delta)):
-            predicted, source = _relax(predicted, source, delta[i] + weights[i], fill(delta, i))
+        running += top[0]
+        if len(delta) > 4:
+            delta, top = delta - top, fill(delta, 0.0)
+        source = fill(delta, best)
+        for i in range(0, len(delta), 2):
+            even, odd = (delta[i] - top) + weights[i], (delta[i + 1] - top) + weights[i + 1]
+            offer, origin = _relax(even, fill(delta, i), odd, fill(delta, i + 1))
+            if i:
+                predicted, source = _relax(predicted, source, offer, origin)
+            else:
+                predicted, source = offer, where(offer > -inf, origin, source)
         row = ahead(psi, ((offset + t) & mask) * (states + 1))
         store_integers(row, source)
         row[states] = best

@@ -45,8 +45,16 @@ class Expectation:
     moves: Floats  # [state, next state]
 
 
-def expect(problem: Problem, estimate: Estimate, labels: Integers | None = None) -> Expectation:
-    """A label is one more observation, which only its own state can produce."""
+def expect(
+    problem: Problem,
+    estimate: Estimate,
+    labels: Integers | None = None,
+    spent: Expectation | None = None,
+) -> Expectation:
+    """A label is one more observation, which only its own state can produce.
+
+    `spent` gives up its table of weights, which is quicker to write over than to allocate.
+    """
     states, emissions = len(estimate.start), estimate.emissions
     encoded: Encoded = problem.encoded
     if labels is not None:
@@ -56,7 +64,7 @@ def expect(problem: Problem, estimate: Estimate, labels: Integers | None = None)
         emissions = [*emissions, certain]
         encoded = np.column_stack([problem.x, np.where(labels < 0, np.nan, labels)])
     passes, scorer = Passes(estimate.start, estimate.transitions), Scorer(emissions, states)
-    weights = passes.rows(len(encoded))
+    weights = spent.weights if spent else passes.rows(len(encoded))
 
     def part(share: slice) -> tuple[float, Floats]:
         begins = problem.begins[share].copy()
@@ -102,9 +110,9 @@ def climb(
     emissions: bool = True,
 ) -> tuple[Estimate, Expectation]:
     """Iterate until it converges or `iterations` reaches the limit. Gives the last expectation too."""
-    before = -inf
+    before, expected = -inf, None
     while True:
-        expected = expect(problem, estimate, labels)
+        expected = expect(problem, estimate, labels, expected)
         converged = abs(expected.log_likelihood - before) < TOLERANCE * len(problem.begins)
         estimate = replace(estimate, log_likelihood=expected.log_likelihood, converged=converged)
         if converged or estimate.iterations >= max_iterations:
@@ -113,7 +121,6 @@ def climb(
         stepped()
         if estimate.iterations == max_iterations:
             return replace(estimate, log_likelihood=estimate.likelihood_of(problem)), expected
-        del expected  # or two tables of weights would be in memory at once
 
 
 def counted(

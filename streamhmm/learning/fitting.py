@@ -221,11 +221,11 @@ def _cautions(
             f"{len(names)} states are more than the {found} different observations; ask for fewer"
         )
     leaving = expected.moves.sum(axis=1) - expected.moves.diagonal()
-    for name, seen, left, row in zip(names, visits, leaving, estimate.transitions, strict=True):
-        if seen < 0.5:
-            said.append(f"state {quote(name)} never occurs in the data")
-        elif left < 0.5 and np.count_nonzero(row) > 1:
-            said.append(f"state {quote(name)} is never left in the data, so how it ends is a guess")
+    kept = (visits >= 0.5) & (leaving < 0.5) & (np.count_nonzero(estimate.transitions, axis=1) > 1)
+    for chosen, text in ((visits < 0.5, "never occurs"), (kept, "is never left")):
+        if chosen.any():
+            which = listing(np.array(names, object)[chosen], 5)
+            said.append(f"state {which} {text} in the data, so its transitions are a guess")
     if not estimate.converged:
         said.append(
             f"stopped at the limit of {estimate.iterations} iterations, while still improving"

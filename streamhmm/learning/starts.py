@@ -1,36 +1,41 @@
 """First guesses at each step's state. Baum-Welch only climbs the hill that it starts on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.learning.problem import Problem
 
-_COLUMN_STARTS, _CLUSTER_STARTS, _STRETCH_STARTS = 8, 4, 3
+_COLUMN_STARTS = 8
 _CLUSTER_SAMPLE = 5000
 
 
-def first_paths(problem: Problem, states: int, seed: int) -> Iterator[Integers]:
+def first_paths(problem: Problem, states: int, seed: int) -> list[Callable[[], Integers]]:
+    """Each is worked out when it is called, on any thread, and depends only on the seed."""
     random = np.random.default_rng(seed)
     points, numeric = _standardised(problem)
-    if numeric > 1:
-        axis = np.linalg.eigh(points[:, :numeric].T @ points[:, :numeric])[1][:, -1]
-        yield _quantiles(points[:, :numeric] @ axis, states)
-    for column in np.sort(random.permutation(numeric)[:_COLUMN_STARTS]):
-        yield _quantiles(points[:, column], states)
-    if (
-        numeric == 1
-    ):  # where most rows read the same, as on a plug, quantiles of rows all fall there
-        values, which = np.unique(points[:, 0], return_inverse=True)
-        yield _quantiles(values, states)[which]
-    for _ in range(_CLUSTER_STARTS if numeric else 0):
-        yield _clusters(points, states, random)
-    # States last, so a neighbourhood in time says more of one than a lone symbol does.
-    for number in range(_STRETCH_STARTS * (1 if numeric else 3)):
-        span = min(len(points), (3, 9, 27)[number % 3])
-        sums = np.cumsum(np.pad(points, ((span // 2 + 1, (span - 1) // 2), (0, 0))), axis=0)
-        yield _clusters(sums[span:] - sums[:-span], states, random)
+    columns = np.sort(random.permutation(numeric)[:_COLUMN_STARTS])
+    starts = [partial(_quantiles, points[:, column], states) for column in columns]
+    if numeric:
+        starts.append(
+            partial(_main_axis if numeric > 1 else _distinct, points[:, :numeric], states)
+        )
+    # States last, so a neighbourhood in time says more of one than a lone reading does.
+    spans = [1, 1, 1, 1, 3, 9, 27] if numeric else [3, 9, 27] * 3
+    seeded = zip(spans, random.spawn(len(spans)), strict=True)
+    return [*starts, *(partial(_clusters, points, states, span, own) for span, own in seeded)]
+
+
+def _main_axis(points: Floats, states: int) -> Integers:
+    return _quantiles(points @ np.linalg.eigh(points.T @ points)[1][:, -1], states)
+
+
+def _distinct(points: Floats, states: int) -> Integers:
+    """Quantiles of the different values. On a plug, those of the rows all fall on 0 W."""
+    values, which = np.unique(points[:, 0], return_inverse=True)
+    return _quantiles(values, states)[which]
 
 
 def _standardised(problem: Problem) -> tuple[Floats, int]:
@@ -57,9 +62,12 @@ def _quantiles(values: Floats, states: int) -> Integers:
     return path
 
 
-def _clusters(points: Floats, states: int, random: np.random.Generator) -> Integers:
-    """k-means, from centres drawn far apart."""
-    some = points[random.permutation(len(points))[:_CLUSTER_SAMPLE]]
+def _clusters(points: Floats, states: int, span: int, random: np.random.Generator) -> Integers:
+    """k-means on sums over `span` steps, from centres drawn far apart."""
+    if span > 1:
+        sums = np.cumsum(np.pad(points, ((span // 2 + 1, span // 2), (0, 0))), axis=0)
+        points = sums[span:] - sums[:-span]
+    some = points[random.choice(len(points), min(len(points), _CLUSTER_SAMPLE), replace=False)]
     centres, distances = np.repeat(some[:1], states, axis=0), np.full(len(some), np.inf)
     for k in range(1, states):
         distances = np.minimum(distances, ((some - centres[k - 1]) ** 2).sum(axis=1) + 1e-12)
@@ -71,4 +79,4 @@ def _clusters(points: Floats, states: int, random: np.random.Generator) -> Integ
 
 
 def _nearest(points: Floats, centres: Floats) -> Integers:
-    return (points @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)  # type: ignore[no-any-return]
+    return (np.einsum("td,sd->ts", points, centres) - (centres**2).sum(axis=1) / 2).argmax(axis=1)  # type: ignore[no-any-return]

@@ -22,11 +22,11 @@ def discover(
     steps = len(problem.begins)
     kept = np.arange(steps) % max(1, steps // _STRETCHES) < _TRIAL_STEPS // _STRETCHES
     trial = problem.within(kept) if not kept.all() and problem.can_spare(kept) else problem
-    paths = list({path.tobytes(): path for path in first_paths(trial, states, seed)}.values())
+    paths = first_paths(trial, states, seed)
 
     def best(tied: bool) -> Estimate:
-        def attempt(path: Integers) -> Estimate:
-            first = counted(trial, path, states, tied=tied)
+        def attempt(path: Callable[[], Integers]) -> Estimate:
+            first = counted(trial, path(), states, tied=tied)
             return climb(trial, first, min(_TRIAL_ITERATIONS, max_iterations), stepped)[0]
 
         def finish(estimate: Estimate) -> Estimate:
@@ -68,8 +68,9 @@ def _hinges_on_a_constant(problem: Problem, estimate: Estimate) -> bool:
 
 
 def _in_order(estimate: Estimate) -> Estimate:
-    """States from the lowest level of the first feature to the highest."""
-    order = np.lexsort(np.hstack([emission.levels() for emission in estimate.emissions]).T[::-1])
+    """States from the lowest level of the first numeric feature to the highest."""
+    numbers_first = sorted(estimate.emissions, key=lambda emission: emission.kind == "categorical")
+    order = np.lexsort(np.hstack([emission.levels() for emission in numbers_first]).T[::-1])
     emissions = [emission.reordered(order.tolist()) for emission in estimate.emissions]
     transitions = estimate.transitions[np.ix_(order, order)]
     return replace(

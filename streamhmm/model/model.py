@@ -127,10 +127,13 @@ def per_model(derive: Callable[[Model], _T]) -> Callable[[Model], _T]:
 
     @functools.wraps(derive)
     def cached(model: Model) -> _T:
-        if id(model) not in known:
-            known[id(model)] = derive(model)
-            weakref.finalize(model, known.pop, id(model), None)
-        return known[id(model)]
+        try:
+            return known[id(model)]
+        except KeyError:
+            pass
+        known[id(model)] = derived = derive(model)
+        weakref.finalize(model, known.pop, id(model), None)
+        return derived
 
     return cached
 

@@ -17,7 +17,7 @@ from streamhmm.model.observations import Feature, columns_of, values_of
 # [step, feature] floats; or, for a model of one categorical feature, a symbol's position a step.
 Encoded = Floats | Integers
 
-_CHUNK_CELLS = 1 << 15  # a table that stays in the processor's cache
+_CHUNK_CELLS = 1 << 16  # a table that stays in the processor's cache
 _COUNTING = np.arange(_CHUNK_CELLS)
 
 

@@ -134,7 +134,7 @@ def _draw_graph(axes: Axes, states: list[str], transitions: Floats) -> None:
                 fontsize=9,
                 bbox={"color": "white", "pad": 1},
             )
-    reach = 0.45 if count <= 2 else 1.5 if few else 1.8
+    reach = 0.45 if count <= 2 else 1.5
     axes.set(
         aspect="equal",
         xlim=(-2.2, 2.2) if few else (-reach, reach),
@@ -146,6 +146,6 @@ def _draw_graph(axes: Axes, states: list[str], transitions: Floats) -> None:
 
 
 def _chance(value: float) -> str:
-    if 0.99 < value < 1:
+    if 0.9 < value < 1:
         return f"{value:.{min(8, 1 - int(np.floor(np.log10(1 - value))))}f}"
     return f"{value:.2g}" if value >= 1e-4 or value == 0 else f"{value:.0e}"

@@ -54,11 +54,12 @@ def draw(
     figure = Figure(figsize=(12, sum(heights) + 0.15 * len(heights) + 1), layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     bands = _mixed(palette, path, edges)
+    breaks = _breaks(begins, times)
     for n, feature in enumerate(features):
         _paint(panels[n], bands * [1, 1, 1, 0.35], len(path))
         _draw_readings(panels[n], feature, values[:, n], edges)
         panels[n].vlines(
-            np.flatnonzero(begins)[1:100] - 0.5,
+            breaks - 0.5,
             0,
             1,
             style.INK,
@@ -82,7 +83,8 @@ def draw(
             len(path),
         )
         keys += [Patch(color=shown[-2], label="a label with no state")] * bool((meant < 0).any())
-    lanes = np.repeat(palette[:, None], len(edges) - 1, axis=1)
+    inks = palette if len(states) <= 8 else np.tile([0, 0.15, 0.35, 1], (len(states), 1))
+    lanes = np.repeat(inks[:, None], len(edges) - 1, axis=1)
     lanes[:, :, 3] = (
         np.add.reduceat(smoothed(model, values, begins), edges[:-1]).T / np.diff(edges)
     ).clip(0, 1)
@@ -106,6 +108,14 @@ def draw(
             f"the first {len(features)} of {len(every)} features", fontsize=9, loc="left"
         )
     return figure
+
+
+def _breaks(begins: Flags, times: Integers | None) -> Integers:
+    """The steps that begin a sequence or follow a jump in time, unless they are too many to mark."""
+    marked = begins[1:].copy()
+    if times is not None and len(times) > 1:
+        marked |= np.abs(np.diff(times)) > 100 * max(1, np.median(np.abs(np.diff(times))))
+    return np.flatnonzero(marked)[: 100 * (marked.sum() <= 100)] + 1
 
 
 def _mixed(palette: Floats, path: Any, edges: Integers) -> Floats:
@@ -172,4 +182,4 @@ def _mark_steps(axes: Axes, times: Integers | None, steps: int, zone: tzinfo) ->
     axes.set_xticks(
         marks, [moment.astimezone(zone).strftime(f"{clock}\n%Y-%m-%d") for moment in moments]
     )
-    axes.set_xlabel(f"time of each step ({zone})")
+    axes.set_xlabel(f"time of each step ({zone}); a dotted line marks a gap or a new sequence")

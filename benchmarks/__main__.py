@@ -1,0 +1,19 @@
+"""python -m benchmarks [SECTION ...] prints the tables of docs/performance.md."""
+
+import sys
+
+from benchmarks import commands, durability, library, service
+
+_OTHERS = (
+    commands.files,
+    commands.startup,
+    service.service,
+    durability.memory,
+    durability.durability,
+)
+SECTIONS = library.SECTIONS | {section.__name__: section for section in _OTHERS}
+
+for name in sys.argv[1:] or SECTIONS:
+    if name not in SECTIONS:
+        sys.exit(f"no section {name}; use {', '.join(SECTIONS)}")
+    SECTIONS[name]()

@@ -1,0 +1,98 @@
+"""The durability promise at full size, and the service's memory. It prints counts, not times."""
+
+import asyncio
+import resource
+import tempfile
+import time
+
+from benchmarks.service import contender, messages
+from tests.support.brokers import Mosquitto, Process, draining, flood, until, watching, write_config
+from tests.support.ordeals import ordeal
+
+
+def durability():
+    print("\n### Durability\n")
+    cases = [("kill", 200, "5"), ("kill", 50, "3.1.1"), ("restart", 50, "5"), ("cut", 100, "5")]
+    for number, (kind, blows, protocol) in enumerate(cases):
+        with tempfile.TemporaryDirectory() as folder:
+            counts = asyncio.run(ordeal(folder, kind, blows, protocol=protocol))
+        if number == 0:
+            print(f"| Ordeal | {' | '.join(counts)} |\n|---|{'--:|' * len(counts)}")
+        print(
+            f"| {blows} × {kind}, MQTT {protocol} | {' | '.join(f'{n:,}' for n in counts.values())} |",
+            flush=True,
+        )
+
+
+async def load(streams, parts, size, queued=False):
+    """Prints the service's memory after each part."""
+    with tempfile.TemporaryDirectory() as folder, Mosquitto(folder) as broker:
+        batch, ends, held, states = messages(size, streams), [], [], [0]
+
+        def take(topic, _):
+            states[0] += 1
+            if topic == b"out/end":
+                ends.append(topic)
+
+        async with (
+            draining(broker.url, "out/+", take),
+            contender(folder, broker, ours=True) as service,
+        ):
+            if queued:
+                await service.end()
+            began = time.perf_counter()
+            for part in range(parts):
+                await flood(broker.url, [*batch, ("in/end", b'{"x0":0}')])
+                if queued:
+                    began = time.perf_counter()
+                    await service.start()
+                await until(lambda part=part: len(ends) > part, 300)
+                held.append(f"{service.megabytes():.0f}")
+            print(
+                f"| {parts * size:,} messages{' queued' * queued}, {streams:,} streams | {states[0] - parts:,}"
+                f" | {time.perf_counter() - began:.1f} s | {', '.join(held)} | {service.megabytes('VmHWM'):.0f} |",
+                flush=True,
+            )
+
+
+async def limits():
+    """Each stated limit is passed while the service may not have more than 700 MB of data."""
+    cap = lambda: resource.setrlimit(resource.RLIMIT_DATA, (700 << 20, 700 << 20))  # noqa: E731
+    with tempfile.TemporaryDirectory() as folder, Mosquitto(folder) as broker:
+        config = write_config(folder, broker.url, "max_streams = 20000")
+        async with (
+            watching(broker.url, ["out/last", "streamhmm/errors"]) as seen,
+            Process(config, preexec_fn=cap) as service,
+        ):
+            await flood(broker.url, [("in/last", b"walk")])
+            hostile = {
+                "a payload of 50 MB": [("in/a", b"x" * (50 << 20))],
+                "3,000 payloads of 300 KiB": [("in/a", b"x" * (300 << 10))] * 3000,
+                "JSON 100,000 deep": [("in/a", b"[" * 100_000)] * 100,
+                "200,000 new streams, past a limit of 20,000": [
+                    (f"in/{n}", b"walk") for n in range(200_000)
+                ],
+                "20,000 topics of 30 kB": [
+                    (f"in/{n}{'x' * 30_000}", b"walk") for n in range(20_000)
+                ],
+            }
+            print("\n| Past a limit | Until the next good message | Peak MB |\n|---|--:|--:|")
+            for number, (name, batch) in enumerate(hostile.items(), 2):
+                began = time.perf_counter()
+                await flood(broker.url, [*batch, ("in/last", b"walk")])
+                await seen.wait("out/last", number)
+                print(
+                    f"| {name} | {time.perf_counter() - began:.1f} s | {service.megabytes('VmHWM'):.0f} |"
+                )
+            print(f"\nThose made {len(seen.on('streamhmm/errors'))} error messages.")
+
+
+def memory():
+    print(
+        "\n### Memory\n\n| Load | States out | Time | MB after each part | Peak MB |\n|---|--:|--:|--:|--:|"
+    )
+    asyncio.run(load(10, 1, 50_000, queued=True))
+    asyncio.run(load(10, 1, 500_000, queued=True))
+    asyncio.run(load(100, 5, 200_000))
+    asyncio.run(load(100_000, 3, 200_000))
+    asyncio.run(limits())
