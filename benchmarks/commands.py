@@ -25,7 +25,8 @@ model = json.load(open(sys.argv[1]))
 peer.startprob_, peer.transmat_ = np.array(model["start"]), np.array(model["transitions"])
 peer.means_, peer.covars_ = np.array(emission["means"]), np.array(emission["variances"])
 rows = pd.read_csv(sys.argv[2])
-states = pd.Categorical.from_codes(peer.decode(rows[emission["features"]].to_numpy())[1], model["states"])
+path = peer.decode(rows[emission["features"]].to_numpy())[1]
+states = pd.Categorical.from_codes(path, model["states"])
 pd.DataFrame({"time": rows["time"], "state": states}).to_csv(sys.stdout, index_label="index")
 """
 FROM_PYTHON = "import sys, streamhmm as s; print(s.Decoder(s.Model.load(sys.argv[1])).push('walk'))"
@@ -34,7 +35,8 @@ FROM_PYTHON = "import sys, streamhmm as s; print(s.Decoder(s.Model.load(sys.argv
 def measure(command, output=os.devnull, **environment):
     """Seconds, and peak megabytes. A small process starts it, so that none of ours count."""
     wrapper = (
-        "import os, sys; _, status, used = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0);"
+        "import os, sys;"
+        " _, status, used = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0);"
         " print(status, used.ru_maxrss, file=sys.stderr)"
     )
     with open(output, "w") as out:

@@ -19,7 +19,8 @@ def durability():
         if number == 0:
             print(f"| Ordeal | {' | '.join(counts)} |\n|---|{'--:|' * len(counts)}")
         print(
-            f"| {blows} × {kind}, MQTT {protocol} | {' | '.join(f'{n:,}' for n in counts.values())} |",
+            f"| {blows} × {kind}, MQTT {protocol} |"
+            f" {' | '.join(f'{n:,}' for n in counts.values())} |",
             flush=True,
         )
 
@@ -49,8 +50,10 @@ async def load(streams, parts, size, queued=False):
                 await until(lambda part=part: len(ends) > part, 300)
                 held.append(f"{service.megabytes():.0f}")
             print(
-                f"| {parts * size:,} messages{' queued' * queued}, {streams:,} streams | {states[0] - parts:,}"
-                f" | {time.perf_counter() - began:.1f} s | {', '.join(held)} | {service.megabytes('VmHWM'):.0f} |",
+                f"| {parts * size:,} messages{' queued' * queued}, {streams:,} streams"
+                f" | {states[0] - parts:,}"
+                f" | {time.perf_counter() - began:.1f} s | {', '.join(held)}"
+                f" | {service.megabytes('VmHWM'):.0f} |",
                 flush=True,
             )
 
@@ -82,14 +85,16 @@ async def limits():
                 await flood(broker.url, [*batch, ("in/last", b"walk")])
                 await seen.wait("out/last", number)
                 print(
-                    f"| {name} | {time.perf_counter() - began:.1f} s | {service.megabytes('VmHWM'):.0f} |"
+                    f"| {name} | {time.perf_counter() - began:.1f} s"
+                    f" | {service.megabytes('VmHWM'):.0f} |"
                 )
             print(f"\nThose made {len(seen.on('streamhmm/errors'))} error messages.")
 
 
 def memory():
     print(
-        "\n### Memory\n\n| Load | States out | Time | MB after each part | Peak MB |\n|---|--:|--:|--:|--:|"
+        "\n### Memory\n\n| Load | States out | Time | MB after each part | Peak MB |\n"
+        "|---|--:|--:|--:|--:|"
     )
     asyncio.run(load(10, 1, 50_000, queued=True))
     asyncio.run(load(10, 1, 500_000, queued=True))

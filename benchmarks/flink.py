@@ -13,7 +13,14 @@ from pathlib import Path
 from streamhmm import sample
 from tests.support.models import ROOT, level_model
 
-CONFIG = '[[decoders]]\nname = "d"\nmodel = "m.json"\ninput = "in/{id}"\noutput = "out/{id}"\npublish = "changes"'
+CONFIG = """
+[[decoders]]
+name = "d"
+model = "m.json"
+input = "in/{id}"
+output = "out/{id}"
+publish = "changes"
+"""
 
 
 def job(records, streams):

@@ -33,7 +33,8 @@ def duration(value):
 
 def heading(title, ours="streamhmm", theirs="Peer"):
     print(
-        f"\n### {title}\n\n| Case | {ours} | {theirs} | Ratio (range) | Target |\n|---|--:|--:|--:|--:|"
+        f"\n### {title}\n\n| Case | {ours} | {theirs} | Ratio (range) | Target |\n"
+        f"|---|--:|--:|--:|--:|"
     )
 
 

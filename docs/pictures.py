@@ -18,7 +18,11 @@ async def screenshot():
         url = simulation.service.config.broker.url
         async with page_at(simulation.service.page_url, 1000, 340) as page:
             await flood(
-                url, [("plugs/garage", b'{"power": "high"}'), *[("plugs/attic", b"150")] * 4]
+                url,
+                [
+                    ("plugs/garage", b'{"power": "high"}'),
+                    *(("plugs/attic", b"%d" % watts) for watts in (280, 240, 260, 115, 130)),
+                ],
             )
             await page.wait_for_selector(".provisional")
             await page.screenshot(path=HERE / "page.png")

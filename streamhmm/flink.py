@@ -76,8 +76,8 @@ def decode(
         )
     routed = messages.flat_map(_Route(plans, loaded.errors_topic), _ROUTED)
     keyed = routed.key_by(lambda record: record[0], Types.STRING())
-    # A change of parallelism deals records round and so reorders them. PyFlink adds operators of its
-    # own at the job's parallelism, so walk back and give every one the source's.
+    # A change of parallelism deals records round and so reorders them. PyFlink adds operators of
+    # its own at the job's parallelism, so walk back and give each the source's.
     stage = keyed._j_data_stream.getTransformation()
     while (stage := stage.getInputs().get(0)).getId() != source.getId():
         stage.setParallelism(source.getParallelism())
@@ -185,7 +185,8 @@ class _Step(KeyedProcessFunction):
             return Stream(plan, key)
         if kept.mark not in self._plans:
             raise InputError(
-                f"decoder {quote(name)} has changed since the savepoint; give its old config as `previous`"
+                f"decoder {quote(name)} has changed since the savepoint;"
+                f" give its old config as `previous`"
             )
         stream = Stream(self._plans[kept.mark], key, kept.record)
         return stream if stream.plan is plan else stream.moved_to(plan, kept.clock, out)

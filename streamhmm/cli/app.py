@@ -48,7 +48,7 @@ def _options(
 
 
 class _Unwanted:
-    """Numba and Arrow load these if they are installed, which takes longer than most commands do."""
+    """Numba and Arrow load these if they are installed, which is slower than most commands."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name in ("pandas", "scipy"):

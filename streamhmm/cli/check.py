@@ -43,7 +43,8 @@ def check(
     print(f"{file}: ok\n  broker {config.broker.address}\n  state folder {config.state_dir}")
     for plan in plans:
         print(
-            f"decoder {quote(plan.name)}: {listing(s.pattern.text for s in plan.sources)} -> {quote(plan.config.output)}"
+            f"decoder {quote(plan.name)}: {listing(s.pattern.text for s in plan.sources)}"
+            f" -> {quote(plan.config.output)}"
         )
         print(_summary(plan.model))
     if topic is not None and payload is not None:
@@ -75,7 +76,8 @@ def _try_message(plans: list["Plan"], topic: str, payload: str) -> None:
     readings = Router(plans).read(topic, os.fsencode(payload), time.time_ns() // 1000, out)
     for plan, reading in readings:
         print(
-            f"message: stream {quote(reading.key)} of {quote(plan.name)} -> {quote(plan.output(reading.key))}"
+            f"message: stream {quote(reading.key)} of {quote(plan.name)}"
+            f" -> {quote(plan.output(reading.key))}"
         )
         print(f"  time: {'on arrival' if reading.time is None else write_time(reading.time)}")
         values = dict(reading.values)
@@ -83,14 +85,12 @@ def _try_message(plans: list["Plan"], topic: str, payload: str) -> None:
             if (value := values.get(position)) is None or value != value:
                 print(f"  {feature.name}: {'not in this message' if value is None else 'no value'}")
             else:
-                print(
-                    f"  {feature.name} = {quote(feature.symbols[int(value)] if feature.symbols else value)}"
-                )
+                shown = feature.symbols[int(value)] if feature.symbols else value
+                print(f"  {feature.name} = {quote(shown)}")
         if reading.count is not None:
             print(f"  sequence: {reading.count}")
-        print(
-            f"  fits {quote(plan.model.states[reading.row[: len(plan.model.states)].argmax()])} best"
-        )
+        best = reading.row[: len(plan.model.states)].argmax()
+        print(f"  fits {quote(plan.model.states[best])} best")
     if out.outcomes["no_input"]:
         raise InputError(f"no input matches the topic {quote(topic)}")
     if out.refusals.keys() - {"unseen"}:

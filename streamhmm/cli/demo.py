@@ -91,5 +91,6 @@ def _summary(simulation: "Simulation") -> None:
     print_table(f"{truth.size} readings", ["", "accuracy", "flips"], rows)
     lags = np.array([commit["lag"] for machine in machines for commit in machine.commits])
     print(
-        f"\nMean lag {lags.mean():.1f} readings, at most {lags.max()}; {(lags == 0).mean():.0%} of states were final at once."
+        f"\nMean lag {lags.mean():.1f} readings, at most {lags.max()};"
+        f" {(lags == 0).mean():.0%} of states were final at once."
     )

@@ -4,6 +4,7 @@ from typer import Option
 
 from streamhmm.cli.options import Dates, Decimal, Files, Labels, ModelFile, Time, Timezone, spelling
 from streamhmm.cli.printing import print_table
+from streamhmm.errors import listing
 
 
 def evaluate(
@@ -35,7 +36,8 @@ def evaluate(
 def _print(report: dict[str, Any]) -> None:
     total, steps = report["log_likelihood"], report["steps"]
     print(
-        f"{steps:,} steps, {report['flips']:,} flips. Log-likelihood {total:.3f}, or {total / steps:.4f} a step."
+        f"{steps:,} steps, {report['flips']:,} flips."
+        f" Log-likelihood {total:.3f}, or {total / steps:.4f} a step."
     )
     print_table(
         "Time in each state",
@@ -58,12 +60,14 @@ def _print(report: dict[str, Any]) -> None:
         for name, r in (("model", report), ("memoryless", report["baseline"]))
     ]
     print_table(
-        "Against the labels",
+        f"Against the labels of {report['labelled_steps']:,} steps",
         ["", "accuracy", "flips"],
         [*rows, ("labels", "", report["label_flips"])],
     )
     counts = [(label, *row.values()) for label, row in report["confusion"].items()]
     print_table("Steps by label and decoded state", ["label", *report["time_in_state"]], counts)
+    if strange := [label for label, state in report["labels"].items() if state is None]:
+        print(f"\nThe model has no state for {listing(strange)}, so those steps count as wrong.")
     if report["labels_matched_by"] == "agreement":
         pairs = ", ".join(
             f"{label} = {state or 'no state'}" for label, state in report["labels"].items()

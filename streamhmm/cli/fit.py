@@ -36,6 +36,13 @@ def fit(
         str | None,
         Option(metavar="5s", help="Step at this pace, holding each feature's latest value."),
     ] = None,
+    gap: Annotated[
+        str | None,
+        Option(
+            metavar="1h",
+            help="Hold values through a silence this long. By default, from the files.",
+        ),
+    ] = None,
     kind: Annotated[
         str | None,
         Option(
@@ -60,11 +67,12 @@ def fit(
     from streamhmm.learning.problem import pose
     from streamhmm.model.model import Model
     from streamhmm.tables.dataset import load_for
+    from streamhmm.tables.table import loose
     from streamhmm.tables.training import load_training
 
     options.require_writable(output, (".toml", ".json"), files)
     spelling = options.spelling(time, dates, decimal, timezone)
-    if initial and (states or features or period or kind):
+    if initial and (states or features or period or gap or kind):
         raise InputError(
             "--initial settles the states, features, period and kinds; leave those out"
         )
@@ -77,20 +85,24 @@ def fit(
         data = load_for(start, files, spelling, labels)
         problem = fitting.onward(start, data.values, data.begins)
     else:
-        training = load_training(files, spelling, _names(features), labels, period)
+        training = load_training(files, spelling, _names(features), labels, period, gap)
         data, timing = training.data, training.timing
         for name, why in training.left_out.items():
             print(f"Left out {quote(name)}: {why}.")
         if training.proposal:
             print(
-                f"The rows are unevenly spaced, so a row is a poor step. Try --period {duration(training.proposal)}."
+                f"The rows are unevenly spaced, so a row is a poor step."
+                f" Try --period {duration(training.proposal)}."
             )
         kinds = (
             dict(item.rpartition("=")[::2] for item in _names(kind))
             if kind and "=" in kind
             else kind
         )
-        problem = pose(training.features, data.values, data.begins, kinds, True, components)
+        if isinstance(kinds, dict):
+            spelled = {loose(feature.name): feature.name for feature in training.features}
+            kinds = {spelled.get(loose(name), name): family for name, family in kinds.items()}
+        problem = pose(training.features, data.values, data.begins, kinds, components, gather=True)
     wanted: int | list[str] | None = (
         int(states) if states and re.fullmatch(r"-?\d+", states) else _names(states) or None
     )
@@ -124,18 +136,24 @@ def fit(
     model = Model.build(**dict(result.model) | timing)
     model.save(output)
     _report(result, len(data.begins), int(data.begins.sum()))
+    if data.labels is not None and (labelled := int((data.labels >= 0).sum())) < len(data.labels):
+        print(f"{labelled:,} of the steps have a label.")
+    if timing and (cuts := int(data.begins.sum()) - len(files)) > 0:
+        print(
+            f"Streams and silences add {cuts:,} sequences."
+            f" If a silence means no change, give a longer --gap."
+        )
     if timing:
         stale = ", ".join(
             f"{name} {duration(limit)}" for name, limit in timing["stale_after"].items()
         )
         print(
-            f"A step every {duration(timing['period'])}. A gap of {duration(timing['gap'])} ends a sequence. Stale after: {stale}."
+            f"A step every {duration(timing['period'])}."
+            f" A gap of {duration(timing['gap'])} ends a sequence. Stale after: {stale}."
         )
     if not (labels or initial):
-        print(
-            "These states describe the readings, and may not be the ones you mean. Look at them with"
-        )
-        print("`streamhmm plot`. If they are not, label some rows and use --labels.")
+        print("These states describe the readings, and may not be the ones you mean. Look at them")
+        print("with `streamhmm plot`. If they are not, label some rows and use --labels.")
     for warning in result.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     print(f"Wrote {output}")
@@ -164,7 +182,9 @@ def _report(result: "FitResult", steps: int, sequences: int) -> None:
     model, rows = result.model, []
     stays = [1 / max(1 - row[n], 1e-12) for n, row in enumerate(model.transitions)]
     rows += [["share of steps", "", *(f"{share:.1%}" for share in result.shares)]]
-    rows += [["steps a stay", "", *(f"{stay:.4g}" for stay in stays)]]
+    rows += [
+        ["steps a stay", "", *(f"{stay:.4g}" if stay < 1e11 else "for ever" for stay in stays)]
+    ]
     for emission in model.emissions:
         typical = [[f"{level:.4g}" for level in levels] for levels in emission.levels().T]
         if emission.kind == "categorical":
@@ -189,5 +209,6 @@ def _report(result: "FitResult", steps: int, sequences: int) -> None:
         print(f"Covariance: {simplest_good(tried)}, by held-out accuracy ({scores}).")
     ending = "Converged" if result.converged else "Stopped, not converged,"
     print(
-        f"{ending} after {result.iterations} iterations. Log-likelihood {result.log_likelihood:.3f}."
+        f"{ending} after {result.iterations} iterations."
+        f" Log-likelihood {result.log_likelihood:.3f}."
     )

@@ -20,13 +20,16 @@ def record(
     import asyncio
     import signal
 
+    from streamhmm.model.model import Model
     from streamhmm.service.recorder import Recorder
     from streamhmm.streams.config import Config
     from streamhmm.tables.recording import Recording
 
     loaded = Config.load(config)
     require_writable(output, (".csv", ".jsonl"), [])
-    recorder = Recorder(chosen_decoder(loaded, decoder), Recording(output))
+    chosen = chosen_decoder(loaded, decoder)
+    features = Model.load(chosen.model).features if chosen.model and chosen.model.exists() else None
+    recorder = Recorder(chosen, features, Recording(output))
 
     async def until_stopped() -> None:
         work = asyncio.create_task(recorder.run(loaded.broker, count))

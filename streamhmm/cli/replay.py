@@ -48,8 +48,8 @@ def replay(
         target = Broker(url=broker)
     except ValidationError as error:
         raise InputError(f"--broker: {describe(error)}") from None
-    # The config's password and certificates are for the config's broker alone.
-    target = loaded.broker if broker in (loaded.broker.url, loaded.broker.address) else target
+    foreign = broker not in (loaded.broker.url, loaded.broker.address)
+    target = target if foreign else loaded.broker
     features = (
         features_of(Model.load(chosen.model).emissions)
         if chosen.model and chosen.model.exists()
@@ -60,7 +60,7 @@ def replay(
     )
 
     async def send() -> int:
-        async with connect(target) as link:
+        async with connect(target, foreign=foreign) as link:
             return await publish(link, replayed(chosen, [f.name for f in features], table, speed))
 
     try:

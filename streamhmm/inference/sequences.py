@@ -12,7 +12,8 @@ import numpy as np
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Flags
 
-_A, _R = TypeVar("_A"), TypeVar("_R")
+_A = TypeVar("_A")
+_R = TypeVar("_R")
 _POOL = "streamhmm"  # work that is already on one of these threads does not divide again
 _WORTH_A_THREAD = 1 << 17  # steps × states
 

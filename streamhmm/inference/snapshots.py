@@ -1,7 +1,7 @@
 """A decoder as bytes: "SHMM", a version byte, a MessagePack array, and a CRC-32 of all that.
 
-The array holds the model's fingerprint, the trellis's numbers, its prediction (float64), its pending
-rows of ψ, and the tracker's state and surprise if there is one. Arrays are little-endian.
+The array holds the model's fingerprint, the trellis's numbers, its prediction (float64), its
+pending rows of ψ, and the tracker's state and surprise if there is one. Arrays are little-endian.
 """
 
 import zlib

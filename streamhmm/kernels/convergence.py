@@ -85,7 +85,7 @@ def _turn(memory: Pointer, psi: Pointer, out: Pointer, oldest: int) -> int:
             differ |= ancestor ^ state
         if not differ:
             _trace(memory, psi, out, oldest, step, state)
-            return step + 1
+            return int(step) + 1
         later = ancestors
         step -= 1
     return oldest

@@ -126,7 +126,8 @@ def forward(lanes: int) -> Kernel:
                 if greatest(summed) > 1e50:
                     best, summed = best + log(larger(summed, 1.0)), fill(scores, 1.0)
                 level[k], mass[k] = best, summed
-        return result + _log_total(level, mass, count)
+        result += _log_total(level, mass, count)
+        return float(result)
 
     return forward
 

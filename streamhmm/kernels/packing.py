@@ -34,7 +34,7 @@ def aligned(size: int) -> Floats:
     """Zeros that begin on a cache line: a vector load across two lines takes twice as long."""
     block = np.zeros(size + _CACHE_LINE)
     skip = -(block.__array_interface__["data"][0] // 8) % _CACHE_LINE
-    return block[skip : skip + size]  # type: ignore[no-any-return]
+    return block[skip : skip + size]
 
 
 def padded(values: ArrayLike, filler: float = 0.0) -> Floats:

@@ -187,7 +187,7 @@ def _through_lists(chain: Pointer, memory: Pointer, row: Pointer, best: int) -> 
 
 @inline
 def _through_matrix(chain: Pointer, memory: Pointer, row: Pointer, best: int) -> None:
-    """Skips each source that the best state strictly beats at every target but the source itself."""
+    """Skips each source that the best state strictly beats at every other target."""
     width = chain[WIDTH]
     weights = tiles(section(chain, WEIGHTS, np.float64), MAX_LANES)
     diagonal = tiles(section(chain, DIAGONAL, np.float64), MAX_LANES)

@@ -16,6 +16,7 @@ from streamhmm.model.emission import Emission, ratio
 from streamhmm.model.scoring import Encoded, Scorer
 
 TOLERANCE = 1e-7  # the gain in log-likelihood a step below which it has converged
+ABSENT_BELOW = 0.5  # expected steps
 _LEAST = 1e-30  # keeps what is allowed possible, and the passes off logarithms
 
 
@@ -43,6 +44,8 @@ class Expectation:
     log_likelihood: float
     weights: Floats  # [step, padded state]
     moves: Floats  # [state, next state]
+    firsts: Floats  # how many sequences begin in each state
+    visits: Floats  # how many steps are in each
 
 
 def expect(
@@ -74,7 +77,13 @@ def expect(
     totals, moves = zip(*in_parallel(part, shares(problem.begins, states)), strict=True)
     if sum(totals) == -inf:
         raise InputError("the observations need a start or a transition that the model forbids")
-    return Expectation(sum(totals), weights, sum(moves[1:], moves[0]))
+    flows = sum(moves[1:], moves[0])
+    firsts = weights[np.flatnonzero(problem.begins), :states].sum(axis=0)
+    visits = flows.sum(axis=0) + firsts
+    # A state that the data lacks would be drawn, by slivers of weight, onto one that it has.
+    if (absent := np.flatnonzero(visits < ABSENT_BELOW)).size:
+        weights[:, absent] = flows[absent] = 0
+    return Expectation(sum(totals), weights, flows, firsts, visits)
 
 
 def maximise(
@@ -82,10 +91,9 @@ def maximise(
 ) -> Estimate:
     states = len(estimate.start)
     evidence = problem.evidence(expected.weights, states, estimate.tied)
-    firsts = expected.weights[np.flatnonzero(problem.begins), :states].sum(axis=0)
     return replace(
         estimate,
-        start=rescaled(firsts, estimate.start),
+        start=rescaled(expected.firsts, estimate.start),
         transitions=rescaled(expected.moves, estimate.transitions),
         emissions=[
             e.updated(seen) if emissions else e
@@ -95,10 +103,14 @@ def maximise(
     )
 
 
-def rescaled(counts: Floats, old: Floats) -> Floats:
-    """Counts as probabilities, with exactly the zeros of `old`."""
-    counts = counts * (old > 0)
-    return np.maximum(ratio(counts, counts.sum(axis=-1, keepdims=True), old), _LEAST * (old > 0))
+def rescaled(counts: Floats, old: Floats, extra: float = 0.0) -> Floats:
+    """Counts, each with `extra`, as probabilities with exactly the zeros of `old`.
+
+    A row with no counts stays as it was.
+    """
+    counts = (counts + extra * counts.any(axis=-1, keepdims=True)) * (old > 0)
+    shares = ratio(counts, counts.sum(axis=-1, keepdims=True), old)
+    return np.asarray(np.maximum(shares, _LEAST * (old > 0)))
 
 
 def climb(
@@ -109,7 +121,7 @@ def climb(
     labels: Integers | None = None,
     emissions: bool = True,
 ) -> tuple[Estimate, Expectation]:
-    """Iterate until it converges or `iterations` reaches the limit. Gives the last expectation too."""
+    """Until it converges or `iterations` reaches the limit. Gives the last expectation too."""
     before, expected = -inf, None
     while True:
         expected = expect(problem, estimate, labels, expected)
@@ -137,4 +149,4 @@ def counted(
 
 
 def one_hot(path: Integers, states: int) -> Floats:
-    return padded(np.eye(states + 1)[:, :states])[path]  # type: ignore[no-any-return]
+    return padded(np.eye(states + 1)[:, :states])[path]

@@ -45,7 +45,7 @@ def compare(
         for row, states in enumerate(counts):
             estimate = discover(training, states, max_iterations, seed, stepped)
             expected = expect(training, estimate)
-            ready = smoothed(training, estimate, expected, expected.moves.sum(axis=0))
+            ready = smoothed(training, estimate, expected)
             for block in range(half, _BLOCKS, 2):
                 held = problem.within(blocks == block)
                 scores[row, block] = ready.likelihood_of(held) / len(held.begins)

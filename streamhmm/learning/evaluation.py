@@ -52,6 +52,7 @@ def evaluate(
     guesses = _memoryless(model, values, shares)
     table = _confusion(labels, path, len(label_names), len(model.states)).tolist()
     return report | {
+        "labelled_steps": int(known.sum()),
         "accuracy": float((path == truth)[known].mean()),
         "label_flips": flips(labels[known], np.diff(np.cumsum(begins)[known], prepend=0) > 0),
         "labels": {

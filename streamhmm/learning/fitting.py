@@ -12,13 +12,21 @@ from streamhmm.errors import InputError, listing, quote
 from streamhmm.inference.sequences import beginnings
 from streamhmm.kernels.packing import Flags, Integers
 from streamhmm.learning import labelled, unlabelled
-from streamhmm.learning.baum_welch import Estimate, Expectation, climb, expect, rescaled
+from streamhmm.learning.baum_welch import (
+    ABSENT_BELOW,
+    Estimate,
+    Expectation,
+    climb,
+    expect,
+    rescaled,
+)
 from streamhmm.learning.problem import Group, Kinds, Problem, pose, read_columns
 from streamhmm.model.conversion import numbered
 from streamhmm.model.gaussian import Gaussian
 from streamhmm.model.model import MAX_STATES, Model
 from streamhmm.model.observations import Feature, as_column, is_missing
 from streamhmm.model.scoring import Encoded, features_of, scorer_of
+from streamhmm.streams.values import fold
 
 MAX_ITERATIONS = 500
 MAX_DISCOVERED = 256  # each start costs states² a step, and there are a dozen starts
@@ -60,6 +68,7 @@ def fit(
     family for every numeric column, or a mapping by feature. Cautions are also Python warnings.
     """
     if initial is not None:
+        scorer = scorer_of(initial)
         if (
             kind is not None
             or features is not None
@@ -68,11 +77,11 @@ def fit(
             raise InputError(
                 "`initial` settles the states, the features and their kinds; leave those out"
             )
-        encoded = scorer_of(initial).encode(observations)
+        encoded = scorer.encode(observations)
         problem = onward(initial, encoded, beginnings(len(encoded), lengths))
     else:
-        columns, x, named = read_columns(observations, features)
-        problem = pose(columns, x, beginnings(len(x), lengths), kind, named, components)
+        columns, x = read_columns(observations, features, getattr(labels, "name", None))
+        problem = pose(columns, x, beginnings(len(x), lengths), kind, components)
     known = None if labels is None else read_labels(labels, len(problem.begins))
     result = solve(problem, states, known, initial, max_iterations, seed)
     for text in result.warnings:
@@ -87,7 +96,7 @@ def onward(initial: Model, encoded: Encoded, begins: Flags) -> Problem:
 def read_labels(labels: Any, steps: int) -> tuple[Integers, list[str]]:
     def name(label: Any) -> str:
         whole = isinstance(label, Real) and not isinstance(label, bool) and label % 1 == 0
-        return "" if is_missing(label) else str(int(label) if whole else label).strip()  # type: ignore[arg-type]
+        return "" if is_missing(label) else str(int(label) if whole else label).strip()
 
     column = as_column(labels)
     items = np.ravel(column).tolist() if isinstance(column, np.ndarray) else column
@@ -108,7 +117,7 @@ def solve(
     seed: int = 0,
     stepped: Callable[[], None] = _unwatched,
 ) -> FitResult:
-    """`labels` are positions in a list of names, and that list. `stepped` hears of each iteration."""
+    """`labels` are positions in a list of names, and that list. `stepped` counts iterations."""
     if not len(problem.begins) or max_iterations < 1:
         raise InputError("learning needs at least one observation and one iteration")
     names = _state_names(initial.states if initial else states, labels[1] if labels else None)
@@ -134,29 +143,23 @@ def solve(
     else:
         estimate = unlabelled.discover(problem, len(names), max_iterations, seed, stepped)
     expected = expected or expect(problem, estimate, path)
-    firsts = expected.weights[np.flatnonzero(problem.begins), : len(names)].sum(axis=0)
-    visits = expected.moves.sum(axis=0) + firsts
-    smooth = smoothed(
-        problem, estimate, expected, firsts if firsts.sum() >= _MANY_SEQUENCES else visits
-    )
+    smooth, visits = smoothed(problem, estimate, expected), expected.visits
     timing = initial.model_dump(include={"period", "gap", "stale_after"}) if initial else {}
     tables = {"start": smooth.start.tolist(), "transitions": smooth.transitions.tolist()}
     model = Model.build(states=names, emissions=smooth.emissions, **tables, **timing)
-    cautions = _cautions(
-        problem, estimate, expected, visits, names, searched=not (labels or initial)
-    )
+    cautions = _cautions(problem, estimate, expected, names, searched=not (labels or initial))
     outcome = estimate.log_likelihood, estimate.iterations, estimate.converged
     return FitResult(model, *outcome, (visits / visits.sum()).tolist(), cautions, structures)
 
 
-def smoothed(problem: Problem, estimate: Estimate, expected: Expectation, starts: Any) -> Estimate:
-    """One more observation, spread evenly, goes into each row, so that nothing unseen is impossible."""
-    states = len(estimate.start)
+def smoothed(problem: Problem, estimate: Estimate, expected: Expectation) -> Estimate:
+    """One more observation is spread over each row, so that nothing unseen is impossible."""
+    states, many = len(estimate.start), expected.firsts.sum() >= _MANY_SEQUENCES
     evidence = problem.evidence(expected.weights, states, estimate.tied)
     return replace(
         estimate,
-        start=rescaled(starts + 1 / states, estimate.start),
-        transitions=rescaled(expected.moves + 1 / states, estimate.transitions),
+        start=rescaled(expected.firsts if many else expected.visits, estimate.start, 1 / states),
+        transitions=rescaled(expected.moves, estimate.transitions, 1 / states),
         emissions=[e.smoothed(seen) for e, seen in zip(estimate.emissions, evidence, strict=True)],
     )
 
@@ -172,9 +175,11 @@ def _state_names(states: int | Sequence[str] | None, labels: list[str] | None) -
         raise InputError(
             f"there are {len(labels)} different labels; a model has 1 to {MAX_STATES} states"
         )
-    if states is not None and not isinstance(states, Integral | str | float):
-        return [str(name) for name in states]  # type: ignore[union-attr]
-    if labels is not None and states in (None, len(labels)):
+    if states is not None and not isinstance(states, int | np.integer | str | float):
+        if not all(isinstance(name, str) for name in states):
+            raise InputError("states is one number, or a list of names")
+        return list(states)
+    if labels is not None and (states is None or str(states) == str(len(labels))):
         numeric = all(label.removeprefix("-").isdecimal() for label in labels)
         return sorted(labels, key=int) if numeric else sorted(labels)
     if labels is not None:
@@ -188,25 +193,27 @@ def _state_names(states: int | Sequence[str] | None, labels: list[str] | None) -
 
 def _as_states(labels: Integers, found: list[str], names: list[str]) -> Integers:
     """Labels are the states' names; or, failing that, their positions."""
+    spelled = {fold(name): place for place, name in enumerate(names)}
     if set(found) <= set(names):
         places = [names.index(label) for label in found]
+    elif len(spelled) == len(names) and all(fold(label) in spelled for label in found):
+        places = [spelled[fold(label)] for label in found]
     elif all(label.isdecimal() and int(label) < len(names) for label in found):
         places = [int(label) for label in found]
     else:
         strange = next(label for label in found if label not in names)
         raise InputError(f"the label {quote(strange)} is none of the states {listing(names)}")
-    return np.array([*places, -1])[labels]  # type: ignore[no-any-return]
+    return np.array([*places, -1])[labels]
 
 
 def _cautions(
     problem: Problem,
     estimate: Estimate,
     expected: Expectation,
-    visits: Any,
     names: list[str],
     searched: bool,
 ) -> list[str]:
-    said, x = [], problem.x
+    said, x, visits = [], problem.x, expected.visits
     features: list[Feature] = [feature for group in problem.groups for feature in group.features]
     for feature, column in zip(features, x.T, strict=True):
         if not any(np.fmax.reduce(part) > np.fmin.reduce(part) for part in (column[:1000], column)):
@@ -221,11 +228,19 @@ def _cautions(
             f"{len(names)} states are more than the {found} different observations; ask for fewer"
         )
     leaving = expected.moves.sum(axis=1) - expected.moves.diagonal()
-    kept = (visits >= 0.5) & (leaving < 0.5) & (np.count_nonzero(estimate.transitions, axis=1) > 1)
-    for chosen, text in ((visits < 0.5, "never occurs"), (kept, "is never left")):
+    kept = (
+        (visits >= ABSENT_BELOW)
+        & (leaving < 0.5)
+        & (np.count_nonzero(estimate.transitions, axis=1) > 1)
+    )
+    for chosen, text in ((visits < ABSENT_BELOW, "never occurs"), (kept, "is never left")):
         if chosen.any():
             which = listing(np.array(names, object)[chosen], 5)
-            said.append(f"state {which} {text} in the data, so its transitions are a guess")
+            said.append(f"state {which} {text} in the data, so not all of it could be learned")
+    if len(names) == 1 and not searched:
+        said.append(
+            f"{quote(names[0])} is the only state; a blank label means unknown, not another"
+        )
     if not estimate.converged:
         said.append(
             f"stopped at the limit of {estimate.iterations} iterations, while still improving"

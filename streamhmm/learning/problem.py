@@ -117,25 +117,40 @@ def _floor(column: Floats) -> float:
     # A handful of values are levels that states may each sit on, not a scale's marks.
     resolution = np.median(gaps) if len(gaps) >= 8 else gaps.min() / 4
     tail = len(values) // 40  # glitches must not raise the floor
-    return max(1e-6 * values.clip(values[tail], values[-1 - tail]).var(), resolution**2, 1e-200)  # type: ignore[no-any-return]
+    return max(1e-6 * values.clip(values[tail], values[-1 - tail]).var(), resolution**2, 1e-200)
 
 
 def read_columns(
-    observations: Any, names: Sequence[str] | None
-) -> tuple[list[Feature], Floats, bool]:
-    """Features with a column of text taken as symbols, their values, and whether they have names."""
-    found, first = names_in(observations), None
+    observations: Any, names: Sequence[str] | None, label: object
+) -> tuple[list[Feature], Floats]:
+    """The features, with text taken as symbols, and their values. The column `label` is none."""
+    found = names_in(observations)
+    first: Any = None
     if found is None:
         observations = as_column(observations)
         first = next((row for row in observations if row is not None), None)
-        found = list(first.keys()) if first is not None and hasattr(first, "keys") else None
-    named = found is not None
-    names = list(names or (map(str, found) if found else numbered("x", np.size(first))))
+        found = list(first.keys()) if hasattr(first, "keys") else None
+        if found is None and names is None and np.size(first) > max(16, len(observations)):
+            raise InputError(
+                f"these are {len(observations)} observations of {np.size(first)} values; if"
+                " they are sequences, join them and give `lengths`; otherwise name the `features`"
+            )
+    if names is None:
+        names = (
+            [name for name in found if name != label] if found else numbered("x", np.size(first))
+        )
+    names = [names] if isinstance(names, str) else [str(name) for name in names]
     features, encoded = [], []
     for name, column in zip(names, columns_of(observations, names), strict=True):
-        features.append(Feature(name, _words(column)))
+        words = _words(column)
+        if words and len(words) > 10 and 2 * sum(word[:1].isdigit() for word in words) > len(words):
+            raise InputError(
+                f"feature {quote(name)} holds numbers or times as text, such as {quote(words[0])};"
+                " convert it, or leave it out with `features`"
+            )
+        features.append(Feature(name, words))
         encoded.append(features[-1].many(column))
-    return features, np.stack(encoded, axis=1, dtype=np.float64), named
+    return features, np.stack(encoded, axis=1, dtype=np.float64)
 
 
 def _words(column: Column) -> list[str] | None:
@@ -151,10 +166,10 @@ def pose(
     x: Floats,
     begins: Flags,
     kinds: Kinds,
-    named: bool,
     components: int,
+    gather: bool = False,
 ) -> Problem:
-    """Columns of one family are gathered, unless only their order tells them apart."""
+    """Neighbouring columns of one family share an emission. `gather` makes them all neighbours."""
     names = [feature.name for feature in features]
     asked = (
         dict(kinds)
@@ -164,14 +179,15 @@ def pose(
     for name, kind in asked.items():
         if name not in names or kind not in (*KINDS, None):
             raise InputError(
-                f"cannot fit {quote(name)} as {quote(kind)}; the features are {listing(names)}, and the kinds {listing(KINDS)}"
+                f"cannot fit {quote(name)} as {quote(kind)};"
+                f" the features are {listing(names)}, and the kinds {listing(KINDS)}"
             )
     if components < 1:
         raise InputError("a mixture needs at least one component")
     columns = [
         _typed(feature, x[:, n], asked.get(feature.name)) for n, feature in enumerate(features)
     ]
-    if named:
+    if gather:
         columns.sort(key=lambda column: (column[0] == "categorical", column[0]))
     groups = []
     for kind, alike in groupby(columns, key=lambda column: column[0]):
@@ -196,9 +212,9 @@ def _typed(feature: Feature, values: Floats, kind: str | None) -> tuple[str, Fea
             f"feature {name} holds {max(low, high, key=abs):g}, which is too large to learn from"
         )
     # Two neighbouring whole numbers are a switch. Two others, like 0 and 60 W, are measurements.
-    kind = kind or (
-        "categorical" if high - low == 1 and whole.all() and low in (0, 1) else "gaussian"
-    )
+    if kind is None and high - low == 1 and low in (0, 1) and whole.all():
+        kind = "categorical"
+    kind = kind or ("student_t" if _has_glitches(seen) else "gaussian")
     if kind == "poisson" and (low < 0 or not whole.all()):
         raise ObservationError(
             f"feature {name} holds {seen[~whole | (seen < 0)][0]:g}; poisson needs counts"
@@ -212,3 +228,10 @@ def _typed(feature: Feature, values: Floats, kind: str | None) -> tuple[str, Fea
     symbols = np.unique(seen)
     positions = np.where(np.isnan(values), np.nan, np.searchsorted(symbols, values))
     return kind, Feature(feature.name, [int(symbol) for symbol in symbols]), positions
+
+
+def _has_glitches(values: Floats) -> bool:
+    """Lone readings far outside the rest. A Gaussian would spend a state on them."""
+    low, high = np.quantile(values[:: 1 + len(values) // _FLOOR_SAMPLE], [0.02, 0.98])
+    wild = np.flatnonzero(np.abs(values - (low + high) / 2) > 10 * (high - low))
+    return bool(high > low and len(wild) and 2 * np.count_nonzero(np.diff(wild) == 1) < len(wild))

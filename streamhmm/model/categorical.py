@@ -20,7 +20,11 @@ from streamhmm.model.emission import Adder, Emission, Evidence, ratio
 def _symbol(value: object) -> str | int:
     if isinstance(value, str):
         return str(value)
-    if isinstance(value, int | np.integer) and not isinstance(value, bool) and abs(value) < 2**63:
+    if (
+        isinstance(value, int | np.integer)
+        and not isinstance(value, bool)
+        and abs(int(value)) < 2**63
+    ):
         return int(value)
     raise ValueError(f"{quote(value)} is no symbol: write it as a string or an integer")
 
@@ -74,9 +78,10 @@ class Categorical(Emission):
         moments.tally(lanes_for(evidence.states))(evidence.x, evidence.weights, sums)
         # A zero is a rule of the model, so learning neither lifts one nor makes one.
         allowed = np.array(self.probabilities) > 0
-        counts = sums.T[: evidence.states] + extra * allowed
+        counts = sums.T[: evidence.states]
+        counts = counts + extra * allowed * counts.any(axis=1, keepdims=True)
         shares = ratio(counts, counts.sum(axis=1, keepdims=True), self.probabilities)
         return self.replaced(probabilities=np.maximum(shares, 1e-300 * allowed))
 
     def levels(self) -> Floats:
-        return np.array(self.probabilities) @ np.arange(len(self.symbols))[:, None]
+        return np.asarray(np.dot(self.probabilities, np.arange(len(self.symbols)))[:, None])

@@ -31,7 +31,7 @@ def seconds(value: object) -> object:
     """A duration such as "5s" or "2min" as seconds. Numbers pass through."""
     if not isinstance(value, str):
         return value
-    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*", value.lower())
+    match = re.fullmatch(r"\s*(\d+(?:\.\d*)?|\.\d+)\s*([a-z]*)\s*", value.lower())
     if not match or match[2] not in _UNITS:
         raise InputError(
             f'{quote(value)} is not a duration; write "500ms", "5s", "2min", "1h" or "1d"'

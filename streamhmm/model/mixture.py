@@ -44,7 +44,9 @@ class Mixture(Emission):
     def components(self) -> list[Gaussian]:
         tables = self._tables().items()
         return [
-            Gaussian(features=self.features, **{k: [row[c] for row in rows] for k, rows in tables})
+            Gaussian.model_validate(
+                {"features": self.features} | {k: [row[c] for row in rows] for k, rows in tables}
+            )
             for c in range(len(self.weights[0]))
         ]
 

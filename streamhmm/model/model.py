@@ -131,6 +131,8 @@ def per_model(derive: Callable[[Model], _T]) -> Callable[[Model], _T]:
             return known[id(model)]
         except KeyError:
             pass
+        if not isinstance(model, Model):
+            raise TypeError(f"expected a Model, as from Model.load, not a {type(model).__name__}")
         known[id(model)] = derived = derive(model)
         weakref.finalize(model, known.pop, id(model), None)
         return derived

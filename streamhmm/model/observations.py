@@ -70,7 +70,7 @@ class Feature:
 
     def _positions(self, values: Column) -> Integers:
         if isinstance(values, np.ndarray) and values.dtype.kind in "iub":
-            whole = np.require(values, np.int64, "CW")
+            whole = np.require(values, np.int64, ["C", "W"])
             if self._counting and whole.view(np.uint64).max() < len(self.positions):
                 return whole
             low, high = int(values.min()), int(values.max())
@@ -106,7 +106,7 @@ def values_of(observation: Any, names: Sequence[str]) -> Sequence[Any]:
         return [None] * len(names)
     if len(values) != len(names):
         raise _miscounted(names, len(values))
-    return values  # type: ignore[no-any-return]
+    return values
 
 
 def names_in(observations: Any) -> list[Any] | None:

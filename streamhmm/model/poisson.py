@@ -49,5 +49,6 @@ class Poisson(Emission):
     def smoothed(self, evidence: Evidence) -> Self:
         """A state that never saw an event is given half of one."""
         old = self.levels()
-        least = 0.5 / np.maximum(evidence.moments(old)[0], 1.0)
+        mass = evidence.moments(old)[0]
+        least = 0.5 * (mass > 0) / np.maximum(mass, 1.0)
         return self.replaced(rates=np.maximum(old, least) * (old > 0))

@@ -62,9 +62,9 @@ class Scorer:
 
     def encode(self, observations: Any) -> Encoded:
         plain = type(observations) is np.ndarray and observations.dtype.kind in "fiub"
-        if plain and observations.shape[1:] == (len(self.names),):
-            if all(feature.symbols is None for feature in self.features):
-                return np.require(observations, np.float64, "CW")
+        numeric = all(feature.symbols is None for feature in self.features)
+        if plain and numeric and observations.shape[1:] == (len(self.names),):
+            return np.require(observations, np.float64, ["C", "W"])
         columns = zip(self.features, columns_of(observations, self.names), strict=True)
         encoded = [feature.many(column) for feature, column in columns]
         if self._table is not None and encoded[0].dtype == np.int64:

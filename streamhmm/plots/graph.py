@@ -32,7 +32,7 @@ def plot_model(model: Model) -> Figure:
         rows * min(7, 1.1 + len(states) * (0.35 if few else 0.17)),
     ]
     figure = Figure(figsize=(width, sum(heights)), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=heights)
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=heights)[:, 0]
     top.suptitle("Transitions: the chance of each move, at each step")
     if few:
         _draw_graph(top.subplots(), states, transitions)
@@ -118,7 +118,7 @@ def _draw_graph(axes: Axes, states: list[str], transitions: Floats) -> None:
                 mutation_scale=14,
                 **line,
             )
-        )  # type: ignore[arg-type]
+        )
         if few:
             control, t = (
                 (start + end) / 2 + bend * np.array([-1, 1]) * (end - start)[::-1],

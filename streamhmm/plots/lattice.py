@@ -30,8 +30,8 @@ def draw(model: Model, values: Floats, begins: Flags) -> Figure:
     steps, states = len(values), len(model.states)
     if not 1 <= steps <= MAX_STEPS or states > style.MOST_NAMED:
         raise InputError(
-            f"a trellis shows 1 to {MAX_STEPS} steps of up to {style.MOST_NAMED} states, not {steps:,}"
-            f" of {states}; give a shorter sequence"
+            f"a trellis shows 1 to {MAX_STEPS} steps of up to {style.MOST_NAMED} states,"
+            f" not {steps:,} of {states}; give a shorter sequence"
         )
     path = path_through(engine_of(model), values, begins)[0].tolist()
     edges, alive, final_at = _trace(model, values, begins)
@@ -52,7 +52,8 @@ def draw(model: Model, values: Floats, begins: Flags) -> Figure:
     for name, lines, colour, width in layers:
         axes.add_collection(LineCollection(lines, colors=colour, linewidths=width))
         keys.append(Line2D([], [], color=colour, linewidth=width, label=name))
-    axes.scatter(*np.indices((steps, states)).reshape(2, -1), s=14, color="#888888", zorder=3)
+    across, down = np.indices((steps, states))
+    axes.scatter(across, down, s=14, color="#888888", zorder=3)
     done = len(final_at)
     for name, span, face in (
         ("final", slice(done), style.INK),

@@ -20,7 +20,7 @@ def colours(states: int) -> Floats:
     """[state, RGBA]"""
     if states <= len(_DISTINCT):
         return to_rgba_array(_DISTINCT[:states])
-    return colormaps["viridis"](np.linspace(0, 1, states))  # type: ignore[no-any-return]
+    return colormaps["viridis"](np.linspace(0, 1, states))
 
 
 def label(value: Any, most: int = 24) -> str:

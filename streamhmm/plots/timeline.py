@@ -111,7 +111,7 @@ def draw(
 
 
 def _breaks(begins: Flags, times: Integers | None) -> Integers:
-    """The steps that begin a sequence or follow a jump in time, unless they are too many to mark."""
+    """The steps that begin a sequence or follow a jump in time, unless there are too many."""
     marked = begins[1:].copy()
     if times is not None and len(times) > 1:
         marked |= np.abs(np.diff(times)) > 100 * max(1, np.median(np.abs(np.diff(times))))
@@ -119,7 +119,7 @@ def _breaks(begins: Flags, times: Integers | None) -> Integers:
 
 
 def _mixed(palette: Floats, path: Any, edges: Integers) -> Floats:
-    return (np.add.reduceat(palette[path], edges[:-1]) / np.diff(edges)[:, None]).clip(0, 1)  # type: ignore[no-any-return]
+    return (np.add.reduceat(palette[path], edges[:-1]) / np.diff(edges)[:, None]).clip(0, 1)
 
 
 def _paint(axes: Axes, bands: Floats, steps: int) -> None:
@@ -151,7 +151,7 @@ def _draw_readings(axes: Axes, feature: Feature, values: Floats, edges: Integers
         np.column_stack([low, high]).ravel(),
         color=style.INK,
         linewidth=0.7,
-        marker="." * dotted,
+        marker="." if dotted else "",
         markersize=3,
     )
     axes.set_ylabel(style.label(feature.name, 22), rotation=0, ha="right", va="center")

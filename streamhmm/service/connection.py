@@ -33,6 +33,8 @@ from streamhmm.streams.payloads import MAX_PAYLOAD_BYTES
 WINDOW = 2000  # unacknowledged messages that we ask the broker for, and hold in the inbox
 _INBOX_BYTES = 8 << 20
 _TRIAL_SECONDS = 3
+_ANY_SIZE = 1 << 28
+_BAD_LOGIN = 0x86, 0x87
 _SESSION_SECONDS = 0xFFFFFFFF  # for ever
 _REFUSED, _UNSUPPORTED_VERSION, _BUSY = 0x80, 0x84, (0x88, 0x89)
 
@@ -55,12 +57,12 @@ class Link(aiomqtt.Client):
         self.wake = wake
         self.inbox: list[Delivery] = []
         self.pings = self.pongs = 0
-        self.session_present, self.window = False, 100
+        self.session_present, self.window, self.largest_packet = False, 100, _ANY_SIZE
         self.answers: list[tuple[int, str | None]] = []  # to our publishes: id, and why refused
         self.on_answers: Callable[[], None] = wake.set
         self._inbox_bytes, self._paused, self._dry = 0, False, False
         self._buffer = io.BytesIO()
-        self._paho: Any = self._client
+        self._paho: Any = getattr(self, "_client")  # noqa: B009 (untyped, as its insides are)
         self._paho.disable_logger()
         self.is_5 = self._paho.protocol == paho.MQTTv5
         self._fill, self._paho._sock_recv = self._paho._sock_recv, self._receive
@@ -181,13 +183,13 @@ class Link(aiomqtt.Client):
             )
 
     def _handle_publish(self) -> int:
-        # Version 5 only puts properties before the payload. We use none, and they are slow to build.
+        # Version 5 only puts properties before the payload. We use none, and they are slow.
         packet = self._paho._in_packet
         got = _packet.decode_publish(packet["command"], packet["packet"], paho.MQTTv311)
         skip = 0
         if self.is_5:
             skip = sum(VariableByteIntegers.decode(got.payload)) if got.payload[0] else 1  # type: ignore[no-untyped-call]
-        payload = got.payload[skip : skip + MAX_PAYLOAD_BYTES + 1]
+        payload: Any = got.payload[skip : skip + MAX_PAYLOAD_BYTES + 1]
         self.inbox.append((got.topic, payload, got.mid, got.dup, got.retain))
         self._inbox_bytes += len(got.topic) + len(payload)
         return 0
@@ -227,6 +229,7 @@ class Link(aiomqtt.Client):
     ) -> None:
         self.session_present = flags.session_present
         self.window = min(WINDOW, getattr(more, "ReceiveMaximum", WINDOW if self.is_5 else 100))
+        self.largest_packet = getattr(more, "MaximumPacketSize", _ANY_SIZE)
         super()._on_connect(client, userdata, flags, code, more)
 
     def _on_disconnect(
@@ -254,9 +257,15 @@ async def connect(
     wake: asyncio.Event | None = None,
     persistent: bool = False,
     will: Message | None = None,
+    foreign: bool = False,
 ) -> AsyncIterator[Link]:
-    """By default a throwaway client. Leaving on an exception cuts the line, so the will is sent."""
-    settings = settings_for(broker) | {"identifier": client_id or f"streamhmm{os.urandom(6).hex()}"}
+    """By default a throwaway client. Leaving on an exception cuts the line, so the will is sent.
+
+    A `foreign` broker is not the config's, and is not given the environment's credentials.
+    """
+    settings = settings_for(broker, foreign) | {
+        "identifier": client_id or f"streamhmm{os.urandom(6).hex()}"
+    }
     if will:
         settings["will"] = aiomqtt.Will(will[0], will[1], 1, will[2])
     for version in [broker.protocol] if broker.protocol else ["5", "3.1.1"]:
@@ -290,7 +299,8 @@ async def connect(
 
 def _explained(error: aiomqtt.MqttError, broker: Broker) -> Exception:
     if isinstance(error, MqttConnectError) and error.rc not in _BUSY:
-        return Refused(f"{broker.address} refused the login: {error.rc}")
+        what = "login" if error.rc in _BAD_LOGIN else "connection"
+        return Refused(f"{broker.address} refused the {what}: {error.rc}")
     if isinstance(error.__context__, ssl.SSLCertVerificationError):
         why = error.__context__.verify_message
         return Refused(
@@ -314,16 +324,21 @@ def _session(version: str, persistent: bool) -> dict[str, Any]:
 
 
 def secret(variable: str, file: Path | None) -> str | None:
-    return os.environ.get(variable) or (file.read_text("utf-8-sig").strip("\r\n") if file else None)
+    try:
+        return os.environ.get(variable) or (
+            file.read_text("utf-8-sig").strip("\r\n") if file else None
+        )
+    except UnicodeError:
+        raise InputError(f"{file}: is not UTF-8 text; save it as UTF-8") from None
 
 
-def settings_for(broker: Broker) -> dict[str, Any]:
+def settings_for(broker: Broker, foreign: bool = False) -> dict[str, Any]:
     """Reads the password and certificates."""
     url = urlsplit(broker.url)
-    username = (
-        os.environ.get("STREAMHMM_USERNAME") or broker.username or unquote(url.username or "")
-    )
-    password = secret("STREAMHMM_PASSWORD", broker.password_file) or unquote(url.password or "")
+    username, password = unquote(url.username or ""), unquote(url.password or "")
+    if not foreign:
+        username = os.environ.get("STREAMHMM_USERNAME") or broker.username or username
+        password = secret("STREAMHMM_PASSWORD", broker.password_file) or password
     if password and not username:
         raise InputError("a password is given but no username; set `username` under [broker]")
     settings = {"hostname": url.hostname, "port": url.port or PORTS[url.scheme], "keepalive": 30}

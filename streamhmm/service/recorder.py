@@ -21,8 +21,10 @@ _log = logging.getLogger("streamhmm")
 
 
 class Recorder:
-    def __init__(self, decoder: DecoderConfig, recording: Recording) -> None:
-        self._sources = [Source(decoder, given, None) for given in decoder.input]
+    def __init__(
+        self, decoder: DecoderConfig, features: list[str] | None, recording: Recording
+    ) -> None:
+        self._sources = [Source(decoder, given, features) for given in decoder.input]
         self._recording, self._problems = recording, Problems("")
         self._out, self.count = Output(""), 0
 
@@ -66,7 +68,7 @@ class Recorder:
             try:
                 data = parse(payload)
                 if found := source.values(data, source.feature_of(levels)):
-                    moment = source.time(data)
+                    moment = source.time(data, arrival)
                     row = {"time": write_time(arrival if moment is None else moment)}
                     row |= {"stream": source.key(levels, data)} if source.key_names else {}
                     rows.append(row | {name: value for name, value in found if name not in row})

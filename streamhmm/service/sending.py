@@ -11,6 +11,7 @@ from streamhmm.service.connection import Link, Refused
 from streamhmm.streams.output import Message
 
 _Tag = TypeVar("_Tag")
+_HEADER = 10  # bytes of a packet besides its topic and payload, at most
 
 
 class Sender(Generic[_Tag]):
@@ -31,7 +32,14 @@ class Sender(Generic[_Tag]):
         return len(self._queue) < self._link.window
 
     def send(self, tag: _Tag, messages: Iterable[Message]) -> None:
-        self._queue.extend((tag, message) for message in messages)
+        room = self._link.largest_packet - _HEADER
+        for message in messages:
+            # Sending it would get us disconnected, and again after each reconnection.
+            if len(message[0].encode()) + len(message[1]) > room:
+                self._answered(tag, message, "it is larger than the broker's packet size")
+                self._link.wake.set()
+            else:
+                self._queue.append((tag, message))
         self._launch()
 
     def _launch(self) -> None:

@@ -130,7 +130,11 @@ class Service:
         """Discovery for every stream, a page at a time."""
         for plan in self.fleet.plans.values() if self.config.home_assistant else ():
             for page in self.store.pages(plan.name):
-                yield [plan.announcement(key, self.config.status_topic) for key, _ in page]
+                yield [
+                    plan.announcement(key, self.config.status_topic)
+                    for key, _ in page
+                    if plan.can_name(key)
+                ]
 
     def warn_of_qos_0(self) -> None:
         self.say_once("Some input comes at QoS 0: it is decoded, but an outage or a crash loses it")

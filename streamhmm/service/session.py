@@ -138,10 +138,10 @@ class Session:
         return ids
 
     def _announce(self) -> list[Message]:
-        page = next(self._announcements, [])
-        if page:
+        page = next(self._announcements, None)
+        if page is not None:
             self._reader.wake.set()
-        return page
+        return page or []
 
     def _save(self) -> None:
         service, store = self._service, self._service.store

@@ -26,7 +26,8 @@ CREATE TABLE streams (
 );
 -- Batches of messages as MessagePack. `parked` ones were refused, and wait for a new connection.
 CREATE TABLE outbox (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER, parked INTEGER, checksum INTEGER, messages BLOB
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    size INTEGER, parked INTEGER, checksum INTEGER, messages BLOB
 );
 """
 _read_messages = msgspec.msgpack.Decoder(list[Message]).decode

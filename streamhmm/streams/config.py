@@ -124,7 +124,8 @@ class DecoderConfig(Layout):
             documents.require_distinct("placeholders and key", self.key_names(source))
             if set(self.key_names(source)) != set(names):
                 raise ValueError(
-                    f"input {quote(source.topic)} names its stream by {listing(self.key_names(source))},"
+                    f"input {quote(source.topic)} names its stream by"
+                    f" {listing(self.key_names(source))},"
                     f" but the first by {listing(names)}; use the same placeholders in each"
                 )
         if output.wild or self.output.startswith("$"):

@@ -18,7 +18,7 @@ def rules_for(period: float, gap: float | None, stale_after: list[float | None])
     """By default the gap is an hour, or ten periods if that is more, and values last as long."""
     gap = gap or min(max(3600, 10 * period), MAX_GAP_TICKS * period)
     limits = [gap if limit is None else limit for limit in stale_after]
-    return np.round(np.array([period, gap, *limits]) * SECOND).astype(np.int64)
+    return np.array([round(seconds * SECOND) for seconds in (period, gap, *limits)], np.int64)
 
 
 def rules_of(model: Model) -> Integers | None:

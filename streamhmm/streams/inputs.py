@@ -5,10 +5,11 @@ from typing import Any
 
 from streamhmm.streams.config import FEATURE, DecoderConfig, Input
 from streamhmm.streams.payloads import NOT_THERE, Refusal, find, leaves
-from streamhmm.streams.times import read_time, zone_named
+from streamhmm.streams.times import SECOND, read_time, zone_named
 from streamhmm.streams.topics import MAX_KEY_BYTES, Pattern, is_level
 from streamhmm.streams.values import Unreadable, read_number
 
+MAX_AHEAD = 15 * 60 * SECOND
 VALUE = "value"  # where a topic that names its feature keeps the value, if not under that name
 
 
@@ -77,13 +78,17 @@ class Source:
             parts.append(str(part))
         return "/".join(parts) or self.name
 
-    def time(self, data: Any) -> int | None:
+    def time(self, data: Any, arrival: int) -> int | None:
         if not self.time_path:
             return None
         try:
-            return read_time(self._required(data, self.time_path), self._zone)
+            time = read_time(self._required(data, self.time_path), self._zone, arrival)
         except Unreadable as error:
             raise Refusal("time", str(error), self.time_path) from None
+        if time > arrival + MAX_AHEAD:
+            cause = "is over 15 minutes ahead; check the device's clock and `timezone`"
+            raise Refusal("future", cause, self.time_path)
+        return time
 
     def count(self, data: Any) -> int | None:
         """None if it is absent: JSON made from protocol buffers leaves a zero out."""

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any, Self
 
 from pydantic_core import to_json
@@ -75,9 +76,14 @@ class Plan:
             self.name, key, self.model.states, self.output(key), status_topic
         )
 
-    def output(self, key: str) -> str:
+    def can_name(self, key: str) -> bool:
+        """False for a stream left from a config with other placeholders. No message reaches it."""
         names = self.sources[0].key_names
-        return self._output.fill(dict(zip(names, key.split("/"), strict=False)))
+        return key.count("/") + 1 == len(names) if names else key == self.name
+
+    def output(self, key: str) -> str:
+        parts = chain(key.split("/"), repeat(""))
+        return self._output.fill(dict(zip(self.sources[0].key_names, parts, strict=False)))
 
     def score(self, found: list[tuple[str, Any]]) -> tuple[list[tuple[int, float]], Floats]:
         """Encode what a message has, and refuse it if no state could have produced it."""

@@ -2,14 +2,13 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 from streamhmm.streams.inputs import Source
 from streamhmm.streams.output import Output
 from streamhmm.streams.payloads import Refusal, parse
 from streamhmm.streams.plan import Plan, Reading
-from streamhmm.streams.times import SECOND
 
-MAX_AHEAD = 15 * 60 * SECOND
 _CACHED_TOPIC = 512  # characters; a longer one is matched anew each time, to bound the cache
 
 # The levels of a topic, the feature that it names, and its stream's key if the topic settles that.
@@ -42,7 +41,9 @@ class Router:
         self, topic: str, payload: bytes, arrival: int, out: Output
     ) -> list[tuple[Plan, Reading]]:
         """What is refused is reported to `out`."""
-        readings, data = [], None
+        readings: list[tuple[Plan, Reading]] = []
+        taken: list[tuple[str, Any]] = []
+        data = None
         routes = self._cached(topic) if len(topic) < _CACHED_TOPIC else self._match(topic)
         for plan, source, levels, feature, key in routes:
             try:
@@ -56,12 +57,14 @@ class Router:
                 if not found:
                     out.outcomes["no_features"] += 1
                     continue
-                time = source.time(data) if source.time_path else None
-                if time is not None and time > arrival + MAX_AHEAD:
-                    cause = "is over 15 minutes ahead; check the device's clock and `timezone`"
-                    raise Refusal("future", cause, source.time_path)
+                time = source.time(data, arrival) if source.time_path else None
                 count = source.count(data) if source.count_path else None
                 key = key or source.key(levels, data)
+                if readings and readings[-1][0] is plan and readings[-1][1].key == key:
+                    # Another input of this decoder matched too. It is still one message.
+                    found = list((dict(taken) | dict(found)).items())
+                    readings.pop()
+                taken = found
                 reading = Reading(topic, key, *plan.score(found), time, count, source.count_path)
                 readings.append((plan, reading))
             except Refusal as refusal:

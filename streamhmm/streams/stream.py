@@ -84,7 +84,10 @@ class Stream:
     def dump(self) -> bytes:
         record, times = self.record, self._times
         record.snapshot, record.times = self.decoder.snapshot(), times.tobytes()
-        record.pending, record.timeline = len(times) // 2, self._timeline and self._timeline.dump()
+        record.pending, record.timeline = (
+            len(times) // 2,
+            self._timeline.dump() if self._timeline else None,
+        )
         data = _encode(record)
         record.snapshot, record.times, record.timeline = b"", b"", None
         return data + zlib.crc32(data).to_bytes(4, "little")
@@ -103,7 +106,7 @@ class Stream:
         self.record.arrived = arrival
         if line:
             self._place(
-                line, line.not_before(arrival) if time is None else time, reading, clock, out
+                line, line.time_of(arrival, clock) if time is None else time, reading, clock, out
             )
             return
         out.outcomes[timeline.ON_TIME] += 1
@@ -167,12 +170,12 @@ class Stream:
         return skipped == counting.RETRY
 
     def _place(self, line: Timeline, time: int, reading: Reading, clock: int, out: Output) -> None:
-        outcome = line.offer(time, reading.values, clock)
+        outcome = line.offer(time, reading.values, self.record.arrived, clock)
         out.outcomes[outcome] += 1
         if outcome == timeline.SET_BACK:
             self.close(clock, out)
             line = self._timeline or line
-            line.offer(time, reading.values, clock)
+            line.offer(time, reading.values, self.record.arrived, clock)
         self._take(line.advance(0), clock, out)
 
     def _take(self, ticks: Iterable[Steps], clock: int, out: Output) -> None:

@@ -18,16 +18,28 @@ Values = list[tuple[int, float]]  # features' positions, and what they read
 
 ON_TIME, REPEATED, LATE, BACKWARD = "on_time", "repeated", "late", "backward"
 SET_BACK = "set_back"  # the device's clock has been put back: start again with a new timeline
-_PATIENCE = 3  # readings in a row from the past that show a clock was put back
+AHEAD = "ahead"  # one leap into the future: its value is taken, and its time is not
+_PATIENCE = 3  # strays in a row that show that a clock has really been changed
+_JITTER = 5_000_000
 
 
 class Timeline:
-    __slots__ = ("_allowance", "_behind", "_closed", "_grid", "_heard", "_newest", "_waiting")
+    __slots__ = (
+        "_allowance",
+        "_closed",
+        "_grid",
+        "_heard",
+        "_lead",
+        "_newest",
+        "_strays",
+        "_waiting",
+    )
 
     def __init__(self, rules: Integers, allowance: int) -> None:
         self._grid, self._allowance = Grid(rules), allowance
         self._newest = self._closed = NEVER  # ticks before `_closed` take no more readings
-        self._heard = self._behind = 0
+        self._heard = self._lead = 0  # the clock at the newest time, and its lead on its arrival
+        self._strays = 0  # readings in a row that leapt ahead, or, if negative, back
         self._waiting: dict[tuple[int, int], tuple[int, float]] = {}  # by tick and feature
 
     @property
@@ -40,22 +52,34 @@ class Timeline:
             if self._grid.clock[TIMES + feature] == NEVER:
                 self._grid.held[feature], self._grid.clock[TIMES + feature] = value, time
 
-    def not_before(self, arrival: int) -> int:
-        """An arrival time, moved on if the wall clock has slipped behind the stream."""
-        return max(arrival, self._closed, self._newest + 1)
+    def time_of(self, arrival: int, clock: int) -> int:
+        """An arrival's time. If the wall clock has slipped back, the stream's runs on."""
+        if arrival > self._newest and arrival >= self._closed:
+            return arrival
+        return max(self._closed, self._newest + max(1, clock - self._heard))
 
-    def offer(self, time: int, values: Values, clock: int) -> str:
+    def offer(self, time: int, values: Values, arrival: int, clock: int) -> str:
         """Take a reading, and say what became of it."""
-        rules, running = self._grid.rules, self.running
-        if time < self._newest - rules.item(GAP) if running else time <= self._newest:
-            self._behind += 1
-            return SET_BACK if self._behind >= _PATIENCE else BACKWARD
-        self._behind = 0
+        rules, running, outcome = self._grid.rules, self.running, ON_TIME
+        slack = rules.item(PERIOD) + self._allowance + _JITTER
+        # While the newest time is itself in the future, a smaller step back may be a correction.
+        reach = slack if self._newest > arrival + slack else rules.item(GAP)
+        if time < self._newest - reach if running else time <= self._newest:
+            self._strays = min(self._strays, 0) - 1
+            return SET_BACK if -self._strays >= _PATIENCE else BACKWARD
+        leaps = (
+            running
+            and time > max(arrival, self._newest) + slack
+            and time > arrival + self._lead + slack
+        )
+        self._strays = max(self._strays, 0) + 1 if leaps else 0
+        if 0 < self._strays < _PATIENCE:
+            time, outcome = max(self._newest, arrival + self._lead), AHEAD
         if not running:
             self._closed = NEVER
         if time > self._newest:
-            self._newest, self._heard = time, clock
-        tick, outcome = time + -time % rules.item(PERIOD), ON_TIME
+            self._newest, self._heard, self._lead = time, clock, time - arrival
+        tick = time + -time % rules.item(PERIOD)
         if tick < self._closed:
             # Too late for its own tick, but later ones should still have the latest value.
             held_since = self._grid.clock[TIMES:]
@@ -104,10 +128,10 @@ class Timeline:
 
     def dump(self) -> list[Any]:
         waiting = [(*at, *reading) for at, reading in self._waiting.items()]
-        numbers = [self._newest, self._closed, self._heard, self._behind]
+        numbers = [self._newest, self._closed, self._heard, self._lead, self._strays]
         return [self._grid.clock.tolist(), self._grid.held.tolist(), waiting, *numbers]
 
     def load(self, dumped: list[Any]) -> None:
         self._grid.clock[:], self._grid.held[:], waiting, *numbers = dumped
         self._waiting = {(tick, feature): (time, value) for tick, feature, time, value in waiting}
-        self._newest, self._closed, self._heard, self._behind = numbers
+        self._newest, self._closed, self._heard, self._lead, self._strays = numbers

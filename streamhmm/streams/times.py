@@ -28,13 +28,20 @@ def microseconds(moment: datetime, zone: tzinfo) -> int:
     return result
 
 
-def read_time(value: Any, zone: tzinfo) -> int:
-    """ISO 8601, or a count since 1970 whose size tells its unit, from seconds to nanoseconds."""
+def read_time(value: Any, zone: tzinfo, near: int | None = None) -> int:
+    """ISO 8601, or a count since 1970 whose size tells its unit, from seconds to nanoseconds.
+
+    A local time that comes twice in autumn is the one nearer to `near`, or else the first.
+    """
     if type(value) is str:
         text = value.strip()
         if not NUMBER.fullmatch(text):
             try:
-                return microseconds(datetime.fromisoformat(text), zone)
+                moment = datetime.fromisoformat(text)
+                if near is None or moment.tzinfo or zone is UTC:
+                    return microseconds(moment, zone)
+                both = (microseconds(moment.replace(fold=fold), zone) for fold in (0, 1))
+                return min(both, key=lambda time: abs(time - near))
             except ValueError:
                 raise Unreadable(_WANTED) from None
         value = float(text)

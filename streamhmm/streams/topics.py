@@ -94,7 +94,7 @@ def cover(filters: Iterable[str]) -> list[str]:
 
 
 def _widened(a: str, b: str) -> str:
-    levels = []
+    levels: list[str] = []
     for x, y in zip_longest(a.split("/"), b.split("/")):
         if "#" in (x, y):
             return "/".join([*levels, "#"])

@@ -12,7 +12,7 @@ NO_VALUE = frozenset(
     ["", "unavailable", "unknown", "none", "null", "nan", "n/a", "na", "#n/a", "-", "?"]
 )
 TRUTH = {"true": 1, "on": 1, "yes": 1, "false": 0, "off": 0, "no": 0}
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 
 Reader = Callable[[Any], float]
 

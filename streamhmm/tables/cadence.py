@@ -56,11 +56,30 @@ def _longest_ordinary(intervals: Floats) -> float:
     return float(ordinary[-1] if len(ordinary) else intervals[-1] if len(intervals) else 0)
 
 
+def _rest(runs: Sequence[Run], feature: int) -> float:
+    """The longest silence of a device that reports only on change, or 0.
+
+    It falls silent more than once after one value, such as 0 W, which it never sends twice running.
+    """
+    values, nexts, waits = [np.zeros(0)], [np.zeros(0)], [np.zeros(0)]
+    for run in runs:
+        if run.times is not None:
+            said = run.values[:, feature] != ABSENT
+            values.append(run.values[said, feature][:-1])
+            nexts.append(run.values[said, feature][1:])
+            waits.append(np.diff(run.times[said]) / SECOND)
+    value, following, wait = (np.concatenate(parts) for parts in (values, nexts, waits))
+    long = wait > _longest_ordinary(np.sort(wait[wait > 0]))
+    before, counts = np.unique(value[long & ~np.isnan(value)], return_counts=True)
+    resting = np.setdiff1d(before[counts > 1], value[value == following])
+    return float(wait[np.isin(value, resting)].max(initial=0))
+
+
 def timing_for(runs: Sequence[Run], names: Sequence[str], period: float) -> dict[str, Any]:
     """A model's `period`, `gap` and `stale_after`. A value outlives two lost reports."""
-    longest = _longest_ordinary(_intervals(runs, None))
+    paces = [max(_longest_ordinary(_intervals(runs, n)), _rest(runs, n)) for n in range(len(names))]
+    longest = max(_longest_ordinary(_intervals(runs, None)), min(paces))
     gap = min(_tidy(max(10 * period, 6 * longest)), MAX_GAP_TICKS * period * 0.999)
-    paces = [_longest_ordinary(_intervals(runs, n)) for n in range(len(names))]
     stale = [_tidy(3 * max(pace, period)) if pace else gap for pace in paces]
     return {"period": period, "gap": gap, "stale_after": dict(zip(names, stale, strict=True))}
 

@@ -14,7 +14,8 @@ Order = Literal["dmy", "mdy"]
 
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_CLOCK = r"(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]\.?m\.?)?\s*(z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
+_ZONE = r"z|utc|gmt|[+-]\d\d(?::?\d\d)?"
+_CLOCK = rf"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]\.?m\.?)?\s*({_ZONE})?"
 _DAY_AND_CLOCK = re.compile(rf"(.*?)(?:(?:^|t|,?\s+){_CLOCK})?")
 _NUMERIC_DAY = re.compile(r"(\d{4}|\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]

@@ -35,7 +35,7 @@ def read_each(column: Any, read: Callable[[str], float]) -> NDArray[Any]:
             values.append(read(cell))
         except Unreadable as error:
             raise BadCell(int(np.argmax(which == number)), cell, str(error)) from None
-    return np.array(values)[which]  # type: ignore[no-any-return]
+    return np.array(values)[which]
 
 
 def as_numbers(column: Any, decimal: str) -> Floats | None:

@@ -68,6 +68,9 @@ def read_runs(
             blank, read = run.values[:, -1] == ABSENT, (run.values[:, :-1] != ABSENT).any(axis=1)
             if label and not table.is_long and (read & ~blank).any():
                 run.values[blank, -1] = np.nan
+            elif label and not timed:
+                latest = np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))
+                run.values[:, -1] = run.values[latest, -1]
             runs.append(run)
     return runs
 

@@ -145,15 +145,9 @@ def _parse(name: str, layout: layouts.Layout, line: int, text: str, wanted: Sequ
         lines = text.count("\n") + (not text.endswith("\n"))
         columns = [column.combine_chunks() for column in table.columns]
         # Every line a row, and none of them blank: the usual case, and the only quick one.
-        if (
-            len(table) == lines
-            and any(_never_blank(column) for column in columns)
-            and f'{separator} "' not in text
-        ):
-            if layout.separator != layouts.LIST:
-                return Batch(
-                    {c: columns[c] for c in wanted}, lines, lambda row: f"line {line + row}"
-                )
+        plain = f'{separator} "' not in text and layout.separator != layouts.LIST
+        if plain and len(table) == lines and any(_never_blank(column) for column in columns):
+            return Batch({c: columns[c] for c in wanted}, lines, lambda row: f"line {line + row}")
     rows, places = [], []
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=False)
     csv.field_size_limit(1 << 30)

@@ -93,7 +93,12 @@ def find_layout(
         return Layout(separator, names, len(names), skip)
     while len(names) > width and not names[-1]:
         names.pop()
-    if len(names) < width and not any(cell.strip() for row in body for cell in row[len(names) :]):
+    # If the header ends in a separator too, that does not explain why the rows are longer.
+    if (
+        names[-1]
+        and len(names) < width
+        and not any(cell.strip() for row in body for cell in row[len(names) :])
+    ):
         names += [""] * (width - len(names))
     elif len(names) == width - 1 and _are_row_names([row[0] for row in body], lines[-1]):
         names.insert(0, "")
@@ -135,10 +140,10 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
             return -1, 0
         if separator == WHOLE_LINE and not named and not known:
             return 0, 0
-        if separator == "," and width == 2 and len(rows[0][1]) == 1 and len(rows) > 1:
-            # A lone name over "21,5" is one column with decimal commas.
-            if all(cells.is_number(",".join(row), ",") for _, row in rows[1:]) and '"' not in text:
-                return -1, 0
+        # A lone name over "21,5" is one column with decimal commas.
+        lone = separator == "," and width == 2 and len(rows[0][1]) == 1 and '"' not in text
+        if lone and all(cells.is_number(",".join(row), ",") for _, row in rows[1:]):
+            return -1, 0
         return named + bool(known) + len(even) / len(rows), bool(known)
 
     return max(["\t", ";", "|", ",", WHOLE_LINE, WORDS], key=merit)
@@ -147,7 +152,7 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
 def _header(
     rows: list[_Row], width: int, is_name: Callable[[str], bool], is_value: Callable[[str], bool]
 ) -> int | None:
-    """The row that names the most wanted columns; or else the fullest row of text above the data."""
+    """The row that names the most wanted columns, or else the fullest of text above the data."""
 
     def is_data(row: list[str]) -> bool:
         return len(row) == width and any(map(is_value, row)) and sum(map(bool, row)) > width / 2
@@ -160,7 +165,7 @@ def _header(
     filled = [
         sum(not cells.is_blank(c) for c in row) * (not any(map(is_value, row))) for row in above
     ]
-    if not any(filled) or max(filled) < max(2, width - 1) - (width <= 2):
+    if not any(filled) or 2 * max(filled) < width:
         return None
     if width == 1 and data is not None:
         return max(n for n, count in enumerate(filled) if count)

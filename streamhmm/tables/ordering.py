@@ -1,4 +1,4 @@
-"""Rows sorted by time on disk, so that a file of any size fits in memory; and long rows made wide."""
+"""Rows sorted by time on disk, so that memory stays bounded; and long rows made wide."""
 
 import contextlib
 import sqlite3
@@ -52,7 +52,7 @@ def batched(rows: Iterable[Row], wanted: Sequence[int]) -> Timed:
 
 
 def pivoted(rows: Iterable[Row], stream: list[int], entities: Mapping[str, int]) -> Timed:
-    """From cells [stream,] entity, value to a column an entity. Readings at one time share a row."""
+    """From cells [stream,] entity, value to a column an entity. One time makes one row."""
     slots = {name: len(stream) + n for n, name in enumerate(entities)}
 
     def wide() -> Iterator[Row]:

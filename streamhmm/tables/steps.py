@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Flags, Floats, Integers
-from streamhmm.kernels.ticking import ABSENT, LAST_READING
+from streamhmm.kernels.ticking import ABSENT, LAST_READING, NEVER
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import Impossible, Scorer
 from streamhmm.streams.grid import Grid
@@ -43,21 +44,29 @@ def read_rows(
         for n, (column, convert) in enumerate(zip(wanted, converters, strict=True)):
             with table.blaming(batch, column):
                 values[:, n] = convert(batch.columns[column])
-        if timed and times is not None:
-            require_times(batch, times, table.name)
+        # A row with neither a time nor a value, such as one of units, is no step.
+        real = None
+        if times is not None and times.min() == NEVER:
+            real = (times != NEVER) | np.isfinite(values).any(axis=1)
+            if timed:
+                require_times(batch, np.where(real, times, 0), table.name)
         try:
             if scorer:
                 scorer.require_possible(without_absent(values[:, : len(scorer.names)]))
         except Impossible as error:
             raise InputError(f"{table.name}, {batch.place(error.step)}: {error.cause}") from None
-        if table.stream_column is None:
-            yield Run(None, times, values, np.zeros(batch.size, np.bool_))
-            continue
-        streams, which = columns.distinct(batch.columns[table.stream_column])
-        groups = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
-        for stream, rows in zip(streams, groups, strict=True):
-            own = None if times is None else times[rows]
-            yield Run(cells.unguarded(stream), own, values[rows], np.zeros(len(rows), np.bool_))
+        groups: dict[str | None, Any] = {None: slice(None) if real is None else real}
+        if table.stream_column is not None:
+            streams, which = columns.distinct(batch.columns[table.stream_column])
+            places = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
+            kept = places if real is None else [rows[real[rows]] for rows in places]
+            groups = dict(zip(streams, kept, strict=True))
+        for stream, rows in groups.items():
+            if len(own := values[rows]):
+                moments = None if times is None else times[rows]
+                yield Run(
+                    stream and cells.unguarded(stream), moments, own, np.zeros(len(own), np.bool_)
+                )
 
 
 def without_absent(values: Floats) -> Floats:

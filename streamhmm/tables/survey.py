@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from streamhmm.errors import InputError, listing, quote
+from streamhmm.kernels.packing import Floats
 from streamhmm.model.observations import Feature
 from streamhmm.streams.values import fold
 from streamhmm.tables import cells, columns
@@ -21,7 +22,6 @@ _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0"
 class Profile:
     numbers: int = 0
     words: Counter[str] = field(default_factory=Counter)
-    counts_up: bool = True
 
 
 def _profiles(tables: Sequence[Table], names: Sequence[str], as_words: bool) -> list[Profile]:
@@ -31,13 +31,8 @@ def _profiles(tables: Sequence[Table], names: Sequence[str], as_words: bool) -> 
         for batch, _ in table.batches(wanted):
             for column, profile in zip(wanted, profiles, strict=True):
                 numbers = None if as_words else columns.as_numbers(batch.columns[column], ".")
-                profile.counts_up &= (
-                    numbers is not None
-                    and bool((np.abs(np.diff(numbers)) == 1).all())
-                    and len(set(np.diff(numbers))) < 2
-                )
                 if numbers is not None:
-                    profile.numbers += np.count_nonzero(~np.isnan(numbers))
+                    profile.numbers += int(np.count_nonzero(~np.isnan(numbers)))
                     continue
                 found, which = columns.distinct(batch.columns[column])
                 for cell, count in zip(found, np.bincount(which).tolist(), strict=True):
@@ -83,7 +78,14 @@ def choose_features(
     if chosen and label in places:
         raise InputError(f"{quote(labels)} cannot be both the labels and a feature")
     names = [first.names[place] for place in dict.fromkeys(places) if place != label]
-    features, left_out = [], {}
+    others = (table.names[place] for table in tables[1:] for place in table.candidates())
+    known = set(map(loose, first.names))
+    features = []
+    left_out = {
+        name: "the first file lacks it"
+        for name in others
+        if not chosen and loose(name) not in known
+    }
     for name, profile in zip(
         names, _profiles(tables, names, as_words=False) if names else [], strict=True
     ):
@@ -97,9 +99,7 @@ def choose_features(
             left_out[name] = "it is empty"
         elif chosen:
             features.append(Feature(name, symbols if is_text else None))
-        elif len(names) > 1 and (
-            loose(name) in _ROW_NAMES or (profile.counts_up and profile.numbers > 4)
-        ):
+        elif len(names) > 1 and loose(name) in _ROW_NAMES:
             left_out[name] = "it numbers the rows"
         elif len(names) > 1 and loose(name) in LABEL_NAMES:
             left_out[name] = "its name says that it holds labels"
@@ -117,10 +117,22 @@ def choose_features(
             and all(word[:1].isdigit() or word[:1] in "-$€£(" for word in words)
         ):
             raise InputError(
-                f"{first.name}, column {quote(feature.name)}: {listing(words, 2)} look like numbers with"
+                f"{first.name}, column {quote(feature.name)}: {listing(words, 2)}"
+                f" look like numbers with"
                 " a unit; remove it, or name the column in --features to take them as symbols"
             )
     if not features:
         reasons = "".join(f"; {quote(name)}: {why}" for name, why in left_out.items())
         raise InputError(f"{first.name}: no column holds readings{reasons}")
     return features, left_out
+
+
+def is_counter(parts: Sequence[Floats]) -> bool:
+    """Whether a column only adds up, as a row number, a clock or an energy meter does.
+
+    Its values will never come again, so a model that leant on them would fail the next day.
+    """
+    changes = np.concatenate([np.diff(part[np.isfinite(part)]) for part in parts])
+    rises, falls = np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)
+    numbered = len(changes) >= 4 and len(set(changes[:1000])) == 1 and abs(changes[0]) == 1
+    return bool(numbered or rises >= 10 + 50 * falls)

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.packing import Integers
+from streamhmm.kernels.ticking import NEVER
 from streamhmm.model.conversion import numbered
 from streamhmm.model.observations import Feature
 from streamhmm.streams.values import NUMBER, fold
@@ -110,13 +111,15 @@ class Table:
             matches = [n for n, candidate in enumerate(self.names) if candidate and same(candidate)]
             if len(matches) > 1:
                 raise InputError(
-                    f"{self.name}: {len(matches)} columns are named {quote(name)}; rename all but one"
+                    f"{self.name}: {len(matches)} columns are named {quote(name)};"
+                    f" rename all but one"
                 )
             if matches:
                 return matches[0]
         remedy = "; add a header" if self._contents.names is None else ""
         raise InputError(
-            f"{self.name}: no column {quote(name)}; found {listing(filter(None, self.names))}{remedy}"
+            f"{self.name}: no column {quote(name)};"
+            f" found {listing(filter(None, self.names))}{remedy}"
         )
 
     def candidates(self) -> list[int]:
@@ -128,7 +131,7 @@ class Table:
     def batches(
         self, wanted: Sequence[int], by_time: bool = False
     ) -> Iterator[tuple[Batch, Integers | None]]:
-        """Rows and their times: in the file's order, unless it is long, newest first, or `by_time`."""
+        """Rows and times, in the file's order unless it is long, newest first, or `by_time`."""
         stream = [] if self.stream_column is None else [self.stream_column]
         if self._long:
             read = [*stream, *self._long]
@@ -180,7 +183,8 @@ class Table:
         last = np.zeros(0, np.int64)
         for _, times in self._timed([]):
             assert times is not None
-            steps = np.diff(np.concatenate([last, times[times != ordering.NEVER]]))
+            known: Integers = np.concatenate([last, times[times != NEVER]])
+            steps = known[1:] - known[:-1]
             if not at_all:
                 return bool((steps < 0).any() and not (steps > 0).any())
             if (steps < 0).any():
@@ -234,7 +238,7 @@ class Table:
         return sorted(counted, key=rank)[:1]
 
     def _rises(self, column: int, always: bool) -> bool:
-        """Whether it holds numbers that could be times. A column "T" is more often a temperature."""
+        """Whether its numbers could be times. A column "T" is more often a temperature."""
         found = [
             cells.plain_number(cell, ",") if "," in cell else cell
             for cell in self.sample[column]

@@ -190,3 +190,26 @@ def test_a_seed_fixes_the_model_and_a_limit_is_no_convergence():
 def test_bad_arguments_are_named(x, settings, message):
     with pytest.raises(ValueError, match=message):
         fit(x, **settings)
+
+
+def test_onward_leaves_a_state_that_the_data_lacks():
+    model = level_model((1, 80), STICKY)
+    with pytest.warns(UserWarning, match='state "on" never occurs'):
+        onward = fit(np.random.default_rng(0).normal(1, 4, 2000), initial=model).model
+    assert (onward.emissions[0].means[1], onward.transitions[1]) == ([80], pytest.approx(STICKY[1]))
+
+
+def test_glitches_get_heavy_tails_and_a_rare_state_does_not():
+    path, x = sample(level_model((5, 100), STICKY), 3000, seed=0)
+    rare = x.copy()
+    x[[100, 900, 2000]] = rare[1000:1020] = 65535
+    assert (viterbi(fit(x, 2).model, x)[0] == path).mean() > 0.998
+    assert fit(rare, 3).model.emissions[0].means[2] == [65535]
+
+
+def test_a_frames_order_stays_and_its_label_column_is_no_feature():
+    path, power = sample(level_model(), 200, seed=0)
+    frame = pd.DataFrame({"door": path % 2, "truth": path, "power": power})
+    assert fit(frame, labels=frame["truth"]).model.features == ["door", "power"]
+    with pytest.raises(ValueError, match="numbers or times as text"):
+        fit(frame.astype(str), 2)

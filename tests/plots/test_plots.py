@@ -52,6 +52,10 @@ def test_the_trellis_says_when_each_step_became_final():
     ]
 
 
+def test_mostly_missing_readings_show_as_dots():
+    assert plot_states(level_model(), [5.0, None] * 100).axes[0].lines[0].get_marker() == "."
+
+
 def test_a_name_is_never_a_formula():
     assert r"\$\frac\$" in texts(plot_model(level_model(states=[r"$\frac$", "_on"])))
 

@@ -6,7 +6,7 @@ import pytest
 import trustme
 
 from streamhmm.errors import InputError
-from streamhmm.service.connection import Lost, connect
+from streamhmm.service.connection import Lost, connect, settings_for
 from streamhmm.service.embedded import free_port
 from streamhmm.streams.config import Broker, Config
 from tests.support.brokers import ROOMY, flood, running, until, watching, write_config
@@ -135,3 +135,21 @@ async def test_a_link_reads_only_so_much_and_acknowledges_only_when_told(mosquit
     async with connect(settings, "kept", persistent=True) as link:
         _, payload, _, dup, _ = (await until(lambda: link.inbox))[0]
         assert (link.session_present, payload, dup) == (True, b"10", True)
+
+
+async def test_a_state_too_large_for_the_broker_blocks_no_other(mosquitto, tmp_path):
+    broker = mosquitto("max_packet_size 600\n")
+    async with watching(broker.url) as seen, running(write_config(tmp_path, broker.url)):
+        await seen.send(f"in/{'x' * 250}", "walk")
+        await seen.send("in/b", "walk")
+        await seen.wait("out/b")
+        assert "packet size" in (await seen.wait("streamhmm/errors"))[0]["cause"]
+
+
+def test_another_broker_is_not_given_the_environments_password(monkeypatch):
+    monkeypatch.setenv("STREAMHMM_USERNAME", "ann")
+    monkeypatch.setenv("STREAMHMM_PASSWORD", "hunter2")
+    assert [settings_for(Broker(), foreign)["password"] for foreign in (False, True)] == [
+        "hunter2",
+        None,
+    ]

@@ -218,3 +218,18 @@ def test_only_a_leading_redelivery_of_an_unsettled_message_is_a_repeat():
     for new in ((b"x", 1, True), (b"y", 2, True), (b"x", 2, False)):
         assert after_a_crash(new) == [True]
     assert after_a_crash((b"x", 2, True), session=False) == [True]
+
+
+async def test_another_placeholder_flushes_the_old_streams_and_leaves_no_ghost(mosquitto, tmp_path):
+    broker = mosquitto()
+    async with watching(broker.url, ["out/#", "homeassistant/#"]) as seen:
+        async with running(write_config(tmp_path, broker.url)):
+            await seen.send("in/a", "walk", "shop")
+            await seen.wait("out/a")
+        wider = {"input": "in/{site}/{id}", "output": "out/{site}/{id}"}
+        async with running(write_config(tmp_path, broker.url, "home_assistant = true", **wider)):
+            await seen.send("in/x/a", "walk")
+            await seen.wait("out/x/a")
+        await until(lambda: any("device" in message for _, message in seen.messages))
+    assert seen.on("out/a")[1]["reason"] == "flush"
+    assert {m["device"]["name"] for _, m in seen.messages if "device" in m} == {"test x/a"}

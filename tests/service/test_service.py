@@ -91,9 +91,9 @@ async def test_a_flood_of_bad_messages_floods_nothing(broker, tmp_path, caplog):
 
 
 async def test_overlapping_inputs_and_retained_messages_are_no_new_evidence(broker, tmp_path):
-    other = f'[[decoders]]\nname = "b"\nmodel = "{ROOT}/config/weather.toml"\ninput = "+/a/x"\noutput = "out/b"'
+    other = f'name = "b"\nmodel = "{ROOT}/config/weather.toml"\ninput = "in/a/+"\noutput = "out/b"'
     config = write_config(tmp_path, broker, input="in/{id}/x", output="out/{id}")
-    config.write_text(f"{config.read_text()}\n{other}".replace("+/a/x", "in/a/+"))
+    config.write_text(f"{config.read_text()}\n[[decoders]]\n{other}")
     async with watching(broker) as seen:
         await seen.send("in/a/x", "clean", retain=True)
         for _ in range(2):

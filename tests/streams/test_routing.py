@@ -267,3 +267,11 @@ def test_a_bad_config_gets_one_line(tmp_path, settings, message):
         Config.load(path)
     assert message in str(caught.value)
     assert "\n" not in str(caught.value) and "hunter2" not in str(caught.value)
+
+
+def test_two_inputs_of_one_decoder_make_one_step_of_a_message():
+    assert Bench.of(level_model(), input=["a/+", "a/b"]).send(10, "a/b").states() == ["on"]
+
+
+def test_a_payload_of_digits_up_to_the_limit_is_refused():
+    assert Bench.of(level_model()).send(b"1" * 260_000 + b"x").out.refusals == {"value": 1}

@@ -151,6 +151,7 @@ def test_max_delay_commits_only_what_has_waited():
     [
         ([1, 2, 2, 3, 1, 2, 3, 4], 4, 0),
         ([7, 8, 12], 3, 1),
+        ([1, 2, 4, 3, 4, 5], 5, 1),
         ([*range(50), *range(50)], 100, 0),
         ([*range(65500, 65536), 0, 1], 38, 0),
         ([*range(100, 200), *range(120, 210)], 110, 0),
@@ -177,3 +178,25 @@ def test_names_stay_text_in_messages():
     )
     assert bench.on('out/"}{ %d')[0].items() >= {"stream": '"}{ %d', "state": states[0]}.items()
     assert list(bench.on('out/"}{ %d/current')[0]["probabilities"]) == states
+
+
+@pytest.mark.parametrize("stray", [0, 5])
+def test_one_time_a_little_ahead_neither_floods_nor_stalls(stray):
+    bench = Bench.of(TICKING, time="t")
+    for n in range(12):
+        bench.send({"t": NOW + 10 * n + 80 * (n == stray), "power": 10}).wait(10)
+    assert 9 <= len(bench.on()) <= 12
+    assert set(bench.states()) == {"on"}
+    assert bench.on()[-1]["time"] == "2026-03-01T09:31:50Z"
+
+
+def test_ticks_go_on_when_the_hosts_clock_is_put_back():
+    bench = Bench.of(TICKING).send(10)
+    for _ in range(60):
+        bench.fleet.feed("in", b"10", False, (NOW - 600) * 10**6, round(bench.wait(1).clock * 1e6))
+    assert len(bench.wait(1).on()) == 7
+
+
+def test_the_repeated_hour_is_the_one_nearer_to_arrival():
+    first = read_time("2026-10-25 02:30", oslo := zone_named("Europe/Oslo"))
+    assert read_time("2026-10-25 02:30", oslo, near=first + 3601 * 10**6) == first + 3600 * 10**6

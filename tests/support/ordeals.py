@@ -13,7 +13,7 @@ SYMBOLS = ["walk", "shop", "clean"]
 
 
 class Tally:
-    """States by stream and index. The weather model's path shifts if one input is lost or doubled."""
+    """States by stream and index. The path shifts if one input is lost or doubled."""
 
     def __init__(self):
         self.states, self.repeats, self.altered = defaultdict(dict), 0, 0
@@ -40,7 +40,7 @@ def uninterrupted(inputs):
 
 
 async def ordeal(folder, kind, blows, seed=None, protocol="5", rate=8000, **broker_settings):
-    """Publishes throughout, and deals blows of a kind: "kill", "restart" or "cut". Returns counts."""
+    """Publishes throughout, and deals blows: "kill", "restart" or "cut". Returns counts."""
     chance, inputs, tally = random.Random(seed), defaultdict(list), Tally()
     broker_is_up, done = asyncio.Lock(), asyncio.Event()
 

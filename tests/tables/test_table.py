@@ -12,6 +12,7 @@ from streamhmm.tables import text
 from streamhmm.tables.steps import gathered, read_rows, without_absent
 from streamhmm.tables.survey import choose_features
 from streamhmm.tables.table import Spelling, Table
+from streamhmm.tables.training import load_training
 
 FEATURES = [Feature("power", None), Feature("Tür", ["open", "shut"])]
 MOMENTS = [datetime(2026, 3, 12, 23, 59, 50) + timedelta(hours=7 * n) for n in range(4)]
@@ -70,6 +71,10 @@ SAVED = {
     "zones": whole(lines(clock="%Y-%m-%dT%H:%M:%S.000+00:00")),
     "no header": whole(lines(header=())),
     "row names": whole([CLEAN[0], *(f'"{n}",{row}' for n, row in enumerate(CLEAN[1:], 7))]),
+    "row names and trailing separators": whole(
+        [f"{CLEAN[0]},", *(f"{n},{row}," for n, row in enumerate(CLEAN[1:]))]
+    ),
+    "units": whole([CLEAN[0], ",-,-", *CLEAN[1:]]),
     "pandas index": whole([f"{n or ''},{row}" for n, row in enumerate(CLEAN)]),
     "trailing separators": whole([CLEAN[0], *(f"{row}," for row in CLEAN[1:])]),
     "unavailable": whole(lines(gap="unavailable")),
@@ -171,8 +176,26 @@ def test_rows_and_line_numbers_hold_across_blocks(tmp_path, monkeypatch):
 
 
 def test_time_row_number_and_label_columns_are_no_features(tmp_path):
-    rows = "".join(f"{n + 5},{1.7e9 + 7 * n},{n * n % 7},on,note {n},,a\n" for n in range(40))
-    (path := tmp_path / "f.csv").write_text(f"n,timestamp,power,mode,note,empty,Label\n{rows}")
-    features, left_out = choose_features([Table(path, Spelling())], None, None)
-    assert [feature.name for feature in features] == ["power", "mode"]
-    assert list(left_out) == ["n", "note", "empty", "Label"]
+    rows = "".join(
+        f"{n + 5},{1.7e9 + 7 * n},{n * n % 7},{n // 2 / 10},on,note {n},,a\n" for n in range(40)
+    )
+    (path := tmp_path / "f.csv").write_text(f"n,timestamp,power,kwh,mode,note,empty,Label\n{rows}")
+    training = load_training([path], Spelling(), [], None, None, None)
+    assert [feature.name for feature in training.features] == ["power", "mode"]
+    assert set(training.left_out) == {"n", "kwh", "note", "empty", "Label"}
+
+
+def test_a_device_that_reports_only_on_change_keeps_its_idle_time(tmp_path):
+    run = [*((5 * n, 80 + n % 7) for n in range(720)), (3600, 0)]
+    rows = "".join(f"{1.7e9 + 86400 * day + t},{power}\n" for day in range(4) for t, power in run)
+    (path := tmp_path / "f.csv").write_text(f"time,power\n{rows}")
+    assert (load_training([path], Spelling(), [], None, "5s", None).data.values == 0).mean() > 0.9
+    assert load_training([path], Spelling(), [], None, "5s", "1min").data.begins.sum() == 4
+
+
+def test_a_label_that_reports_by_itself_holds(tmp_path):
+    rows = [("co2", 400 + n % 3, n) for n in range(6)] + [("home", "no", 0.5), ("home", "yes", 3.5)]
+    lines = "".join(f"{entity},{state},{1.7e9 + t}\n" for entity, state, t in rows)
+    (path := tmp_path / "f.csv").write_text(f"entity_id,state,last_changed\n{lines}")
+    labels = load_training([path], Spelling(), [], "home", None, None).data.labels
+    assert labels.tolist() == [-1, 0, 0, 0, 0, 1, 1, 1]
