@@ -31,7 +31,7 @@ def check(
     if is_model:
         print(f"{file}: ok\n{_summary(Model.load(file))}")
         return
-    from streamhmm.service.connection import settings_for
+    from streamhmm.service.credentials import settings_for
 
     config = Config.load(file)
     plans = plans_for(config)

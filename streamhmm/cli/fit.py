@@ -64,7 +64,7 @@ def fit(
 ) -> None:
     """Learn a model from files of readings."""
     from streamhmm.learning import comparing, fitting
-    from streamhmm.learning.problem import pose
+    from streamhmm.learning.posing import pose
     from streamhmm.model.model import Model
     from streamhmm.tables.dataset import load_for
     from streamhmm.tables.table import loose

@@ -6,6 +6,7 @@ on that row alone, so a step scores the same however the stream is cut. A value 
 range gives -inf in every state.
 """
 
+from functools import partial
 from math import floor, inf, isnan, lgamma
 
 from streamhmm.kernels.compiling import Kernel, inline, kernel, specialised
@@ -180,7 +181,7 @@ def apportion(lanes: int) -> Kernel:
     return apportion
 
 
-@kernel
+@partial(kernel, nogil=False)  # too brief to be worth handing the GIL over
 def first_impossible(table: Floats, states: int) -> int:
     """The first row that fits no state, or -1."""
     for t in range(len(table)):

@@ -149,4 +149,4 @@ def counted(
 
 
 def one_hot(path: Integers, states: int) -> Floats:
-    return padded(np.eye(states + 1)[:, :states])[path]
+    return padded(np.eye(states + 1)[:, :states]).take(path, axis=0)

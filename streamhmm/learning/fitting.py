@@ -13,18 +13,19 @@ from streamhmm.inference.sequences import beginnings
 from streamhmm.kernels.packing import Flags, Integers
 from streamhmm.learning import labelled, unlabelled
 from streamhmm.learning.baum_welch import (
-    ABSENT_BELOW,
     Estimate,
     Expectation,
     climb,
     expect,
     rescaled,
 )
-from streamhmm.learning.problem import Group, Kinds, Problem, pose, read_columns
+from streamhmm.learning.cautions import cautions
+from streamhmm.learning.posing import Kinds, pose, read_columns
+from streamhmm.learning.problem import Group, Problem
 from streamhmm.model.conversion import numbered
 from streamhmm.model.gaussian import Gaussian
 from streamhmm.model.model import MAX_STATES, Model
-from streamhmm.model.observations import Feature, as_column, is_missing
+from streamhmm.model.observations import as_column, is_missing
 from streamhmm.model.scoring import Encoded, features_of, scorer_of
 from streamhmm.streams.values import fold
 
@@ -147,9 +148,9 @@ def solve(
     timing = initial.model_dump(include={"period", "gap", "stale_after"}) if initial else {}
     tables = {"start": smooth.start.tolist(), "transitions": smooth.transitions.tolist()}
     model = Model.build(states=names, emissions=smooth.emissions, **tables, **timing)
-    cautions = _cautions(problem, estimate, expected, names, searched=not (labels or initial))
+    said = cautions(problem, estimate, expected, names, searched=not (labels or initial))
     outcome = estimate.log_likelihood, estimate.iterations, estimate.converged
-    return FitResult(model, *outcome, (visits / visits.sum()).tolist(), cautions, structures)
+    return FitResult(model, *outcome, (visits / visits.sum()).tolist(), said, structures)
 
 
 def smoothed(problem: Problem, estimate: Estimate, expected: Expectation) -> Estimate:
@@ -204,45 +205,3 @@ def _as_states(labels: Integers, found: list[str], names: list[str]) -> Integers
         strange = next(label for label in found if label not in names)
         raise InputError(f"the label {quote(strange)} is none of the states {listing(names)}")
     return np.array([*places, -1])[labels]
-
-
-def _cautions(
-    problem: Problem,
-    estimate: Estimate,
-    expected: Expectation,
-    names: list[str],
-    searched: bool,
-) -> list[str]:
-    said, x, visits = [], problem.x, expected.visits
-    features: list[Feature] = [feature for group in problem.groups for feature in group.features]
-    for feature, column in zip(features, x.T, strict=True):
-        if not any(np.fmax.reduce(part) > np.fmin.reduce(part) for part in (column[:1000], column)):
-            said.append(
-                f"feature {quote(feature.name)} never changes, so it says nothing about the state"
-            )
-    if searched and all(
-        (found := len(np.unique(np.nan_to_num(part), axis=0))) < len(names)
-        for part in (x[:1000], x)
-    ):
-        said.append(
-            f"{len(names)} states are more than the {found} different observations; ask for fewer"
-        )
-    leaving = expected.moves.sum(axis=1) - expected.moves.diagonal()
-    kept = (
-        (visits >= ABSENT_BELOW)
-        & (leaving < 0.5)
-        & (np.count_nonzero(estimate.transitions, axis=1) > 1)
-    )
-    for chosen, text in ((visits < ABSENT_BELOW, "never occurs"), (kept, "is never left")):
-        if chosen.any():
-            which = listing(np.array(names, object)[chosen], 5)
-            said.append(f"state {which} {text} in the data, so not all of it could be learned")
-    if len(names) == 1 and not searched:
-        said.append(
-            f"{quote(names[0])} is the only state; a blank label means unknown, not another"
-        )
-    if not estimate.converged:
-        said.append(
-            f"stopped at the limit of {estimate.iterations} iterations, while still improving"
-        )
-    return said

@@ -23,9 +23,10 @@ def first_paths(problem: Problem, states: int, seed: int) -> list[Callable[[], I
             partial(_main_axis if numeric > 1 else _distinct, points[:, :numeric], states)
         )
     # States last, so a neighbourhood in time says more of one than a lone reading does.
-    spans = [1, 1, 1, 1, 3, 9, 27] if numeric else [3, 9, 27] * 3
+    spans = [27, 9, 3, 1, 1, 1, 1] if numeric else [3, 9, 27] * 3
     seeded = zip(spans, random.spawn(len(spans)), strict=True)
-    return [*starts, *(partial(_clusters, points, states, span, own) for span, own in seeded)]
+    # The slowest first, so that threads end together.
+    return [*(partial(_clusters, points, states, span, own) for span, own in seeded), *starts]
 
 
 def _main_axis(points: Floats, states: int) -> Integers:
@@ -48,9 +49,13 @@ def _standardised(problem: Problem) -> tuple[Floats, int]:
             continue
         if group.kind == "student_t":
             part = part.clip(*np.nanquantile(part, [0.025, 0.975], axis=0))
-        numbers.append(
-            np.nan_to_num((part - np.nanmean(part, axis=0)) / (np.nanstd(part, axis=0) + 1e-300))
-        )
+        columns = part.T.copy()  # numpy reduces along rows of a narrow table slowly
+        for column in columns:
+            missing = np.isnan(column)
+            column -= column.mean(where=~missing) if missing.any() else column.mean()
+            column[missing] = 0
+            column /= np.sqrt(np.einsum("t,t", column, column) / len(column)) + 1e-300
+        numbers.append(columns.T)
     return np.hstack([*numbers, *indicators], dtype=np.float64), sum(
         part.shape[1] for part in numbers
     )

@@ -59,7 +59,7 @@ def _hinges_on_a_constant(problem: Problem, estimate: Estimate) -> bool:
     for emission, floors, part in zip(
         estimate.emissions, problem.floors, problem.parts, strict=True
     ):
-        if isinstance(emission, Gaussian):
+        if isinstance(emission, Gaussian) and on_floor(emission.spreads(), floors).any():
             varies = np.nanvar(part, axis=0) > floors
             floored = on_floor(emission.spreads(), floors)[:, varies]
             if (floored.any(axis=1) & ~floored.all(axis=1)).any():

@@ -66,8 +66,11 @@ class Gaussian(Emission):
 
     @classmethod
     def initial(cls, features: list[str], evidence: Evidence, full: bool = False) -> Self:
-        overall = np.tile(np.nanmean(evidence.x, axis=0), (evidence.states, 1))
-        spread = np.tile(np.nanvar(evidence.x, axis=0) + evidence.floors, (evidence.states, 1))
+        # Only a point to measure from, and a stand-in for a state with no steps, so a sample does.
+        some = evidence.x[:: 1 + len(evidence.x) // 2000]
+        some = evidence.x if np.isnan(some).all(axis=0).any() else some
+        overall = np.tile(np.nanmean(some, axis=0), (evidence.states, 1))
+        spread = np.tile(np.nanvar(some, axis=0) + evidence.floors, (evidence.states, 1))
         blank = cls(features=features, means=overall.tolist(), variances=spread.tolist())
         fitted = blank.updated(evidence)
         if not full:

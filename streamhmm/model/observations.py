@@ -4,10 +4,14 @@ Encoded, a step is a row of floats in the model's feature order: a symbol's posi
 NaN for missing.
 """
 
+import contextlib
+import functools
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from math import inf, nan
 from numbers import Real
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
@@ -84,10 +88,20 @@ class Feature:
 
 def _numeric(values: Any) -> NDArray[Any] | None:
     try:
+        if isinstance(values, list):  # several times quicker than numpy, and it refuses text
+            return np.frombuffer(struct.pack(f"{len(values)}d", *values)).copy()
         array = np.asarray(values)
-    except ValueError:
+    except (ValueError, OverflowError, struct.error):
         return None
     return array if array.dtype.kind in "fiub" and array.ndim == 1 else None
+
+
+def as_matrix(rows: list[Any], width: int) -> Any:
+    """Rows as one array, if they are plain lists of that many numbers. Otherwise as they are."""
+    if set(map(type, rows)) <= {list, tuple} and set(map(len, rows)) == {width}:
+        flat = _numeric(functools.reduce(iadd, rows, []))
+        return rows if flat is None else flat.reshape(-1, width)
+    return rows
 
 
 def _is_row(value: object) -> bool:
@@ -102,6 +116,7 @@ def values_of(observation: Any, names: Sequence[str]) -> Sequence[Any]:
         except KeyError:
             raise _absent(names, observation.keys()) from None
     values = observation if _is_row(observation) else [observation]
+    values = values.tolist() if type(values) is np.ndarray else values
     if observation is None:
         return [None] * len(names)
     if len(values) != len(names):
@@ -139,6 +154,12 @@ def columns_of(observations: Any, names: Sequence[str]) -> list[Column]:
         return list(rows.T)
     if len(names) == 1 and not _has_rows(rows):
         return [rows]
+    kinds = set(map(type, rows))
+    with contextlib.suppress(KeyError):  # the slow way lists the names that it found
+        if kinds == {dict}:
+            return [list(map(itemgetter(name), rows)) for name in names]
+    if kinds <= {list, tuple} and set(map(len, rows)) == {len(names)}:
+        return [list(map(itemgetter(n), rows)) for n in range(len(names))]
     return list(zip(*(values_of(row, names) for row in rows), strict=True))
 
 

@@ -12,7 +12,7 @@ from streamhmm.kernels.packing import Floats, Integers, aligned, width_for
 from streamhmm.model.categorical import Categorical
 from streamhmm.model.emission import Emission
 from streamhmm.model.model import Model, per_model
-from streamhmm.model.observations import Feature, columns_of, values_of
+from streamhmm.model.observations import Feature, as_matrix, columns_of, values_of
 
 # [step, feature] floats; or, for a model of one categorical feature, a symbol's position a step.
 Encoded = Floats | Integers
@@ -45,6 +45,7 @@ class Scorer:
         self.names = [feature.name for feature in self.features]
         self.chunk = max(64, _CHUNK_CELLS // self.width)
         self._emissions = emissions
+        self._numeric = all(feature.symbols is None for feature in self.features)
         ends = np.cumsum([len(emission.features) for emission in emissions])
         self.columns = np.split(np.arange(ends[-1]), ends[:-1])
         self._adders = [e.adder(at) for e, at in zip(emissions, self.columns, strict=True)]
@@ -61,9 +62,10 @@ class Scorer:
             self.quick_row = {symbol: row for symbol, row, possible in rows if possible}.__getitem__
 
     def encode(self, observations: Any) -> Encoded:
+        if type(observations) is list and self._numeric:
+            observations = as_matrix(observations, len(self.names))
         plain = type(observations) is np.ndarray and observations.dtype.kind in "fiub"
-        numeric = all(feature.symbols is None for feature in self.features)
-        if plain and numeric and observations.shape[1:] == (len(self.names),):
+        if plain and self._numeric and observations.shape[1:] == (len(self.names),):
             return np.require(observations, np.float64, ["C", "W"])
         columns = zip(self.features, columns_of(observations, self.names), strict=True)
         encoded = [feature.many(column) for feature, column in columns]

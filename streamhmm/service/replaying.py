@@ -18,7 +18,7 @@ from streamhmm.streams.times import SECOND, write_time
 from streamhmm.streams.topics import is_level
 from streamhmm.streams.values import NUMBER
 from streamhmm.tables import cells
-from streamhmm.tables.formats import NO_VALUE, as_cell
+from streamhmm.tables.batches import NO_VALUE, as_cell
 from streamhmm.tables.table import Table
 
 _STAND_IN = "replay"  # for a wildcard, or a placeholder that the file has no value for

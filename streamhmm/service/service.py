@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from streamhmm.errors import listing
 from streamhmm.service import store as stores
-from streamhmm.service.connection import Link, connect, settings_for
+from streamhmm.service.connection import Link, connect
+from streamhmm.service.credentials import settings_for
 from streamhmm.service.deliveries import Deliveries
 from streamhmm.service.migration import migrate
 from streamhmm.service.reconnecting import keep_connected

@@ -20,7 +20,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic_core import to_json
 
 from streamhmm.errors import InputError
-from streamhmm.service.connection import secret
+from streamhmm.service.credentials import secret
 from streamhmm.service.metrics import Metrics
 from streamhmm.streams.config import Web
 from streamhmm.streams.history import FEATURES

@@ -46,9 +46,15 @@ def read_time(value: Any, zone: tzinfo, near: int | None = None) -> int:
                 raise Unreadable(_WANTED) from None
         value = float(text)
     if type(value) in (int, float):
-        for below, scale in ((1e11, SECOND), (1e14, 1000), (1e17, 1), (1e20, 0.001)):
-            if 0 <= value < below:
-                return round(value * scale)  # type: ignore[no-any-return]
+        return round(value * unit_of(value))  # type: ignore[no-any-return]
+    raise Unreadable(_WANTED)
+
+
+def unit_of(count: float) -> float:
+    """The microseconds in each unit of a count since 1970."""
+    for below, unit in ((1e11, SECOND), (1e14, 1000), (1e17, 1), (1e20, 0.001)):
+        if 0 <= count < below:
+            return unit
     raise Unreadable(_WANTED)
 
 

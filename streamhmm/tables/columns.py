@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.kernels.ticking import ABSENT, NEVER
 from streamhmm.model.observations import Feature
+from streamhmm.streams.times import unit_of
 from streamhmm.streams.values import Unreadable, reader_for
 from streamhmm.tables import cells
 
@@ -61,17 +63,53 @@ def converter(feature: Feature, decimal: str) -> Callable[[Any], Floats]:
         )
 
     def convert(column: Any) -> Floats:
-        numbers = as_numbers(column, decimal) if feature.symbols is None else None
-        return read_each(column, read) if numbers is None else numbers
+        if feature.symbols is not None:
+            return read_each(column, read)
+        if (numbers := as_numbers(column, decimal)) is not None:
+            return numbers
+        column = column.cast(pa.string())
+        plain = pc.match_substring_regex(column, rf"^-?\d{{1,30}}([{decimal}]\d+)?$")
+        pointed = pc.replace_substring(pc.if_else(plain, column, "0"), decimal, ".")
+        others = np.flatnonzero(~plain.to_numpy(zero_copy_only=False))
+        mixed: Floats = pointed.cast(pa.float64()).to_numpy().copy()
+        try:
+            mixed[others] = read_each(column.take(others), read)
+        except BadCell as bad:
+            raise BadCell(int(others[bad.row]), bad.cell, bad.why) from None
+        return mixed
 
     return convert
 
 
 def as_times(column: Any, read: Callable[[str], int], zone: tzinfo) -> Integers:
-    """Microseconds, and NEVER for an empty cell."""
+    """Microseconds, and NEVER for an empty cell. `read` knows every spelling, one at a time."""
+    with contextlib.suppress(pa.ArrowInvalid, Unreadable):
+        column[:1].cast(pa.float64())  # fails sooner than the whole would
+        counts = column.cast(pa.float64()).to_numpy()
+        if counts.min() > 1e8 and (unit := unit_of(counts.min())) == unit_of(counts.max()):
+            return np.asarray(np.round(counts * unit), np.int64)
     if column.type == pa.string():
-        for kind in [pa.timestamp("us")] * (zone == UTC) + [pa.timestamp("us", "UTC")]:
-            with contextlib.suppress(pa.ArrowInvalid):
-                column[:1].cast(kind)  # fails sooner than the whole would
-                return column.cast(kind).cast(pa.int64()).to_numpy()  # type: ignore[no-any-return]
+        times = _iso_times(column, zone)
+        if times is None and zone == UTC:
+            with contextlib.suppress(BadCell):
+                times = _iso_times(_with_iso_days(column, read), zone)
+        if times is not None:
+            return times
     return read_each(column, lambda cell: NEVER if cells.is_blank(cell) else read(cell))
+
+
+def _iso_times(column: Any, zone: tzinfo) -> Integers | None:
+    for kind in [pa.timestamp("us")] * (zone == UTC) + [pa.timestamp("us", "UTC")]:
+        with contextlib.suppress(pa.ArrowInvalid):
+            column[:1].cast(kind)
+            return np.asarray(column.cast(kind).cast(pa.int64()))
+    return None
+
+
+def _with_iso_days(column: Any, read: Callable[[str], int]) -> Any:
+    """A file has few different days, so each is read once and respelt before its time of day."""
+    parts = pc.extract_regex(column, r"^(?P<day>\d+[./-]\d+[./-]\d+) (?P<clock>[\d:.]+)$")
+    if parts.null_count:
+        return column
+    days = read_each(parts.field("day"), read).astype("M8[us]").astype("M8[D]")
+    return pc.binary_join_element_wise(pa.array(days).cast(pa.string()), parts.field("clock"), " ")

@@ -11,7 +11,7 @@ import numpy as np
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.ticking import NEVER
-from streamhmm.tables.formats import Batch, from_rows
+from streamhmm.tables.batches import Batch, from_rows
 
 Row = tuple[int, str, list[str]]  # time, place in the file, cells
 Timed = Iterator[tuple[Batch, Integers | None]]

@@ -20,10 +20,11 @@ from streamhmm.model.conversion import numbered
 from streamhmm.model.observations import Feature
 from streamhmm.streams.values import NUMBER, fold
 from streamhmm.tables import cells, columns, ordering
-from streamhmm.tables.formats import PIPE, Batch, open_contents
+from streamhmm.tables.batches import STREAM, Batch
+from streamhmm.tables.formats import open_contents
 from streamhmm.tables.layout import SAMPLE
+from streamhmm.tables.text import PIPE
 
-STREAM = "stream"
 _TIME_NAMES = [
     "time",
     "timestamp",

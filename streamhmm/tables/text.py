@@ -1,13 +1,18 @@
 """A file or a pipe as blocks of whole lines."""
 
 import codecs
+import contextlib
 import io
+import sys
 from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
 
 import chardet
 
 from streamhmm.errors import InputError
 
+PIPE = Path("-")
 BLOCK = 1 << 21
 MAX_LINE = 1 << 25
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -45,3 +50,35 @@ def _open_quote(text: str, end: int) -> bool:
     """Whether the lines up to `end` stop inside a quoted cell. A stray inch mark opens none."""
     last = text.rfind('"', 0, end)
     return last >= 0 and end - last < 1 << 16 and text.count('"', 0, end) % 2 == 1
+
+
+class Text:
+    """Blocks of text, of which those read to find the layout can be read again."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        self.name, self.is_pipe, self._path = name, not path.is_file(), path
+        self._rest = self._open()
+        self._head = ""
+
+    def _open(self) -> Iterator[tuple[int, str]]:
+        with (
+            contextlib.nullcontext(sys.stdin.buffer)
+            if self._path == PIPE
+            else self._path.open("rb") as file
+        ):
+            yield from blocks(file, self.name)  # type: ignore[arg-type]
+
+    def more(self) -> tuple[str, bool]:
+        """The text so far with one more block, and whether that is all."""
+        text = next(self._rest, (0, ""))[1]
+        self._head += text
+        if text and not self.is_pipe:
+            following = next(self._rest, (0, ""))[1]
+            if not following or not self._head.endswith("\n") or len(self._head) < 1 << 16:
+                self._head += following
+            return self._head, not following
+        return self._head, not text
+
+    def again(self) -> Iterator[tuple[int, str]]:
+        # Not `yield from`, which would close a pipe when a reader stops early.
+        return chain([(1, self._head)], self._rest) if self.is_pipe else self._open()

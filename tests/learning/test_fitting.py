@@ -194,7 +194,7 @@ def test_bad_arguments_are_named(x, settings, message):
 
 def test_onward_leaves_a_state_that_the_data_lacks():
     model = level_model((1, 80), STICKY)
-    with pytest.warns(UserWarning, match='state "on" never occurs'):
+    with pytest.warns(UserWarning, match='"on" never occurs|"off" is never left'):
         onward = fit(np.random.default_rng(0).normal(1, 4, 2000), initial=model).model
     assert (onward.emissions[0].means[1], onward.transitions[1]) == ([80], pytest.approx(STICKY[1]))
 

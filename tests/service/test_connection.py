@@ -6,7 +6,8 @@ import pytest
 import trustme
 
 from streamhmm.errors import InputError
-from streamhmm.service.connection import Lost, connect, settings_for
+from streamhmm.service.connection import Lost, connect
+from streamhmm.service.credentials import settings_for
 from streamhmm.service.embedded import free_port
 from streamhmm.streams.config import Broker, Config
 from tests.support.brokers import ROOMY, flood, running, until, watching, write_config

@@ -1,0 +1,90 @@
+"""CSV and its kin. Arrow parses a regular block, and Python's reader any other."""
+
+import contextlib
+import csv
+import io
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from streamhmm.errors import InputError
+from streamhmm.tables import layout as layouts
+from streamhmm.tables.batches import Batch, Contents, from_rows
+from streamhmm.tables.text import Text
+
+_log = logging.getLogger("streamhmm")
+
+
+def contents(source: Text, layout: layouts.Layout) -> Contents:
+    def read(wanted: Sequence[int]) -> Iterator[Batch]:
+        for line, text in source.again():
+            if line <= layout.skip:
+                line, text = (
+                    layout.skip + 1,
+                    "".join(text.split("\n", layout.skip + 1 - line)[layout.skip + 1 - line :]),
+                )
+            if (
+                text
+                and not text.isspace()
+                and (batch := _parse(source.name, layout, line, text, wanted)).size
+            ):
+                yield batch
+
+    return Contents(layout.names, layout.width, read)
+
+
+def _parse(name: str, layout: layouts.Layout, line: int, text: str, wanted: Sequence[int]) -> Batch:
+    text, separator = layout.delimited(text)
+    names = [str(column) for column in range(layout.width)]
+    with contextlib.suppress(pa.ArrowInvalid):
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data := text.encode()),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+        lines = text.count("\n") + (not text.endswith("\n"))
+        columns = [column.combine_chunks() for column in table.columns]
+        # Every line a row, and none of them blank: the usual case, and the only quick one.
+        plain = f'{separator} "' not in text and layout.separator != layouts.LIST
+        if plain and len(table) == lines and any(_never_blank(column) for column in columns):
+            return Batch({c: columns[c] for c in wanted}, lines, lambda row: f"line {line + row}")
+    rows, places = [], []
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=False)
+    csv.field_size_limit(1 << 30)
+    before = 0
+    for row in reader:
+        here, before = line + before, reader.line_num
+        if sum(cell.count("\n") for cell in row) > 100 or (
+            row and row[-1].endswith("\n") and before == text.count("\n")
+        ):
+            raise InputError(f"{name}, line {here}: opens a quote that is not closed")
+        if any(cell.strip() for cell in row) or (
+            row == [""] and '""' in text and layout.width == 1
+        ):
+            if len(row) < layout.width or any(cell.strip() for cell in row[layout.width :]):
+                raise layouts.miscounted(name, here, len(row), layout.width, separator)
+            rows.append([row[c] for c in wanted])
+            places.append(
+                f"value {len(rows)} from line {line}"
+                if layout.separator == layouts.LIST
+                else f"line {here}"
+            )
+        elif len(row) == layout.width > 1 and len(wanted) == layout.width:
+            _log.warning(
+                "%s, line %d: passed over as blank; write NaN for a step with no values", name, here
+            )
+    return from_rows(rows, wanted, places)
+
+
+def _never_blank(column: Any) -> bool:
+    return (
+        bool(pc.min(pc.binary_length(column)).as_py())
+        and not pc.any(pc.ascii_is_space(column)).as_py()
+    )

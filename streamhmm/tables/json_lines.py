@@ -1,0 +1,77 @@
+"""JSON Lines. Arrow parses a block whose lines all have the same keys, and Python any other."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import json as arrow_json
+from pydantic_core import from_json
+
+from streamhmm.errors import InputError
+from streamhmm.streams.payloads import leaves
+from streamhmm.tables.batches import STREAM, Batch, Contents, as_cell, from_rows
+from streamhmm.tables.text import Text
+
+
+def contents(source: Text, head: str, expected: Sequence[str]) -> Contents:
+    # A recording may first show a feature on any line. On a pipe, a later line is not yet known.
+    keys: dict[str, None] = {}
+    for line, text in [(1, head)] if source.is_pipe else source.again():
+        if (table := _regular(source.name, line, text)) is not None:
+            keys |= dict.fromkeys(table.column_names)
+        else:
+            keys |= {key: None for _, record in _records(source.name, line, text) for key in record}
+    if source.is_pipe and not keys.keys().isdisjoint(expected):
+        keys |= dict.fromkeys(expected)
+    names = list(keys)
+
+    def read(wanted: Sequence[int]) -> Iterator[Batch]:
+        for line, text in source.again():
+            table = _regular(source.name, line, text)
+            if table is not None and set(table.column_names) >= {names[c] for c in wanted}:
+                columns = {c: table[names[c]].combine_chunks() for c in wanted}
+                yield Batch(columns, len(table), lambda row, at=line: f"line {at + row}")  # type: ignore[misc]
+            elif found := list(_records(source.name, line, text)):
+                rows = [[as_cell(record.get(names[c], "")) for c in wanted] for _, record in found]
+                yield from_rows(rows, wanted, [f"line {number}" for number, _ in found])
+
+    return Contents(names, len(names), read)
+
+
+def _records(name: str, first: int, text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for line, row in enumerate(text.split("\n"), first):
+        try:
+            if row.strip():
+                record = from_json(row)
+                flat = {dict, list}.isdisjoint(map(type, record.values()))
+                yield line, record if flat else dict(leaves(record))
+        except (ValueError, AttributeError) as error:
+            why = error if isinstance(error, ValueError) else "it is not an object"
+            raise InputError(
+                f"{name}, line {line}: is not a JSON object on one line: {why}"
+            ) from None
+
+
+def _regular(name: str, line: int, text: str) -> Any:
+    """None if a value is null or left out, because Arrow cannot tell those apart."""
+    _, first = next(_records(name, line, text[: text.find("\n") + 1]), (0, {}))
+    kinds = {str: pa.string(), float: pa.float64(), int: pa.float64()}
+    if (
+        not first
+        or not kinds.keys() >= set(map(type, first.values()))
+        or type(first.get(STREAM, "")) is not str
+    ):
+        return None
+    schema = pa.schema({key: kinds[type(value)] for key, value in first.items()})
+    try:
+        table = arrow_json.read_json(
+            pa.BufferReader(data := text.encode()),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+    except pa.ArrowInvalid:
+        return None
+    whole = len(table) == text.count("\n") and not any(
+        column.null_count for column in table.columns
+    )
+    return table if whole else None
