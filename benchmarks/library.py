@@ -118,6 +118,7 @@ def scoring():
     heading("Scoring and learning, time a step", theirs="hmmlearn")
     for states in (2, 4, 16, 64, 256):
         score(f"{states} states", *problem(states, cost=2), "scaling")
+    score("256 states, ten times the steps", *problem(256, steps=7500), "scaling")
     for states, family in [(2, "gaussian"), (16, "gaussian"), *((4, f) for f in FAMILIES[2:])]:
         score(
             f"6 {family} features, {states} states",

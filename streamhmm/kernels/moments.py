@@ -6,6 +6,8 @@ from streamhmm.kernels.compiling import Kernel, specialised
 from streamhmm.kernels.packing import Floats, pointer
 from streamhmm.kernels.vectors import multiply_add, tiles
 
+_BLOCK = 128
+
 
 @specialised
 def tally(lanes: int) -> Kernel:
@@ -32,21 +34,28 @@ def powers(lanes: int, heavy: bool) -> Kernel:
     def powers(x: Floats, weights: Floats, centres: Floats, damping: Floats, sums: Floats) -> None:
         count, weight, out = weights.shape[1] // lanes, tiles(weights, lanes), tiles(sums, lanes)
         features, centre = x.shape[1], tiles(centres, lanes)
-        for t in range(len(x)):
+        values, damp = pointer(x), tiles(damping, lanes)
+        # A block of steps stays in the cache while each sum goes through it in registers.
+        for begin in range(0, len(x), _BLOCK):
             for d in range(features):
-                value = pointer(x)[t * features + d]
-                if not isnan(value):
-                    for k in range(count):
-                        deviation, at = value - centre[d * count + k], 3 * d * count + k
-                        share = weight[t * count + k]
-                        if heavy:
-                            share /= (
-                                1.0 + tiles(damping, lanes)[d * count + k] * deviation * deviation
+                for k in range(count):
+                    at, middle = 3 * d * count + k, centre[d * count + k]
+                    mass, first, second = out[at], out[at + count], out[at + 2 * count]
+                    for t in range(begin, min(begin + _BLOCK, len(x))):
+                        if not isnan(values[t * features + d]):
+                            share, deviation = (
+                                weight[t * count + k],
+                                values[t * features + d] - middle,
                             )
-                        first = share * deviation
-                        out[at] += share
-                        out[at + count] += first
-                        out[at + 2 * count] = multiply_add(first, deviation, out[at + 2 * count])
+                            if heavy:
+                                share /= 1.0 + damp[d * count + k] * deviation * deviation
+                            moment = share * deviation
+                            mass, first, second = (
+                                mass + share,
+                                first + moment,
+                                second + moment * deviation,
+                            )
+                    out[at], out[at + count], out[at + 2 * count] = mass, first, second
 
     return powers
 

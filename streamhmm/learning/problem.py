@@ -18,7 +18,7 @@ from streamhmm.model.poisson import Poisson
 from streamhmm.model.scoring import Encoded
 from streamhmm.model.student import StudentT
 
-SAMPLE = 20_000  # values that show a column's scale
+SAMPLE = 10_000  # values that show a column's scale
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,6 @@ def _floor(column: Floats) -> float:
     if not len(gaps):
         return 1.0
     # A handful of values are levels that states may each sit on, not a scale's marks.
-    resolution = np.median(gaps) if len(gaps) >= 8 else gaps.min() / 4
+    resolution = np.sort(gaps)[len(gaps) // 2] if len(gaps) >= 8 else gaps.min() / 4
     tail = len(values) // 40  # glitches must not raise the floor
     return max(1e-6 * values.clip(values[tail], values[-1 - tail]).var(), resolution**2, 1e-200)

@@ -77,10 +77,11 @@ class Categorical(Emission):
         sums = np.zeros((len(self.symbols), evidence.weights.shape[1]))
         moments.tally(lanes_for(evidence.states))(evidence.x, evidence.weights, sums)
         # A zero is a rule of the model, so learning neither lifts one nor makes one.
-        allowed = np.array(self.probabilities) > 0
+        old = np.array(self.probabilities)
+        allowed = old > 0
         counts = sums.T[: evidence.states]
         counts = counts + extra * allowed * counts.any(axis=1, keepdims=True)
-        shares = ratio(counts, counts.sum(axis=1, keepdims=True), self.probabilities)
+        shares = ratio(counts, counts.sum(axis=1, keepdims=True), old)
         return self.replaced(probabilities=np.maximum(shares, 1e-300 * allowed))
 
     def levels(self) -> Floats:

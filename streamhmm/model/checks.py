@@ -8,6 +8,7 @@ import numpy as np
 from streamhmm.errors import quote
 from streamhmm.kernels.packing import Floats
 
+_EXACT = 1e-12
 Axis = tuple[int, str]  # a length, and what each entry stands for
 
 
@@ -51,11 +52,13 @@ def distribution(place: str, row: Floats) -> list[float]:
     total = row.sum()
     if not abs(total - 1) <= min(0.005 * len(row), 0.05) + 1e-9:
         raise ValueError(f"{place} sums to {total:.6g}, not 1; make its entries add up to 1")
-    return (row if abs(total - 1) <= 1e-12 else row / total).tolist()  # type: ignore[no-any-return]
+    return (row if abs(total - 1) <= _EXACT else row / total).tolist()  # type: ignore[no-any-return]
 
 
 def distributions(
     name: str, rows: Sequence[Any], states: Sequence[str], axis: Axis
 ) -> list[list[float]]:
-    checked = zip(states, table(name, rows, states, axis), strict=True)
-    return [distribution(f"{name} row {quote(state)}", row) for state, row in checked]
+    values, result = table(name, rows, states, axis), list(rows)
+    for n in np.flatnonzero((values.min(axis=1) < 0) | (np.abs(values.sum(axis=1) - 1) > _EXACT)):
+        result[n] = distribution(f"{name} row {quote(states[n])}", values[n])
+    return result

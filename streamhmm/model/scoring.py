@@ -1,5 +1,6 @@
 """From observations to tables of log-likelihoods, which are all that inference sees."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 from typing import Any
@@ -10,7 +11,7 @@ from streamhmm.errors import ObservationError, listing, quote
 from streamhmm.kernels.densities import first_impossible
 from streamhmm.kernels.packing import Floats, Integers, aligned, width_for
 from streamhmm.model.categorical import Categorical
-from streamhmm.model.emission import Emission
+from streamhmm.model.emission import Adder, Emission
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.observations import Feature, as_matrix, columns_of, values_of
 
@@ -48,7 +49,6 @@ class Scorer:
         self._numeric = all(feature.symbols is None for feature in self.features)
         ends = np.cumsum([len(emission.features) for emission in emissions])
         self.columns = np.split(np.arange(ends[-1]), ends[:-1])
-        self._adders = [e.adder(at) for e, at in zip(emissions, self.columns, strict=True)]
         # A lone categorical feature has one row for each symbol and one for missing, made once.
         self._table: Floats | None = None
         # Like `row`, but may raise KeyError or TypeError where only `row` can tell.
@@ -60,6 +60,10 @@ class Scorer:
             self._possible = self._table.max(axis=1) > -inf
             rows = zip(symbols, self._table, self._possible, strict=False)
             self.quick_row = {symbol: row for symbol, row, possible in rows if possible}.__getitem__
+
+    @functools.cached_property
+    def _adders(self) -> list[Adder]:
+        return [e.adder(at) for e, at in zip(self._emissions, self.columns, strict=True)]
 
     def encode(self, observations: Any) -> Encoded:
         if type(observations) is list and self._numeric:
