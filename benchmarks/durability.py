@@ -79,7 +79,9 @@ async def limits():
                     (f"in/{n}{'x' * 30_000}", b"walk") for n in range(20_000)
                 ],
             }
-            print("\n| Past a limit | Until the next good message | Peak MB |\n|---|--:|--:|")
+            print(
+                "\n| Past a limit | Sending them, until the next state | Peak MB |\n|---|--:|--:|"
+            )
             for number, (name, batch) in enumerate(hostile.items(), 2):
                 began = time.perf_counter()
                 await flood(broker.url, [*batch, ("in/last", b"walk")])

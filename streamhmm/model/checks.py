@@ -59,6 +59,8 @@ def distributions(
     name: str, rows: Sequence[Any], states: Sequence[str], axis: Axis
 ) -> list[list[float]]:
     values, result = table(name, rows, states, axis), list(rows)
-    for n in np.flatnonzero((values.min(axis=1) < 0) | (np.abs(values.sum(axis=1) - 1) > _EXACT)):
+    for n in np.flatnonzero(
+        (values.min(axis=1) < 0) | (np.abs(values.sum(axis=1) - 1) > _EXACT)
+    ).tolist():
         result[n] = distribution(f"{name} row {quote(states[n])}", values[n])
     return result

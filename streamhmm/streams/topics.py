@@ -17,7 +17,8 @@ _BAD_TOPIC, _BAD_LEVEL = re.compile(f"[{_NEVER_SENT}]"), re.compile(f"^\\$|[/+#{
 
 def is_level(text: str) -> bool:
     """Whether a text can stand in a topic that we publish, and stay one plain level of it."""
-    return bool(text) and not _BAD_LEVEL.search(text) and len(text.encode()) <= MAX_KEY_BYTES
+    size = len(text.encode(errors="replace"))
+    return 0 < size <= MAX_KEY_BYTES and not _BAD_LEVEL.search(text)
 
 
 class Pattern:
