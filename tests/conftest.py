@@ -26,7 +26,10 @@ async def broker(tmp_path):
 
 @pytest.fixture
 def mosquitto(tmp_path):
-    """Starts mosquitto with given settings, for what the embedded broker cannot do."""
+    """Starts mosquitto with given settings, for what the embedded broker cannot do.
+
+    That one redelivers nothing, raises QoS, and may lose what a client sent just before leaving.
+    """
     if not MOSQUITTO:
         pytest.skip("needs mosquitto")
     with contextlib.ExitStack() as stack:

@@ -76,8 +76,9 @@ class Simulation:
 
         async with connect(self.service.config.broker) as link:
             await publish(link, messages())
-        while any(len(m.commits) < len(m.readings) for m in self.machines.values()):
-            await asyncio.sleep(0.02)
+            # The embedded broker may drop what a client sent just before it left.
+            while any(len(m.commits) < len(m.readings) for m in self.machines.values()):
+                await asyncio.sleep(0.02)
 
     async def collect(self) -> None:
         link = self._link

@@ -196,6 +196,7 @@ def test_a_range_of_states_finds_the_true_count_and_evaluate_prices_each_lag(cli
 
 
 @pytest.mark.parametrize("name", ["r.csv", "r.jsonl"])
+@pytest.mark.usefixtures("mosquitto")
 async def test_a_recording_replays_as_the_messages_that_made_it(broker, tmp_path, name):
     config = write_config(tmp_path, broker, model="not-yet.toml", time="at.s")
     sent = [

@@ -81,6 +81,7 @@ async def test_a_bad_message_is_reported_without_its_payload_and_disturbs_nothin
     assert "secret" not in json.dumps(errors) + caplog.text
 
 
+@pytest.mark.usefixtures("mosquitto")
 async def test_a_flood_of_bad_messages_floods_nothing(broker, tmp_path, caplog):
     async with watching(broker) as seen, running(write_config(tmp_path, broker)) as service:
         await flood(broker, [("in/a", b"bad")] * 1000 + [("in/a", b"walk")])
@@ -90,6 +91,7 @@ async def test_a_flood_of_bad_messages_floods_nothing(broker, tmp_path, caplog):
     assert len(caplog.records) < 100
 
 
+@pytest.mark.usefixtures("mosquitto")
 async def test_overlapping_inputs_and_retained_messages_are_no_new_evidence(broker, tmp_path):
     other = f'name = "b"\nmodel = "{ROOT}/config/weather.toml"\ninput = "in/a/+"\noutput = "out/b"'
     config = write_config(tmp_path, broker, input="in/{id}/x", output="out/{id}")
@@ -121,6 +123,7 @@ async def test_it_waits_for_a_broker_and_comes_back_after_one(mosquitto, tmp_pat
             assert (await seen.wait("out/a"))[0]["index"] == 0
 
 
+@pytest.mark.usefixtures("mosquitto")
 async def test_qos_0_is_decoded_and_mentioned_once(broker, tmp_path, caplog):
     async with watching(broker) as seen, running(write_config(tmp_path, broker)):
         await seen.send("in/a", "walk", "walk", qos=0)
@@ -168,6 +171,7 @@ async def test_home_assistant_discovery_comes_again_on_its_birth(broker, tmp_pat
     )
 
 
+@pytest.mark.usefixtures("mosquitto")
 async def test_instances_split_a_fleet_by_topic(broker, tmp_path):
     def config(site):
         (folder := tmp_path / site).mkdir()
@@ -195,6 +199,7 @@ async def test_the_folder_is_locked(broker, tmp_path):
                 pass
 
 
+@pytest.mark.usefixtures("mosquitto")
 async def test_the_office_recording_comes_out_as_hmmlearn_decodes_it(broker, tmp_path):
     expected = recording("occupancy/datatest.viterbi.txt").read_text().split()
     header, *rows = csv.reader(recording("occupancy/datatest.txt").read_text().splitlines())
