@@ -18,10 +18,10 @@ touch "$package/kernels/__pycache__"
 export XDG_CACHE_HOME=$work/cache
 env/bin/streamhmm demo | grep "threshold rule"
 
-echo walk shop clean >days
+echo walk shop clean clean >days
 env/bin/streamhmm decode "$checkout/config/weather.toml" days 2>first | grep "2,rainy"
 env/bin/streamhmm decode "$checkout/config/weather.toml" days 2>second >/dev/null
 grep Compiling first
 test ! -s second
-env/bin/streamhmm fit days --states 2 -o model.toml >/dev/null 2>&1
+env/bin/streamhmm fit days --states 2 -o model.toml >/dev/null
 env/bin/streamhmm plot model.toml days -o days.png

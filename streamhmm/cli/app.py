@@ -57,6 +57,7 @@ class _Unwanted:
 
 def main() -> None:
     sys.meta_path.insert(0, _Unwanted())
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s")
     logging.getLogger("streamhmm").setLevel(logging.INFO)
     try:

@@ -74,7 +74,10 @@ class Model(Document):
     @model_validator(mode="before")
     @classmethod
     def _readable_version(cls, data: Any) -> Any:
-        if isinstance(data, Mapping) and data.get("version", VERSION) != VERSION:
+        if isinstance(data, Mapping) and data.get("version", VERSION) not in (
+            VERSION,
+            str(VERSION),
+        ):
             version = quote(data["version"])
             raise ValueError(
                 f"version is {version}, but this release reads {VERSION}; upgrade streamhmm"

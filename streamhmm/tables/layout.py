@@ -68,7 +68,10 @@ def find_layout(
     lone, ragged = len(lines) == 1 and whole, len({len(line) for line in words}) > 1
     if (lone or (ragged and not re.search("[,;\t]", text))) and max(map(len, words)) > 1:
         listed = [word for line in words for word in line[:SAMPLE]]
-        if all(cells.is_number(w, ".") or is_symbol(w) or cells.is_blank(w) for w in listed):
+        repeats = lone and len(set(listed)) < len(listed)  # so it is no header
+        if repeats or all(
+            cells.is_number(w, ".") or is_symbol(w) or cells.is_blank(w) for w in listed
+        ):
             return Layout(LIST, None, 1, 0)
     separator = _separator(text, is_name, is_value)
     rows = rows_of(*Layout(separator, None, 0, 0).delimited(text[: 1 << 20]), SAMPLE)
