@@ -34,10 +34,15 @@ def tls(tmp_path):
 
 
 @pytest.mark.parametrize("scheme", ["mqtts", "ws", "wss"])
-async def test_transports(mosquitto, tmp_path, tls, scheme):
+async def test_transports(mosquitto, tmp_path, tls, scheme, capfd):
     port, secure = free_port(), scheme != "ws"
     kind = "protocol websockets\nsocket_domain ipv4\n" * scheme.startswith("ws")
-    broker = mosquitto(f"{ROOMY}listener {port} 127.0.0.1\n{kind}{tls * secure}")
+    try:
+        broker = mosquitto(f"{ROOMY}listener {port} 127.0.0.1\n{kind}{tls * secure}")
+    except AssertionError:
+        if "Websockets support not available" in capfd.readouterr().err:
+            pytest.skip("this mosquitto was built without WebSockets")
+        raise
     config = write_config(
         tmp_path, f"{scheme}://localhost:{port}", broker='ca_file = "ca.pem"' * secure
     )
