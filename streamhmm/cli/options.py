@@ -9,6 +9,7 @@ from typer import Argument, Option
 from streamhmm.errors import InputError, listing, quote
 
 if TYPE_CHECKING:
+    from streamhmm.model.observations import Feature
     from streamhmm.streams.config import Config, DecoderConfig
     from streamhmm.tables.table import Spelling
 
@@ -65,6 +66,16 @@ def chosen_decoder(config: "Config", name: str | None) -> "DecoderConfig":
             f"choose one decoder with --decoder: {listing(d.name for d in config.decoders)}"
         )
     return matching[0]
+
+
+def features_if_fitted(decoder: "DecoderConfig") -> list["Feature"] | None:
+    """None until the decoder's model exists."""
+    from streamhmm.model.model import Model
+    from streamhmm.model.scoring import features_of
+
+    if decoder.model and decoder.model.exists():
+        return features_of(Model.load(decoder.model).emissions)
+    return None
 
 
 def require_writable(output: Path, suffixes: tuple[str, ...], inputs: list[Path]) -> None:

@@ -3,7 +3,13 @@ from typing import Annotated
 
 from typer import Option
 
-from streamhmm.cli.options import ConfigFile, DecoderName, chosen_decoder, require_writable
+from streamhmm.cli.options import (
+    ConfigFile,
+    DecoderName,
+    chosen_decoder,
+    features_if_fitted,
+    require_writable,
+)
 
 
 def record(
@@ -20,7 +26,6 @@ def record(
     import asyncio
     import signal
 
-    from streamhmm.model.model import Model
     from streamhmm.service.recorder import Recorder
     from streamhmm.streams.config import Config
     from streamhmm.tables.recording import Recording
@@ -28,8 +33,8 @@ def record(
     loaded = Config.load(config)
     require_writable(output, (".csv", ".jsonl"), [])
     chosen = chosen_decoder(loaded, decoder)
-    features = Model.load(chosen.model).features if chosen.model and chosen.model.exists() else None
-    recorder = Recorder(chosen, features, Recording(output))
+    features = features_if_fitted(chosen)
+    recorder = Recorder(chosen, [f.name for f in features] if features else None, Recording(output))
 
     async def until_stopped() -> None:
         work = asyncio.create_task(recorder.run(loaded.broker, count))

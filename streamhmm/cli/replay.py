@@ -32,8 +32,6 @@ def replay(
     from pydantic import ValidationError
 
     from streamhmm.model.documents import describe
-    from streamhmm.model.model import Model
-    from streamhmm.model.scoring import features_of
     from streamhmm.service.connection import Lost, connect
     from streamhmm.service.replaying import replayed
     from streamhmm.service.sending import publish
@@ -50,11 +48,7 @@ def replay(
         raise InputError(f"--broker: {describe(error)}") from None
     foreign = broker not in (loaded.broker.url, loaded.broker.address)
     target = target if foreign else loaded.broker
-    features = (
-        features_of(Model.load(chosen.model).emissions)
-        if chosen.model and chosen.model.exists()
-        else []
-    )
+    features = options.features_if_fitted(chosen) or []
     table = Table(
         file, options.spelling(time, dates, decimal, timezone or chosen.timezone), features
     )

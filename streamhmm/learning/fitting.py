@@ -133,8 +133,6 @@ def solve(
             _is_tied(initial),
         )
         estimate, expected = climb(problem, first, max_iterations, stepped, path)
-        if path is not None:
-            estimate = replace(estimate, log_likelihood=estimate.likelihood_of(problem))
     elif path is not None:
         estimate, structures = labelled.learn(problem, path, len(names), max_iterations, stepped)
     elif len(names) > MAX_DISCOVERED:
@@ -143,6 +141,8 @@ def solve(
         )
     else:
         estimate = unlabelled.discover(problem, len(names), max_iterations, seed, stepped)
+    if path is not None:  # the climb scored the labels too
+        estimate = replace(estimate, log_likelihood=estimate.likelihood_of(problem))
     expected = expected or expect(problem, estimate, path)
     smooth, visits = smoothed(problem, estimate, expected), expected.visits
     timing = initial.model_dump(include={"period", "gap", "stale_after"}) if initial else {}

@@ -41,7 +41,7 @@ def learn(
             problem, estimate, labels, labels >= 0
         ):
             estimate = cautious
-    return replace(estimate, log_likelihood=estimate.likelihood_of(problem)), accuracies
+    return estimate, accuracies
 
 
 def _hits(problem: Problem, estimate: Estimate, labels: Integers, judged: Flags) -> int:

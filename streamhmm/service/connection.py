@@ -83,6 +83,11 @@ class Link(aiomqtt.Client):
             self._loop.add_reader(self._paho.socket().fileno(), self._read)
             self._loop.call_soon(self._read)
 
+    def finish_inbox(self) -> None:
+        """Acknowledge and drop every delivery in it."""
+        self.acknowledge(packet_id for _, _, packet_id, _, _ in self.inbox if packet_id)
+        self.take(len(self.inbox))
+
     @property
     def full(self) -> bool:
         return len(self.inbox) >= WINDOW or self._inbox_bytes >= _INBOX_BYTES

@@ -15,6 +15,7 @@ from streamhmm.streams.payloads import Refusal, parse
 from streamhmm.streams.problems import Problems
 from streamhmm.streams.times import write_time
 from streamhmm.streams.topics import cover
+from streamhmm.tables.batches import STREAM
 from streamhmm.tables.recording import Recording
 
 _log = logging.getLogger("streamhmm")
@@ -56,8 +57,7 @@ class Recorder:
                 self.count += len(rows)
                 self._problems.drain(self._out, arrival)
                 self._out.messages.clear()  # it logs problems, and publishes nothing
-                link.acknowledge(delivery[2] for delivery in link.inbox if delivery[2])
-                link.take(len(link.inbox))
+                link.finish_inbox()
                 link.check()
 
     def _rows(self, topic: str, payload: bytes, arrival: int) -> list[dict[str, Any]]:
@@ -70,7 +70,7 @@ class Recorder:
                 if found := source.values(data, source.feature_of(levels)):
                     moment = source.time(data, arrival)
                     row = {"time": write_time(arrival if moment is None else moment)}
-                    row |= {"stream": source.key(levels, data)} if source.key_names else {}
+                    row |= {STREAM: source.key(levels, data)} if source.key_names else {}
                     rows.append(row | {name: value for name, value in found if name not in row})
             except Refusal as refusal:
                 self._out.report(source.name, topic, refusal)

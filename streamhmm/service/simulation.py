@@ -89,8 +89,7 @@ class Simulation:
             for _, payload, _, _, _ in link.inbox:
                 commit = from_json(payload)
                 self.machines[commit["stream"]].commits.append(commit)
-            link.acknowledge(delivery[2] for delivery in link.inbox if delivery[2])
-            link.take(len(link.inbox))
+            link.finish_inbox()
 
 
 @contextlib.asynccontextmanager

@@ -59,20 +59,23 @@ def read_runs(
     scorer: Scorer | None = None,
 ) -> list[Run]:
     """Each stream of each file, with the labels as a last feature."""
-    runs = []
+    runs, wanted = [], [*features, *filter(None, [label])]
     for table in tables:
-        for run in steps.gathered(
-            steps.read_rows(table, [*features, *filter(None, [label])], timed, scorer)
-        ):
-            # Beside readings, an empty label means none. A label that reports by itself is held.
-            blank, read = run.values[:, -1] == ABSENT, (run.values[:, :-1] != ABSENT).any(axis=1)
-            if label and not table.is_long and (read & ~blank).any():
-                run.values[blank, -1] = np.nan
-            elif label and not timed:
-                latest = np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))
-                run.values[:, -1] = run.values[latest, -1]
+        for run in steps.gathered(steps.read_rows(table, wanted, timed, scorer)):
+            if label:
+                _settle_blank_labels(run.values, table.is_long, timed)
             runs.append(run)
     return runs
+
+
+def _settle_blank_labels(values: Floats, is_long: bool, timed: bool) -> None:
+    """Beside readings, an empty label means none. A label that reports by itself is held."""
+    blank, read = values[:, -1] == ABSENT, (values[:, :-1] != ABSENT).any(axis=1)
+    if not is_long and (read & ~blank).any():
+        values[blank, -1] = np.nan
+    elif not timed:  # on a grid, the grid holds it
+        latest = np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))
+        values[:, -1] = values[latest, -1]
 
 
 def as_dataset(runs: Sequence[Run], rules: Integers | None, label: Feature | None) -> Dataset:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -86,11 +85,7 @@ class Table:
         if contents.names is None:
             self._name_columns(wanted)
         self.time_columns = self._find_time(known - {loose(spelling.time or "")})
-        # A column of commas or text is looked through, since its first rows may all be whole.
-        marked = (c for n, sample in enumerate(self.sample) if n not in self.dated for c in sample)
-        self.decimal = spelling.decimal or cells.decimal_mark(
-            self._with_later_commas(marked), self.name
-        )
+        self.decimal = spelling.decimal or cells.decimal_mark(self._marked_cells(first), self.name)
         self._order = spelling.dates or self._date_order()
         self.stream_column = next(
             (n for n, c in enumerate(self.names) if loose(c) == STREAM not in known), None
@@ -261,14 +256,15 @@ class Table:
         for batch in () if self.is_pipe else self._contents.read([column]):
             yield from columns.distinct(batch.columns[column])[0]
 
-    def _with_later_commas(self, sample: Iterator[str]) -> Iterator[str]:
-        yield from sample
-        first: Any = None if self.is_pipe else next(self._contents.read(range(len(self.sample))))
-        for n, column in first.columns.items() if first else ():
-            if n not in self.dated and column.type == pa.string():
-                yield from (
-                    column.filter(pc.match_substring(column, ",")).unique()[:SAMPLE].to_pylist()
-                )
+    def _marked_cells(self, first: Batch) -> Iterator[str]:
+        """The sample, and a file's later cells with commas, as its first rows may be whole."""
+        for n, column in first.columns.items():
+            if n in self.dated:
+                continue
+            yield from self.sample[n]
+            if not self.is_pipe and column.type == pa.string():
+                commas = column.filter(pc.match_substring(column, ","))
+                yield from commas.unique()[:SAMPLE].to_pylist()
 
     def _date_order(self) -> cells.Order:
         """Some date with a part over 12 has to show it."""

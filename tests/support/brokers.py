@@ -192,8 +192,7 @@ async def draining(url, topic, take):
                 link.wake.clear()
                 for where, payload, *_ in link.inbox:
                     take(where, payload)
-                link.acknowledge(delivery[2] for delivery in link.inbox if delivery[2])
-                link.take(len(link.inbox))
+                link.finish_inbox()
                 link.check()
 
     task = asyncio.create_task(keep_connected(listen, broker, lambda: True))
