@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.timing import heading, report
 from streamhmm import Model, sample
-from streamhmm.service.connection import connect
+from streamhmm.mqtt.connection import connect
 from streamhmm.streams.config import Broker
 from tests.support.brokers import Mosquitto, Process, draining, flood, until, write_config
 from tests.support.models import ROOT

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from streamhmm import sample
 from streamhmm.plots import plot_states, plot_trellis
-from streamhmm.service.simulation import simulated, washer
+from streamhmm.tools.demo import simulated, washer
 from tests.support.brokers import flood
 from tests.support.browsers import page_at
 

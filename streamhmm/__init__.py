@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from streamhmm.inference.decoder import Decoder
     from streamhmm.inference.offline import log_likelihood, posteriors, viterbi
     from streamhmm.inference.sampling import sample
-    from streamhmm.learning.fitting import FitResult, fit
+    from streamhmm.learning.fitting import fit
+    from streamhmm.learning.training import FitResult
     from streamhmm.model.model import Model
 
 __all__ = [
@@ -35,7 +36,8 @@ _HOMES = {
     "inference.decoder": ("Decoder",),
     "inference.offline": ("log_likelihood", "posteriors", "viterbi"),
     "inference.sampling": ("sample",),
-    "learning.fitting": ("FitResult", "fit"),
+    "learning.fitting": ("fit",),
+    "learning.training": ("FitResult",),
     "model.model": ("Model",),
 }
 

@@ -18,11 +18,11 @@ from pyflink.datastream import DataStream, FlatMapFunction, KeyedProcessFunction
 from pyflink.datastream.state import ValueStateDescriptor
 
 from streamhmm.errors import InputError, quote
+from streamhmm.readings.routing import Router
 from streamhmm.streams.config import Config
 from streamhmm.streams.output import Message, Output
 from streamhmm.streams.plan import Plan, plans_for
-from streamhmm.streams.problems import Problems
-from streamhmm.streams.routing import Router
+from streamhmm.streams.problems import Reporter
 from streamhmm.streams.stream import Stream
 
 _BYTES = Types.PICKLED_BYTE_ARRAY()  # the only type for bytes that works in thread mode too
@@ -95,7 +95,7 @@ class _Route(FlatMapFunction):
     """Keys each message by the streams that it has a reading for, and reports what it refuses."""
 
     def __init__(self, plans: _Descriptions, errors_topic: str) -> None:
-        self._plans, self._problems = plans, Problems(errors_topic)
+        self._plans, self._problems = plans, Reporter(errors_topic)
 
     def open(self, runtime_context: Any) -> None:
         self._router = Router([Plan.from_description(*plan) for plan in self._plans])
@@ -124,7 +124,7 @@ class _Step(KeyedProcessFunction):
         epoch: str,
     ) -> None:
         self._current, self._old, self._status_topic, self._epoch = plans, old, status_topic, epoch
-        self._problems = Problems(errors_topic)
+        self._problems = Reporter(errors_topic)
 
     def open(self, runtime_context: Any) -> None:
         self._plans = {

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from streamhmm.cli.app import app
-from streamhmm.service.embedded import embedded_broker
+from streamhmm.tools.embedded_broker import embedded_broker
 from tests.support.brokers import MOSQUITTO, Mosquitto
 
 settings.register_profile(

@@ -17,8 +17,8 @@ import typer
 
 from streamhmm import Model
 from streamhmm.cli.app import app
-from streamhmm.service.embedded import free_port
 from streamhmm.streams import config
+from streamhmm.tools.embedded_broker import free_port
 from tests.support.brokers import until, watching
 from tests.support.models import ROOT
 

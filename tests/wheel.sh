@@ -10,7 +10,7 @@ cd "$work"
 env/bin/pip wheel -q --no-deps -w dist "$checkout"
 env/bin/pip install -q "$(echo dist/*.whl)[demo]"
 package=$(env/bin/python -c "import streamhmm; print(streamhmm.__path__[0])")
-test -f "$package/py.typed" -a -f "$package/service/page/page.js"
+test -f "$package/py.typed" -a -f "$package/web/page/page.js"
 
 # A file in place of the cache folder is read-only to root as well.
 rm -rf "$package/kernels/__pycache__"

@@ -31,13 +31,13 @@ def check(
     if is_model:
         print(f"{file}: ok\n{_summary(Model.load(file))}")
         return
-    from streamhmm.service.credentials import settings_for
+    from streamhmm.mqtt.credentials import settings_for
 
     config = Config.load(file)
     plans = plans_for(config)
     settings_for(config.broker)
     if config.web:
-        from streamhmm.service.web import token_for
+        from streamhmm.web.server import token_for
 
         token_for(config.web)
     print(f"{file}: ok\n  broker {config.broker.address}\n  state folder {config.state_dir}")
@@ -68,9 +68,9 @@ def _try_message(plans: list["Plan"], topic: str, payload: str) -> None:
     import os
     import time
 
+    from streamhmm.readings.routing import Router
+    from streamhmm.readings.times import write_time
     from streamhmm.streams.output import Output
-    from streamhmm.streams.routing import Router
-    from streamhmm.streams.times import write_time
 
     out = Output("")
     readings = Router(plans).read(topic, os.fsencode(payload), time.time_ns() // 1000, out)

@@ -5,7 +5,7 @@ from typer import Option
 from streamhmm.cli.printing import print_table
 
 if TYPE_CHECKING:
-    from streamhmm.service.simulation import Simulation
+    from streamhmm.tools.demo import Simulation
 
 _STEPS, _PACE = 300, 0.02
 _BARS, _COLOURS = "▁▂▃▄▅▆▇█", {"idle": "blue", "washing": "yellow", "spinning": "magenta"}
@@ -31,7 +31,7 @@ async def _play(web: bool) -> None:
     from rich.console import Console
     from rich.live import Live
 
-    from streamhmm.service.simulation import simulated
+    from streamhmm.tools.demo import simulated
 
     console = Console(highlight=False)
     async with simulated(web) as simulation:

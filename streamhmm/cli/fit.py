@@ -13,7 +13,7 @@ from streamhmm.cli.printing import duration, print_table
 from streamhmm.errors import InputError, quote
 
 if TYPE_CHECKING:
-    from streamhmm.learning.fitting import FitResult
+    from streamhmm.learning.training import FitResult
 
 
 def fit(
@@ -63,8 +63,9 @@ def fit(
     timezone: Timezone = "UTC",
 ) -> None:
     """Learn a model from files of readings."""
-    from streamhmm.learning import comparing, fitting
-    from streamhmm.learning.posing import pose
+    from streamhmm.learning import comparing
+    from streamhmm.learning import training as fitting
+    from streamhmm.learning.choose_families import pose
     from streamhmm.model.model import Model
     from streamhmm.tables.dataset import load_for
     from streamhmm.tables.table import loose
@@ -83,7 +84,7 @@ def fit(
     start, timing = Model.load(initial) if initial else None, {}
     if start:
         data = load_for(start, files, spelling, labels)
-        problem = fitting.onward(start, data.values, data.begins)
+        problem = fitting.from_initial(start, data.values, data.begins)
     else:
         training = load_training(files, spelling, _names(features), labels, period, gap)
         data, timing = training.data, training.timing

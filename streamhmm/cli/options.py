@@ -11,7 +11,7 @@ from streamhmm.errors import InputError, listing, quote
 if TYPE_CHECKING:
     from streamhmm.model.observations import Feature
     from streamhmm.streams.config import Config, DecoderConfig
-    from streamhmm.tables.table import Spelling
+    from streamhmm.tables.table import ReadOptions
 
 
 class DateOrder(StrEnum):
@@ -49,14 +49,14 @@ Timezone = Annotated[
 
 def spelling(
     time: str | None, dates: DateOrder | None, decimal: str | None, timezone: str
-) -> "Spelling":
-    from streamhmm.streams.times import zone_named
-    from streamhmm.tables.table import Spelling
+) -> "ReadOptions":
+    from streamhmm.readings.times import zone_named
+    from streamhmm.tables.table import ReadOptions
 
     if decimal not in (None, ".", ","):
         raise InputError(f'--decimal is "." or ",", not {quote(decimal)}')
     order = None if dates is None else "dmy" if dates == DateOrder.DMY else "mdy"
-    return Spelling(time, order, decimal, zone_named(timezone))  # type: ignore[arg-type]
+    return ReadOptions(time, order, decimal, zone_named(timezone))  # type: ignore[arg-type]
 
 
 def chosen_decoder(config: "Config", name: str | None) -> "DecoderConfig":

@@ -26,9 +26,9 @@ def record(
     import asyncio
     import signal
 
-    from streamhmm.service.recorder import Recorder
     from streamhmm.streams.config import Config
     from streamhmm.tables.recording import Recording
+    from streamhmm.tools.record import Recorder
 
     loaded = Config.load(config)
     require_writable(output, (".csv", ".jsonl"), [])

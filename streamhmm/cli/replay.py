@@ -32,11 +32,11 @@ def replay(
     from pydantic import ValidationError
 
     from streamhmm.model.documents import describe
-    from streamhmm.service.connection import Lost, connect
-    from streamhmm.service.replaying import replayed
-    from streamhmm.service.sending import publish
+    from streamhmm.mqtt.connection import Lost, connect
+    from streamhmm.mqtt.sending import publish
     from streamhmm.streams.config import Broker, Config
     from streamhmm.tables.table import Table
+    from streamhmm.tools.replay import replayed
 
     if not speed > 0:
         raise InputError("--speed must be above 0; use inf for no waiting")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Integers
-from streamhmm.kernels.walking import walk
+from streamhmm.kernels.sampling import walk
 from streamhmm.model.model import Model
 
 

@@ -44,13 +44,13 @@ def lookup(lanes: int) -> Kernel:
 
 
 @specialised
-def bell(lanes: int, heavy: bool) -> Kernel:
+def gaussian_or_t(lanes: int, heavy: bool) -> Kernel:
     """Adds OFFSET - cost, with z = (x - CENTRE) SCALE.
 
     The cost is z², or, if heavy, POWER ln(1 + z²) up to CEILING.
     """
 
-    def bell(columns: Integers, parameters: Floats, x: Floats, table: Floats) -> None:
+    def gaussian_or_t(columns: Integers, parameters: Floats, x: Floats, table: Floats) -> None:
         count, out, planes = table.shape[1] // lanes, tiles(table, lanes), tiles(parameters, lanes)
         values, picked, stride = pointer(x), pointer(columns), x.shape[1]
         for t in range(len(x)):
@@ -70,7 +70,7 @@ def bell(lanes: int, heavy: bool) -> Kernel:
                         score += planes[at + OFFSET * count] - cost
                 out[t * count + k] = score
 
-    return bell
+    return gaussian_or_t
 
 
 @specialised

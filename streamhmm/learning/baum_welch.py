@@ -10,9 +10,9 @@ from streamhmm.errors import InputError
 from streamhmm.inference.passes import Passes
 from streamhmm.inference.sequences import in_parallel, shares
 from streamhmm.kernels.packing import Floats, Integers, padded
-from streamhmm.learning.problem import Problem
-from streamhmm.model.categorical import Categorical
-from streamhmm.model.emission import Emission, ratio
+from streamhmm.learning.training_set import TrainingSet
+from streamhmm.model.families.categorical import Categorical
+from streamhmm.model.families.emission import Emission, ratio
 from streamhmm.model.scoring import Encoded, Scorer
 
 TOLERANCE = 1e-7  # the gain in log-likelihood a step below which it has converged
@@ -33,7 +33,7 @@ class Estimate:
     def scorer(self) -> Scorer:
         return Scorer(self.emissions, len(self.start))
 
-    def likelihood_of(self, problem: Problem) -> float:
+    def likelihood_of(self, problem: TrainingSet) -> float:
         return Passes(self.start, self.transitions).filter(
             self.scorer(), problem.encoded, problem.begins.copy()
         )
@@ -49,7 +49,7 @@ class Expectation:
 
 
 def expect(
-    problem: Problem,
+    problem: TrainingSet,
     estimate: Estimate,
     labels: Integers | None = None,
     spent: Expectation | None = None,
@@ -87,7 +87,7 @@ def expect(
 
 
 def maximise(
-    problem: Problem, estimate: Estimate, expected: Expectation, emissions: bool
+    problem: TrainingSet, estimate: Estimate, expected: Expectation, emissions: bool
 ) -> Estimate:
     states = len(estimate.start)
     evidence = problem.evidence(expected.weights, states, estimate.tied)
@@ -113,8 +113,8 @@ def rescaled(counts: Floats, old: Floats, extra: float = 0.0) -> Floats:
     return np.asarray(np.maximum(shares, _LEAST * (old > 0)))
 
 
-def climb(
-    problem: Problem,
+def run_em(
+    problem: TrainingSet,
     estimate: Estimate,
     max_iterations: int,
     stepped: Callable[[], None],
@@ -136,7 +136,7 @@ def climb(
 
 
 def counted(
-    problem: Problem, path: Integers, states: int, full: bool = False, tied: bool = False
+    problem: TrainingSet, path: Integers, states: int, full: bool = False, tied: bool = False
 ) -> Estimate:
     """An estimate from a state for each step, or -1 for none. Nothing in it is impossible."""
     pairs = (path[:-1] >= 0) & (path[1:] >= 0) & ~problem.begins[1:]

@@ -7,8 +7,8 @@ import numpy as np
 
 from streamhmm.errors import InputError
 from streamhmm.learning.baum_welch import expect
-from streamhmm.learning.fitting import MAX_DISCOVERED, smoothed
-from streamhmm.learning.problem import Problem
+from streamhmm.learning.training import MAX_DISCOVERED, smoothed
+from streamhmm.learning.training_set import TrainingSet
 from streamhmm.learning.unlabelled import discover
 
 _BLOCKS = 20
@@ -23,7 +23,7 @@ class Candidate:
 
 
 def compare(
-    problem: Problem,
+    problem: TrainingSet,
     counts: Sequence[int],
     max_iterations: int,
     seed: int,

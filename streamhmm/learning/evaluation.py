@@ -13,7 +13,7 @@ from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import scorer_of
-from streamhmm.streams.values import Unreadable, reader_for
+from streamhmm.readings.values import Unreadable, reader_for
 
 LAGS = (0, 1, 2, 4, 8, 16, 64, 256)
 _TIMED_STEPS = 200_000  # delays need a step at a time, so they come from the first this many

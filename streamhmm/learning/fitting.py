@@ -1,52 +1,28 @@
 """`fit`: from observations to a model that is ready for a live stream."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Integral, Real
+from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from streamhmm.errors import InputError, listing, quote
+from streamhmm.errors import InputError, quote
 from streamhmm.inference.sequences import beginnings
-from streamhmm.kernels.packing import Flags, Integers
-from streamhmm.learning import labelled, unlabelled
-from streamhmm.learning.baum_welch import (
-    Estimate,
-    Expectation,
-    climb,
-    expect,
-    rescaled,
-)
-from streamhmm.learning.cautions import cautions
-from streamhmm.learning.posing import Kinds, pose, read_columns
-from streamhmm.learning.problem import Group, Problem
+from streamhmm.kernels.packing import Floats, Integers
+from streamhmm.learning.choose_families import Kinds, pose
+from streamhmm.learning.training import MAX_ITERATIONS, FitResult, from_initial, solve
 from streamhmm.model.conversion import numbered
-from streamhmm.model.gaussian import Gaussian
-from streamhmm.model.model import MAX_STATES, Model
-from streamhmm.model.observations import as_column, is_missing
-from streamhmm.model.scoring import Encoded, features_of, scorer_of
-from streamhmm.streams.values import fold
-
-MAX_ITERATIONS = 500
-MAX_DISCOVERED = 256  # each start costs states² a step, and there are a dozen starts
-_MANY_SEQUENCES = 30  # with fewer, how they begin says little of how a live stream will
-
-
-@dataclass(frozen=True)
-class FitResult:
-    model: Model
-    log_likelihood: float  # of the observations at the optimum, before smoothing
-    iterations: int
-    converged: bool  # False if it stopped at `max_iterations`
-    shares: list[float]  # of the steps, in each state
-    warnings: list[str]
-    structures: dict[str, float] = field(default_factory=dict)  # held-out accuracy by covariance
-
-
-def _unwatched() -> None:
-    pass
+from streamhmm.model.model import Model
+from streamhmm.model.observations import (
+    Column,
+    Feature,
+    as_column,
+    columns_of,
+    is_missing,
+    names_in,
+)
+from streamhmm.model.scoring import scorer_of
 
 
 def fit(
@@ -79,7 +55,7 @@ def fit(
                 "`initial` settles the states, the features and their kinds; leave those out"
             )
         encoded = scorer.encode(observations)
-        problem = onward(initial, encoded, beginnings(len(encoded), lengths))
+        problem = from_initial(initial, encoded, beginnings(len(encoded), lengths))
     else:
         columns, x = read_columns(observations, features, getattr(labels, "name", None))
         problem = pose(columns, x, beginnings(len(x), lengths), kind, components)
@@ -88,10 +64,6 @@ def fit(
     for text in result.warnings:
         warnings.warn(text, stacklevel=2)
     return result
-
-
-def onward(initial: Model, encoded: Encoded, begins: Flags) -> Problem:
-    return Problem([Group(e.kind, features_of([e])) for e in initial.emissions], encoded, begins)
 
 
 def read_labels(labels: Any, steps: int) -> tuple[Integers, list[str]]:
@@ -109,99 +81,42 @@ def read_labels(labels: Any, steps: int) -> tuple[Integers, list[str]]:
     return np.array([places.get(names.get(label, ""), -1) for label in items], np.int64), found
 
 
-def solve(
-    problem: Problem,
-    states: int | Sequence[str] | None,
-    labels: tuple[Integers, list[str]] | None = None,
-    initial: Model | None = None,
-    max_iterations: int = MAX_ITERATIONS,
-    seed: int = 0,
-    stepped: Callable[[], None] = _unwatched,
-) -> FitResult:
-    """`labels` are positions in a list of names, and that list. `stepped` counts iterations."""
-    if not len(problem.begins) or max_iterations < 1:
-        raise InputError("learning needs at least one observation and one iteration")
-    names = _state_names(initial.states if initial else states, labels[1] if labels else None)
-    path = _as_states(*labels, names) if labels else None
-    structures: dict[str, float] = {}
-    expected = None
-    if initial is not None:
-        first = Estimate(
-            np.array(initial.start),
-            np.array(initial.transitions),
-            list(initial.emissions),
-            _is_tied(initial),
+def read_columns(
+    observations: Any, names: Sequence[str] | None, label: object
+) -> tuple[list[Feature], Floats]:
+    """The features, with text taken as symbols, and their values. The column `label` is none."""
+    found = names_in(observations)
+    first: Any = None
+    if found is None:
+        observations = as_column(observations)
+        first = next((row for row in observations if row is not None), None)
+        found = list(first.keys()) if hasattr(first, "keys") else None
+        if found is None and names is None and np.size(first) > max(16, len(observations)):
+            raise InputError(
+                f"these are {len(observations)} observations of {np.size(first)} values; if"
+                " they are sequences, join them and give `lengths`; otherwise name the `features`"
+            )
+    if names is None:
+        names = (
+            [name for name in found if name != label] if found else numbered("x", np.size(first))
         )
-        estimate, expected = climb(problem, first, max_iterations, stepped, path)
-    elif path is not None:
-        estimate, structures = labelled.learn(problem, path, len(names), max_iterations, stepped)
-    elif len(names) > MAX_DISCOVERED:
-        raise InputError(
-            f"without labels, at most {MAX_DISCOVERED} states can be found, not {len(names)}"
-        )
-    else:
-        estimate = unlabelled.discover(problem, len(names), max_iterations, seed, stepped)
-    if path is not None:  # the climb scored the labels too
-        estimate = replace(estimate, log_likelihood=estimate.likelihood_of(problem))
-    expected = expected or expect(problem, estimate, path)
-    smooth, visits = smoothed(problem, estimate, expected), expected.visits
-    timing = initial.model_dump(include={"period", "gap", "stale_after"}) if initial else {}
-    tables = {"start": smooth.start.tolist(), "transitions": smooth.transitions.tolist()}
-    model = Model.build(states=names, emissions=smooth.emissions, **tables, **timing)
-    said = cautions(problem, estimate, expected, names, searched=not (labels or initial))
-    outcome = estimate.log_likelihood, estimate.iterations, estimate.converged
-    return FitResult(model, *outcome, (visits / visits.sum()).tolist(), said, structures)
+    names = [names] if isinstance(names, str) else [str(name) for name in names]
+    features, encoded = [], []
+    for name, column in zip(names, columns_of(observations, names), strict=True):
+        words = _words(column)
+        if words and len(words) > 10 and 2 * sum(word[:1].isdigit() for word in words) > len(words):
+            raise InputError(
+                f"feature {quote(name)} holds numbers or times as text, such as {quote(words[0])};"
+                " convert it, or leave it out with `features`"
+            )
+        features.append(Feature(name, words))
+        encoded.append(features[-1].many(column))
+    return features, np.stack(encoded, axis=1, dtype=np.float64)
 
 
-def smoothed(problem: Problem, estimate: Estimate, expected: Expectation) -> Estimate:
-    """One more observation is spread over each row, so that nothing unseen is impossible."""
-    states, many = len(estimate.start), expected.firsts.sum() >= _MANY_SEQUENCES
-    evidence = problem.evidence(expected.weights, states, estimate.tied)
-    return replace(
-        estimate,
-        start=rescaled(expected.firsts if many else expected.visits, estimate.start, 1 / states),
-        transitions=rescaled(expected.moves, estimate.transitions, 1 / states),
-        emissions=[e.smoothed(seen) for e, seen in zip(estimate.emissions, evidence, strict=True)],
-    )
-
-
-def _is_tied(model: Model) -> bool:
-    """A model that was fitted with one full covariance for all its states keeps to one."""
-    spreads = [e.covariances for e in model.emissions if isinstance(e, Gaussian) and e.covariances]
-    return bool(spreads) and all(rows[1:] == rows[:-1] for rows in spreads)
-
-
-def _state_names(states: int | Sequence[str] | None, labels: list[str] | None) -> list[str]:
-    if labels is not None and not 1 <= len(labels) <= MAX_STATES:
-        raise InputError(
-            f"there are {len(labels)} different labels; a model has 1 to {MAX_STATES} states"
-        )
-    if states is not None and not isinstance(states, int | np.integer | str | float):
-        if not all(isinstance(name, str) for name in states):
-            raise InputError("states is one number, or a list of names")
-        return list(states)
-    if labels is not None and (states is None or str(states) == str(len(labels))):
-        numeric = all(label.removeprefix("-").isdecimal() for label in labels)
-        return sorted(labels, key=int) if numeric else sorted(labels)
-    if labels is not None:
-        raise InputError(f"the labels name {len(labels)} states, not {states}: {listing(labels)}")
-    if not isinstance(states, Integral) or not 1 <= int(states) <= MAX_STATES:
-        raise InputError(
-            f"give labels, an initial model, or states: a number from 1 to {MAX_STATES}, or names"
-        )
-    return numbered("state_", int(states))
-
-
-def _as_states(labels: Integers, found: list[str], names: list[str]) -> Integers:
-    """Labels are the states' names; or, failing that, their positions."""
-    spelled = {fold(name): place for place, name in enumerate(names)}
-    if set(found) <= set(names):
-        places = [names.index(label) for label in found]
-    elif len(spelled) == len(names) and all(fold(label) in spelled for label in found):
-        places = [spelled[fold(label)] for label in found]
-    elif all(label.isdecimal() and int(label) < len(names) for label in found):
-        places = [int(label) for label in found]
-    else:
-        strange = next(label for label in found if label not in names)
-        raise InputError(f"the label {quote(strange)} is none of the states {listing(names)}")
-    return np.array([*places, -1])[labels]
+def _words(column: Column) -> list[str] | None:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
+        return None
+    present = [value for value in column if not is_missing(value)]
+    words = [value for value in present if isinstance(value, str)]
+    return sorted({str(word) for word in words}) if 2 * len(words) > len(present) else None

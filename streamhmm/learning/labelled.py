@@ -9,8 +9,8 @@ from streamhmm.inference.offline import path_through
 from streamhmm.inference.sequences import in_parallel
 from streamhmm.inference.trellis import Engine
 from streamhmm.kernels.packing import Flags, Integers
-from streamhmm.learning.baum_welch import Estimate, climb, counted, one_hot
-from streamhmm.learning.problem import Problem
+from streamhmm.learning.baum_welch import Estimate, counted, one_hot, run_em
+from streamhmm.learning.training_set import TrainingSet
 
 # Simplest first: whether it is full, and whether it is tied.
 STRUCTURES = {"diagonal": (False, False), "tied": (True, True), "full": (True, False)}
@@ -23,7 +23,7 @@ def simplest_good(accuracies: dict[str, float]) -> str:
 
 
 def learn(
-    problem: Problem,
+    problem: TrainingSet,
     labels: Integers,
     states: int,
     max_iterations: int,
@@ -33,10 +33,10 @@ def learn(
     accuracies = _cross_validate(problem, labels, states, stepped)
     structure = simplest_good(accuracies)
     first = counted(problem, labels, states, *STRUCTURES[structure])
-    estimate = climb(problem, first, max_iterations, stepped, labels)[0]
+    estimate = run_em(problem, first, max_iterations, stepped, labels)[0]
     if (labels < 0).any():
         # Unlabelled steps help if the family fits them. If not, they pull states off their labels.
-        cautious = climb(problem, first, max_iterations, stepped, labels, emissions=False)[0]
+        cautious = run_em(problem, first, max_iterations, stepped, labels, emissions=False)[0]
         if _hits(problem, cautious, labels, labels >= 0) > _hits(
             problem, estimate, labels, labels >= 0
         ):
@@ -44,7 +44,7 @@ def learn(
     return estimate, accuracies
 
 
-def _hits(problem: Problem, estimate: Estimate, labels: Integers, judged: Flags) -> int:
+def _hits(problem: TrainingSet, estimate: Estimate, labels: Integers, judged: Flags) -> int:
     states = len(estimate.start)
     engine = Engine(np.full(states, 1 / states), estimate.transitions, estimate.scorer())
     return int(
@@ -55,7 +55,7 @@ def _hits(problem: Problem, estimate: Estimate, labels: Integers, judged: Flags)
 
 
 def _cross_validate(
-    problem: Problem, labels: Integers, states: int, stepped: Callable[[], None]
+    problem: TrainingSet, labels: Integers, states: int, stepped: Callable[[], None]
 ) -> dict[str, float]:
     """Each state's steps are cut into blocks, since a state may occur on one day only."""
     sizes = np.bincount(labels[labels >= 0], minlength=states)

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from streamhmm.kernels.packing import Floats, Integers
-from streamhmm.learning.problem import Problem
+from streamhmm.learning.training_set import TrainingSet
 
 _COLUMN_STARTS = 8
 _CLUSTER_SAMPLE = 5000
 
 
-def first_paths(problem: Problem, states: int, seed: int) -> list[Callable[[], Integers]]:
+def first_paths(problem: TrainingSet, states: int, seed: int) -> list[Callable[[], Integers]]:
     """Each is worked out when it is called, on any thread, and depends only on the seed."""
     random = np.random.default_rng(seed)
     points, numeric = _standardised(problem)
@@ -39,7 +39,7 @@ def _distinct(points: Floats, states: int) -> Integers:
     return _quantiles(values, states)[which]
 
 
-def _standardised(problem: Problem) -> tuple[Floats, int]:
+def _standardised(problem: TrainingSet) -> tuple[Floats, int]:
     """Numbers in deviations with missing ones at the mean, then symbols as indicator columns."""
     numbers, indicators = [], []
     for group, part in zip(problem.groups, problem.parts, strict=True):

@@ -7,17 +7,17 @@ import numpy as np
 
 from streamhmm.inference.sequences import in_parallel
 from streamhmm.kernels.packing import Integers
-from streamhmm.learning.baum_welch import Estimate, climb, counted
-from streamhmm.learning.problem import Problem
+from streamhmm.learning.baum_welch import Estimate, counted, run_em
 from streamhmm.learning.starts import first_paths
-from streamhmm.model.gaussian import Gaussian, on_floor
+from streamhmm.learning.training_set import TrainingSet
+from streamhmm.model.families.gaussian import Gaussian, on_floor
 
 _TRIAL_ITERATIONS, _FINALISTS = 20, 4
 _TRIAL_STEPS, _STRETCHES = 200_000, 200
 
 
 def discover(
-    problem: Problem, states: int, max_iterations: int, seed: int, stepped: Callable[[], None]
+    problem: TrainingSet, states: int, max_iterations: int, seed: int, stepped: Callable[[], None]
 ) -> Estimate:
     steps = len(problem.begins)
     kept = np.arange(steps) % max(1, steps // _STRETCHES) < _TRIAL_STEPS // _STRETCHES
@@ -27,13 +27,13 @@ def discover(
     def best(tied: bool) -> Estimate:
         def attempt(path: Callable[[], Integers]) -> Estimate:
             first = counted(trial, path(), states, tied=tied)
-            return climb(trial, first, min(_TRIAL_ITERATIONS, max_iterations), stepped)[0]
+            return run_em(trial, first, min(_TRIAL_ITERATIONS, max_iterations), stepped)[0]
 
         def finish(estimate: Estimate) -> Estimate:
             return (
                 estimate
                 if estimate.converged
-                else climb(trial, estimate, max_iterations, stepped)[0]
+                else run_em(trial, estimate, max_iterations, stepped)[0]
             )
 
         ranked = sorted(in_parallel(attempt, paths), key=lambda estimate: -estimate.log_likelihood)
@@ -46,11 +46,11 @@ def discover(
         estimate = best(tied=True)
     if trial is not problem:
         whole = replace(estimate, start=np.full(states, 1 / states), iterations=0)
-        estimate = climb(problem, whole, max_iterations, stepped)[0]
+        estimate = run_em(problem, whole, max_iterations, stepped)[0]
     return _in_order(estimate)
 
 
-def _hinges_on_a_constant(problem: Problem, estimate: Estimate) -> bool:
+def _hinges_on_a_constant(problem: TrainingSet, estimate: Estimate) -> bool:
     """Whether a state sits on the floor in some features but not all.
 
     Such a state ("the light reads exactly 0") wins by that one coincidence, whatever the other

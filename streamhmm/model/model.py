@@ -13,14 +13,14 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from streamhmm.errors import ModelError, listing, quote
 from streamhmm.model import checks, documents
-from streamhmm.model.categorical import Categorical
 from streamhmm.model.conversion import from_hmmlearn
 from streamhmm.model.documents import Document, Duration, Name
-from streamhmm.model.gaussian import Gaussian
-from streamhmm.model.mixture import Mixture
-from streamhmm.model.poisson import Poisson
-from streamhmm.model.scores import Scores
-from streamhmm.model.student import StudentT
+from streamhmm.model.families.categorical import Categorical
+from streamhmm.model.families.gaussian import Gaussian
+from streamhmm.model.families.mixture import Mixture
+from streamhmm.model.families.poisson import Poisson
+from streamhmm.model.families.scores import Scores
+from streamhmm.model.families.student import StudentT
 
 VERSION = 1
 MAX_STATES = 4096

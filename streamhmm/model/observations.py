@@ -8,6 +8,7 @@ import contextlib
 import functools
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from math import inf, nan
 from numbers import Real
@@ -32,11 +33,32 @@ def is_missing(value: object) -> bool:
     )
 
 
+@dataclass(frozen=True, slots=True)
+class Domain:
+    """The values of one feature that some state can produce. Checking it needs no scoring."""
+
+    description: str = "a finite number"
+    low: float = -1e300
+    high: float = 1e300
+    whole: bool = False
+    unused_symbols: frozenset[int] = frozenset()  # positions of symbols that no state emits
+
+    def excludes(self, numbers: Any) -> Any:
+        """For one number, or for each in an array. NaN is no value, and is never excluded."""
+        outside = (numbers < self.low) | (numbers > self.high)
+        return outside | (numbers % 1 > 0) if self.whole else outside
+
+
+_ANY_VALUE = Domain()
+
+
 class Feature:
     """Encodes one feature's values. `symbols` is None for a number."""
 
-    def __init__(self, name: str, symbols: Sequence[Any] | None) -> None:
-        self.name, self.symbols = name, symbols
+    def __init__(
+        self, name: str, symbols: Sequence[Any] | None, domain: Domain = _ANY_VALUE
+    ) -> None:
+        self.name, self.symbols, self.domain = name, symbols, domain
         self.positions = {symbol: position for position, symbol in enumerate(symbols or ())}
         self._counting = symbols == list(range(len(self.positions)))
 

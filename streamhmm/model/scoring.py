@@ -10,8 +10,8 @@ import numpy as np
 from streamhmm.errors import ObservationError, listing, quote
 from streamhmm.kernels.densities import first_impossible
 from streamhmm.kernels.packing import Floats, Integers, aligned, width_for
-from streamhmm.model.categorical import Categorical
-from streamhmm.model.emission import Adder, Emission
+from streamhmm.model.families.categorical import Categorical
+from streamhmm.model.families.emission import Emission, LogDensity
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.observations import Feature, as_matrix, columns_of, values_of
 
@@ -36,7 +36,11 @@ class Impossible(ObservationError):
 
 
 def features_of(emissions: Sequence[Emission]) -> list[Feature]:
-    return [Feature(name, getattr(e, "symbols", None)) for e in emissions for name in e.features]
+    features = []
+    for emission in emissions:
+        symbols, domain = getattr(emission, "symbols", None), emission.domain()
+        features += [Feature(name, symbols, domain) for name in emission.features]
+    return features
 
 
 class Scorer:
@@ -62,8 +66,8 @@ class Scorer:
             self.quick_row = {symbol: row for symbol, row, possible in rows if possible}.__getitem__
 
     @functools.cached_property
-    def _adders(self) -> list[Adder]:
-        return [e.adder(at) for e, at in zip(self._emissions, self.columns, strict=True)]
+    def _densities(self) -> list[LogDensity]:
+        return [e.log_density(at) for e, at in zip(self._emissions, self.columns, strict=True)]
 
     def encode(self, observations: Any) -> Encoded:
         if type(observations) is list and self._numeric:
@@ -88,7 +92,7 @@ class Scorer:
             if self._possible[position]:
                 return self._table[position]  # type: ignore[no-any-return]
         x, table = np.array([values], np.float64), np.zeros((1, self.width))
-        for add in self._adders:
+        for add in self._densities:
             add(x, table)
         if not table.item(0) > -inf and first_impossible(table, self.states) == 0:
             raise self._refusal(x, 0, many=False)
@@ -113,7 +117,7 @@ class Scorer:
             x: Any = encoded[first : first + self.chunk]
             table = space[: len(x)]
             table.fill(0.0)
-            for add in self._adders:
+            for add in self._densities:
                 add(x, table)
             if (step := first_impossible(table, self.states)) >= 0:
                 raise self._refusal(x[step : step + 1], offset + first + step)
@@ -126,7 +130,7 @@ class Scorer:
     def warm_up(self) -> None:
         """Compile the kernels that single observations need."""
         x, table = np.zeros((1, len(self.names))), np.zeros((1, self.width))
-        for add in self._adders:
+        for add in self._densities:
             add(x, table)
         first_impossible(table, self.states)
 
@@ -135,7 +139,7 @@ class Scorer:
 
     def _refusal(self, x: Floats, step: int, many: bool = True) -> Impossible:
         """Blames the first feature that is impossible on its own, or else all of them."""
-        for emission, columns, add in zip(self._emissions, self.columns, self._adders, strict=True):
+        for columns, add in zip(self.columns, self._densities, strict=True):
             for column in columns:
                 alone, table = np.full_like(x, np.nan), np.zeros((1, self.width))
                 alone[0, column] = value = x[0, column]
@@ -144,7 +148,7 @@ class Scorer:
                     feature = self.features[column]
                     shown = quote(feature.symbols[int(value)] if feature.symbols else value)
                     shown += f" for feature {quote(feature.name)}"
-                    return Impossible(step, feature.name, emission.expects, shown, many)
+                    return Impossible(step, feature.name, feature.domain.description, shown, many)
         shown = f"these values of {listing(self.names)} together"
         return Impossible(step, "", "values that one state allows together", shown, many)
 

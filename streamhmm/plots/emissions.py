@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from streamhmm.kernels.packing import Floats, width_for
-from streamhmm.model.categorical import Categorical
-from streamhmm.model.emission import Emission
-from streamhmm.model.scores import Scores
+from streamhmm.model.families.categorical import Categorical
+from streamhmm.model.families.emission import Emission
+from streamhmm.model.families.scores import Scores
 from streamhmm.plots import style
 
 
@@ -56,7 +56,10 @@ def _draw_densities(axes: Axes, emission: Emission, feature: int, states: int) -
         :, feature
     ]
     lows, highs = np.quantile(drawn.reshape(states, draws), [0.01, 0.99], axis=1)
-    add, counted = emission.adder(np.arange(len(emission.features))), emission.kind == "poisson"
+    add, counted = (
+        emission.log_density(np.arange(len(emission.features))),
+        emission.kind == "poisson",
+    )
     for state, colour in enumerate(style.colours(states)):
         margin = (highs[state] - lows[state]) / 4
         points = np.linspace(lows[state] - margin, highs[state] + margin, 200)

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyArrowPatch
 
 from streamhmm.kernels.packing import Floats
+from streamhmm.model.families.scores import Scores
 from streamhmm.model.model import Model
-from streamhmm.model.scores import Scores
 from streamhmm.plots import style
 from streamhmm.plots.emissions import draw_feature, draw_shares
 

@@ -13,7 +13,7 @@ from streamhmm.errors import InputError
 from streamhmm.inference.offline import path_through, prepare, smoothed
 from streamhmm.inference.trellis import engine_of
 from streamhmm.kernels.packing import Flags, Floats, Integers
-from streamhmm.kernels.ticking import NEVER
+from streamhmm.kernels.resample import NEVER
 from streamhmm.learning.evaluation import match_labels
 from streamhmm.learning.fitting import read_labels
 from streamhmm.model.model import Model

@@ -6,8 +6,8 @@ is parked for the next connection, so that it is neither lost nor in the way of 
 
 from collections.abc import Callable
 
-from streamhmm.service.connection import Link
-from streamhmm.service.sending import Sender
+from streamhmm.mqtt.connection import Link
+from streamhmm.mqtt.sending import Sender
 from streamhmm.service.store import Store
 from streamhmm.streams.output import Message
 

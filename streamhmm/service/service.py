@@ -6,12 +6,13 @@ import logging
 from collections.abc import Iterator
 
 from streamhmm.errors import listing
+from streamhmm.mqtt.connection import Link, connect
+from streamhmm.mqtt.credentials import settings_for
+from streamhmm.mqtt.deliveries import Deliveries
+from streamhmm.mqtt.reconnecting import keep_connected
+from streamhmm.readings.topics import cover
 from streamhmm.service import store as stores
-from streamhmm.service.connection import Link, connect
-from streamhmm.service.credentials import settings_for
-from streamhmm.service.deliveries import Deliveries
 from streamhmm.service.migration import migrate
-from streamhmm.service.reconnecting import keep_connected
 from streamhmm.service.session import Session
 from streamhmm.service.silence import SilenceClock
 from streamhmm.streams import discovery
@@ -19,8 +20,7 @@ from streamhmm.streams.config import Config
 from streamhmm.streams.fleet import Fleet
 from streamhmm.streams.output import Message, Output
 from streamhmm.streams.plan import Plan, plans_for
-from streamhmm.streams.problems import Problems
-from streamhmm.streams.topics import cover
+from streamhmm.streams.problems import Reporter
 
 _DRAIN = 10.0
 _log = logging.getLogger("streamhmm")
@@ -48,7 +48,7 @@ class Service:
             self.fleet.book((decoder, key), due)
         self.clock = SilenceClock(store.get("clock"))
         self.deliveries = Deliveries(store.get("deliveries"))
-        self.problems = Problems(config.errors_topic)
+        self.problems = Reporter(config.errors_topic)
         self.session: Session | None = None
         self.online = self.stopping = False
         self.received = 0
@@ -70,7 +70,7 @@ class Service:
         """Until `stop`. What cannot be published in time stays in the outbox for the next start."""
         async with contextlib.AsyncExitStack() as stack:
             if self.config.web:
-                from streamhmm.service.web import serving
+                from streamhmm.web.server import serving
 
                 await stack.enter_async_context(serving(self, self.config.web))
             work = asyncio.create_task(

@@ -10,13 +10,13 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from streamhmm.service.connection import Link
+from streamhmm.mqtt.connection import Link
+from streamhmm.readings.payloads import Refusal
+from streamhmm.readings.times import SECOND
 from streamhmm.service.outbox import Outbox
 from streamhmm.service.silence import PATIENCE
 from streamhmm.streams import discovery
 from streamhmm.streams.output import Message
-from streamhmm.streams.payloads import Refusal
-from streamhmm.streams.times import SECOND
 
 if TYPE_CHECKING:
     from streamhmm.service.service import Service

@@ -7,7 +7,7 @@ have read all that the broker had sent, and know that the line was not dead.
 
 import time
 
-from streamhmm.streams.times import SECOND
+from streamhmm.readings.times import SECOND
 
 PATIENCE = SECOND  # a longer stride, or a longer round trip, means that something was frozen
 

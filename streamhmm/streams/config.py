@@ -11,9 +11,9 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from streamhmm.errors import listing, quote
 from streamhmm.model import documents
 from streamhmm.model.documents import Document, Duration, Name
+from streamhmm.readings.times import zone_named
+from streamhmm.readings.topics import Pattern, overlap
 from streamhmm.streams import discovery
-from streamhmm.streams.times import zone_named
-from streamhmm.streams.topics import Pattern, overlap
 
 PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 FEATURE = "feature"  # the placeholder that names a feature, not a stream

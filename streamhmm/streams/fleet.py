@@ -4,11 +4,11 @@ import heapq
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
+from streamhmm.readings.payloads import Refusal
+from streamhmm.readings.routing import Router
 from streamhmm.streams.history import History
 from streamhmm.streams.output import Output
-from streamhmm.streams.payloads import Refusal
 from streamhmm.streams.plan import Plan
-from streamhmm.streams.routing import Router
 from streamhmm.streams.stream import Stream
 
 MAX_RESIDENT = 150_000

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from streamhmm.streams.payloads import Refusal
+from streamhmm.readings.payloads import Refusal
 
 Message = tuple[str, bytes, bool]  # topic, payload, retained
 

@@ -12,15 +12,15 @@ from streamhmm.inference.decoder import Decoder
 from streamhmm.kernels.packing import Floats
 from streamhmm.model.model import Model
 from streamhmm.model.scoring import Impossible, scorer_of
+from streamhmm.readings.grid import Grid, rules_of
+from streamhmm.readings.inputs import Source
+from streamhmm.readings.payloads import Refusal
+from streamhmm.readings.times import SECOND
+from streamhmm.readings.topics import Pattern
+from streamhmm.readings.values import Unreadable, reader_for
 from streamhmm.streams import discovery
 from streamhmm.streams.config import FEATURE, Config, DecoderConfig
-from streamhmm.streams.grid import Grid, rules_of
-from streamhmm.streams.inputs import Source
 from streamhmm.streams.output import Message
-from streamhmm.streams.payloads import Refusal
-from streamhmm.streams.times import SECOND
-from streamhmm.streams.topics import Pattern
-from streamhmm.streams.values import Unreadable, reader_for
 
 
 @dataclass(slots=True)

@@ -7,14 +7,14 @@ from typing import Any
 from pydantic_core import to_json
 
 from streamhmm.errors import quote
+from streamhmm.readings.times import SECOND
 from streamhmm.streams.output import Message, Output
-from streamhmm.streams.times import SECOND
 
 _BURST, _PER_SECOND = 50, 1
 _log = logging.getLogger("streamhmm")
 
 
-class Problems:
+class Reporter:
     def __init__(self, topic: str) -> None:
         self.topic = topic
         self.latest: deque[dict[str, Any]] = deque(maxlen=20)

@@ -15,14 +15,14 @@ from streamhmm.errors import InputError, ObservationError
 from streamhmm.inference.commits import Commit
 from streamhmm.inference.decoder import Decoder
 from streamhmm.kernels.packing import Floats
-from streamhmm.streams import counting, timeline
-from streamhmm.streams.grid import Steps
+from streamhmm.readings import reorder, retries
+from streamhmm.readings.grid import Steps
+from streamhmm.readings.payloads import Refusal
+from streamhmm.readings.reorder import Timeline
+from streamhmm.readings.times import SECOND, write_time
 from streamhmm.streams.history import History
 from streamhmm.streams.output import Output
-from streamhmm.streams.payloads import Refusal
 from streamhmm.streams.plan import Plan, Reading
-from streamhmm.streams.timeline import Timeline
-from streamhmm.streams.times import SECOND, write_time
 
 REFRESH = 5 * SECOND  # the least time between two `current` messages with the same state
 
@@ -109,7 +109,7 @@ class Stream:
                 line, line.time_of(arrival, clock) if time is None else time, reading, clock, out
             )
             return
-        out.outcomes[timeline.ON_TIME] += 1
+        out.outcomes[reorder.ON_TIME] += 1
         if self.history:
             found = dict(reading.values)
             values = [found.get(n, float("nan")) for n in range(len(self.plan.scorer.names))]
@@ -161,18 +161,18 @@ class Stream:
         if reading.topic not in counts and len(counts) > 2 * len(self.plan.scorer.names) + 8:
             del counts[next(iter(counts))]
         content = _encode((reading.values, reading.time))
-        skipped, counts[reading.topic] = counting.follow(counts.get(reading.topic), number, content)
-        if skipped == counting.RETRY:
+        skipped, counts[reading.topic] = retries.follow(counts.get(reading.topic), number, content)
+        if skipped == retries.RETRY:
             out.outcomes["retry"] += 1
         elif skipped:
             cause = f"skips {skipped} messages, lost before they got here; this one was taken"
             out.report(self.plan.name, reading.topic, Refusal("gap", cause, reading.count_path))
-        return skipped == counting.RETRY
+        return skipped == retries.RETRY
 
     def _place(self, line: Timeline, time: int, reading: Reading, clock: int, out: Output) -> None:
         outcome = line.offer(time, reading.values, self.record.arrived, clock)
         out.outcomes[outcome] += 1
-        if outcome == timeline.SET_BACK:
+        if outcome == reorder.SET_BACK:
             self.close(clock, out)
             line = self._timeline or line
             line.offer(time, reading.values, self.record.arrived, clock)

@@ -7,8 +7,8 @@ from datetime import date, datetime, timedelta, tzinfo
 from typing import Literal
 
 from streamhmm.errors import InputError, quote
-from streamhmm.streams.times import microseconds, read_time
-from streamhmm.streams.values import NO_VALUE, NUMBER, Unreadable
+from streamhmm.readings.times import microseconds, read_time
+from streamhmm.readings.values import NO_VALUE, NUMBER, Unreadable
 
 Order = Literal["dmy", "mdy"]
 

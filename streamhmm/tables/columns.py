@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from streamhmm.kernels.packing import Floats, Integers
-from streamhmm.kernels.ticking import ABSENT, NEVER
+from streamhmm.kernels.resample import ABSENT, NEVER
 from streamhmm.model.observations import Feature
-from streamhmm.streams.times import unit_of
-from streamhmm.streams.values import Unreadable, reader_for
+from streamhmm.readings.times import unit_of
+from streamhmm.readings.values import Unreadable, reader_for
 from streamhmm.tables import cells
 
 

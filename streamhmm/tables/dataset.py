@@ -8,15 +8,15 @@ import numpy as np
 
 from streamhmm.errors import InputError, quote
 from streamhmm.kernels.packing import Flags, Floats, Integers
-from streamhmm.kernels.ticking import ABSENT
+from streamhmm.kernels.resample import ABSENT
 from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import Scorer, scorer_of
-from streamhmm.streams.grid import rules_of
+from streamhmm.readings.grid import rules_of
 from streamhmm.tables import steps
 from streamhmm.tables.steps import Run
 from streamhmm.tables.survey import LABEL_NAMES, symbols_in
-from streamhmm.tables.table import Spelling, Table, loose
+from streamhmm.tables.table import ReadOptions, Table, loose
 
 MAX_CELLS = 200_000_000  # steps × features on a grid, where a short period can ask for any number
 
@@ -32,7 +32,7 @@ class Dataset:
 
 def open_whole(
     paths: Sequence[Path],
-    spelling: Spelling,
+    spelling: ReadOptions,
     features: Sequence[Feature],
     others: Sequence[str | None],
 ) -> list[Table]:
@@ -103,7 +103,7 @@ def as_dataset(runs: Sequence[Run], rules: Integers | None, label: Feature | Non
 def load_for(
     model: Model,
     paths: Sequence[Path],
-    spelling: Spelling,
+    spelling: ReadOptions,
     labels: str | None,
     guess_labels: bool = False,
 ) -> Dataset:

@@ -10,7 +10,7 @@ from streamhmm.inference.decoder import Decoder
 from streamhmm.kernels.packing import Integers
 from streamhmm.model.model import Model
 from streamhmm.model.scoring import Impossible, scorer_of
-from streamhmm.streams.grid import rules_of
+from streamhmm.readings.grid import rules_of
 from streamhmm.tables.steps import as_steps, read_rows
 from streamhmm.tables.table import Table
 

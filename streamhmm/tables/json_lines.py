@@ -8,7 +8,7 @@ from pyarrow import json as arrow_json
 from pydantic_core import from_json
 
 from streamhmm.errors import InputError
-from streamhmm.streams.payloads import leaves
+from streamhmm.readings.payloads import leaves
 from streamhmm.tables.batches import STREAM, Batch, Contents, as_cell, from_rows
 from streamhmm.tables.text import Text
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Integers
-from streamhmm.kernels.ticking import NEVER
+from streamhmm.kernels.resample import NEVER
 from streamhmm.tables.batches import Batch, from_rows
 
 Row = tuple[int, str, list[str]]  # time, place in the file, cells

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 
 from streamhmm.inference.commits import REASONS, Commits
 from streamhmm.kernels.packing import Integers
-from streamhmm.kernels.ticking import NEVER
-from streamhmm.streams.times import SECOND, write_time
+from streamhmm.kernels.resample import NEVER
+from streamhmm.readings.times import SECOND, write_time
 from streamhmm.tables.cells import guarded
 
 

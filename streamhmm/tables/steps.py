@@ -9,11 +9,11 @@ import numpy as np
 
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Flags, Floats, Integers
-from streamhmm.kernels.ticking import ABSENT, LAST_READING, NEVER
+from streamhmm.kernels.resample import ABSENT, LAST_READING, NEVER
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import Impossible, Scorer
-from streamhmm.streams.grid import Grid
-from streamhmm.streams.times import write_time
+from streamhmm.readings.grid import Grid
+from streamhmm.readings.times import write_time
 from streamhmm.tables import cells, columns
 from streamhmm.tables.ordering import require_times
 from streamhmm.tables.table import Table

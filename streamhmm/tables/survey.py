@@ -9,7 +9,7 @@ import numpy as np
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.packing import Floats
 from streamhmm.model.observations import Feature
-from streamhmm.streams.values import fold
+from streamhmm.readings.values import fold
 from streamhmm.tables import cells, columns
 from streamhmm.tables.table import Table, loose
 

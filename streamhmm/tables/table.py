@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.packing import Integers
-from streamhmm.kernels.ticking import NEVER
+from streamhmm.kernels.resample import NEVER
 from streamhmm.model.conversion import numbered
 from streamhmm.model.observations import Feature
-from streamhmm.streams.values import NUMBER, fold
+from streamhmm.readings.values import NUMBER, fold
 from streamhmm.tables import cells, columns, ordering
 from streamhmm.tables.batches import STREAM, Batch
 from streamhmm.tables.formats import open_contents
@@ -39,7 +39,7 @@ _LONG_NAMES = {"entityid", "entity", "sensor", "feature", "variable", "field"}, 
 
 
 @dataclass(frozen=True)
-class Spelling:
+class ReadOptions:
     """What the user says of a file, where the file alone leaves it open."""
 
     time: str | None = None
@@ -58,7 +58,7 @@ class Table:
     def __init__(
         self,
         path: Path,
-        spelling: Spelling,
+        spelling: ReadOptions,
         features: Sequence[Feature] = (),
         others: Sequence[str] = (),
     ) -> None:

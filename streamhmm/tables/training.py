@@ -11,10 +11,10 @@ from streamhmm.errors import InputError
 from streamhmm.model.documents import seconds
 from streamhmm.model.model import MAX_GAP_TICKS
 from streamhmm.model.observations import Feature
-from streamhmm.streams.grid import rules_for
-from streamhmm.tables import cadence, dataset
+from streamhmm.readings.grid import rules_for
+from streamhmm.tables import dataset, infer_period
 from streamhmm.tables.survey import choose_features, is_counter
-from streamhmm.tables.table import Spelling
+from streamhmm.tables.table import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Training:
 
 def load_training(
     paths: Sequence[Path],
-    spelling: Spelling,
+    spelling: ReadOptions,
     chosen: Sequence[str],
     labels: str | None,
     period: str | None,
@@ -59,9 +59,9 @@ def load_training(
             left_out,
             dataset.as_dataset(runs, None, label),
             {},
-            cadence.proposed_period(runs, len(features)),
+            infer_period.proposed_period(runs, len(features)),
         )
-    timing = cadence.timing_for(runs, [feature.name for feature in features], pace)
+    timing = infer_period.timing_for(runs, [feature.name for feature in features], pace)
     if gap is not None:
         timing |= {"gap": patience, "stale_after": dict.fromkeys(timing["stale_after"], patience)}
     rules = rules_for(pace, timing["gap"], list(timing["stale_after"].values()))

@@ -8,7 +8,7 @@ import pytest
 
 from streamhmm import Model, sample
 from streamhmm.errors import InputError
-from streamhmm.streams.times import write_time
+from streamhmm.readings.times import write_time
 from tests.support.brokers import COMMAND, until, watching, write_config
 from tests.support.models import ROOT, level_model, recording
 

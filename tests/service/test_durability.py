@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from streamhmm.errors import InputError
-from streamhmm.service.deliveries import Deliveries
+from streamhmm.mqtt.deliveries import Deliveries
 from tests.support.brokers import Process, draining, flood, running, until, watching, write_config
 from tests.support.models import ROOT, level_model
 from tests.support.ordeals import Tally, ordeal, uninterrupted

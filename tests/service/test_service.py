@@ -5,7 +5,7 @@ import json
 import pytest
 
 from streamhmm.errors import InputError
-from streamhmm.service.embedded import embedded_broker
+from streamhmm.tools.embedded_broker import embedded_broker
 from tests.support.brokers import (
     COMMAND,
     Process,

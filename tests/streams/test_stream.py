@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from streamhmm.streams.times import read_time, zone_named
+from streamhmm.readings.times import read_time, zone_named
 from tests.support.fleets import NOW, Bench
 from tests.support.models import level_model
 

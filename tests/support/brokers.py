@@ -14,11 +14,11 @@ from pathlib import Path
 
 import aiomqtt
 
-from streamhmm.service.connection import connect
-from streamhmm.service.embedded import free_port
-from streamhmm.service.sending import publish
+from streamhmm.mqtt.connection import connect
+from streamhmm.mqtt.sending import publish
 from streamhmm.service.service import prepared
 from streamhmm.streams.config import Broker, Config
+from streamhmm.tools.embedded_broker import free_port
 from tests.support.models import ROOT
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -178,7 +178,7 @@ async def flood(url, messages):
 @contextlib.asynccontextmanager
 async def draining(url, topic, take):
     """Give each message to `take`, quickly, in a session that outlives restarts of the broker."""
-    from streamhmm.service.reconnecting import keep_connected
+    from streamhmm.mqtt.reconnecting import keep_connected
 
     broker, ready, name = Broker(url=url), asyncio.Event(), f"watcher{os.urandom(4).hex()}"
 

@@ -1,0 +1,1 @@
+"""What `record`, `replay` and `demo` do."""

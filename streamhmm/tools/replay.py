@@ -1,0 +1,115 @@
+"""A file's rows as the messages that a decoder's devices would have sent."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import to_json
+
+from streamhmm.errors import InputError, listing, quote
+from streamhmm.kernels.resample import NEVER
+from streamhmm.readings.inputs import VALUE, Source
+from streamhmm.readings.payloads import place
+from streamhmm.readings.times import SECOND, write_time
+from streamhmm.readings.topics import is_level
+from streamhmm.readings.values import NUMBER
+from streamhmm.streams.config import FEATURE, DecoderConfig
+from streamhmm.streams.output import Message
+from streamhmm.tables import cells
+from streamhmm.tables.batches import NO_VALUE, as_cell
+from streamhmm.tables.table import Table
+
+_STAND_IN = "replay"  # for a wildcard, or a placeholder that the file has no value for
+
+
+def replayed(
+    decoder: DecoderConfig, features: list[str] | None, table: Table, speed: float
+) -> Iterator[tuple[float, Message]]:
+    """Each message, and the seconds until it is due. Times in payloads are the file's own."""
+    features = features or [table.names[column] for column in table.candidates()]
+    sources = [Source(decoder, given, features) for given in decoder.input]
+    wanted = [table.column(name) for name in features]
+    counts: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+    first = None
+    for batch, times in table.batches(wanted, by_time=True):
+        columns = [batch.columns[column].to_pylist() for column in wanted]
+        streams = (
+            batch.columns[table.stream_column].to_pylist()
+            if table.stream_column is not None
+            else None
+        )
+        for row, spelled in enumerate(zip(*columns, strict=True)):
+            where = f"{table.name}, {batch.place(row)}"
+            time = None if times is None or times[row] == NEVER else int(times[row])
+            first = time if first is None else first
+            due = (time - first) / SECOND / speed if time is not None and first is not None else 0.0
+            values = {
+                f: _value(str(c), table.decimal)
+                for f, c in zip(features, spelled, strict=True)
+                if str(c).strip()
+            }
+            key = _key(decoder, streams and cells.unguarded(str(streams[row])), where)
+            for source, feature, carried in _dealt(sources, values or {features[0]: None}):
+                if source.time_path and time is None:
+                    raise InputError(
+                        f"{where}: has no time, and the config puts one in each payload"
+                    )
+                if feature and FEATURE in source.pattern.names and not is_level(feature):
+                    raise InputError(f"feature {quote(feature)} cannot be a level of a topic")
+                topic = re.sub(
+                    "[+#]", _STAND_IN, source.pattern.fill(key | {FEATURE: feature or ""})
+                )
+                extras = {path: key[name] for name, path in source.key_paths.items()}
+                extras |= {source.time_path: write_time(time or 0)} if source.time_path else {}
+                numbers = {source.count_path: next(counts[topic])} if source.count_path else {}
+                yield due, (topic, _payload(source, feature, carried, extras | numbers), False)
+
+
+def _value(cell: str, decimal: str) -> Any:
+    text = cells.plain_number(cells.unguarded(cell), decimal).strip()
+    if text.lower() in (NO_VALUE, "nan"):
+        return None
+    if not NUMBER.fullmatch(text.lower()) or re.match(r"0\d", text):
+        return text
+    return int(text) if text.lstrip("+-").isdecimal() else float(text)
+
+
+def _key(decoder: DecoderConfig, stream: str | None, where: str) -> dict[str, str]:
+    names = decoder.key_names()
+    parts = stream.split("/") if stream and names else [_STAND_IN] * len(names)
+    if len(parts) != len(names) or not all(map(is_level, parts)):
+        raise InputError(
+            f"{where}: the stream {quote(stream)} cannot fill the placeholders {listing(names)}"
+        )
+    return dict(zip(names, parts, strict=True))
+
+
+def _dealt(
+    sources: list[Source], values: dict[str, Any]
+) -> Iterator[tuple[Source, str | None, dict[str, Any]]]:
+    """Each value goes to the first input that can carry it."""
+    for source in sources:
+        own = {
+            name: values.pop(name)
+            for name in list(values)
+            if name in source.paths and source.feature in (None, name)
+        }
+        if source.feature or FEATURE in source.pattern.names:
+            yield from ((source, name, {name: value}) for name, value in own.items())
+        elif own:
+            yield source, None, own
+
+
+def _payload(
+    source: Source, feature: str | None, values: dict[str, Any], extras: dict[str, Any]
+) -> bytes:
+    if feature and not extras and source.paths[feature] == feature:
+        return as_cell(values[feature]).encode()
+    data: dict[str, Any] = {}
+    for name, value in values.items():
+        place(data, VALUE if feature and source.paths[name] == name else source.paths[name], value)
+    for path, value in extras.items():
+        place(data, path, value)
+    return to_json(data)

@@ -1,0 +1,1 @@
+"""The live page, the health check and the metrics."""
