@@ -18,38 +18,42 @@ from pyflink.datastream import DataStream, FlatMapFunction, KeyedProcessFunction
 from pyflink.datastream.state import ValueStateDescriptor
 
 from streamhmm.errors import InputError, quote
+from streamhmm.readings.outcomes import Outcomes
+from streamhmm.readings.reading import Reading
 from streamhmm.readings.routing import Router
 from streamhmm.streams.config import Config
-from streamhmm.streams.output import Message, Output
+from streamhmm.streams.events import Output
+from streamhmm.streams.messages import Encoder, Message
 from streamhmm.streams.plan import Plan, plans_for
-from streamhmm.streams.problems import Reporter
 from streamhmm.streams.stream import Stream
 
 _BYTES = Types.PICKLED_BYTE_ARRAY()  # the only type for bytes that works in thread mode too
 MESSAGE = Types.TUPLE([Types.STRING(), Types.STRING(), Types.BOOLEAN()])
 _ROUTED = Types.TUPLE([Types.STRING(), _BYTES, Types.LONG()])
 _NO_STREAM = ""  # the key of a report, which only passes through
-_VERSION = 1
+_VERSION = 2
 _END_OF_TIME = 1 << 52  # in milliseconds; the last watermark of a bounded input is later still
 
 _Text = tuple[str, str, bool]
 _Descriptions = list[tuple[str, str]]
+_Timed = tuple[int, Reading]  # with its record's time, in milliseconds
 
 
 class _Kept(msgspec.Struct, array_like=True):
     """A stream's keyed state. It is one value, because each access to state is costly."""
 
     version: int
-    mark: int  # of the config and model that `record` was made with
+    mark: int  # of the config and model that `record` and `waiting` were made with
     epoch: str
     clock: int = 0
     timer: int | None = None
     record: bytes | None = None
-    waiting: list[bytes] = []
+    waiting: list[bytes] = []  # for the watermark: readings, or in version 1 whole messages
 
 
 _pack, _unpack = msgspec.msgpack.encode, msgspec.msgpack.decode
 _read_kept = msgspec.msgpack.Decoder(_Kept).decode
+_read_timed = msgspec.msgpack.Decoder(_Timed).decode
 
 
 def decode(
@@ -66,6 +70,7 @@ def decode(
     loaded = Config.load(Path(config))
     plans = [plan.described for plan in plans_for(loaded)]
     old = [plan.described for plan in plans_for(Config.load(Path(previous)))] if previous else []
+    encoder = Encoder(loaded, has_status=False)
     source = messages._j_data_stream.getTransformation()
     if lateness is not None:
         delay = Duration.of_millis(round(lateness * 1000))
@@ -74,141 +79,161 @@ def decode(
         messages = messages.assign_timestamps_and_watermarks(
             strategy.with_timestamp_assigner(_ThirdField())
         )
-    routed = messages.flat_map(_Route(plans, loaded.errors_topic), _ROUTED)
+    routed = messages.flat_map(_Route(plans, encoder), _ROUTED)
     keyed = routed.key_by(lambda record: record[0], Types.STRING())
     # A change of parallelism deals records round and so reorders them. PyFlink adds operators of
     # its own at the job's parallelism, so walk back and give each the source's.
     stage = keyed._j_data_stream.getTransformation()
     while (stage := stage.getInputs().get(0)).getId() != source.getId():
         stage.setParallelism(source.getParallelism())
-    status = loaded.status_topic if loaded.home_assistant else None
-    step = _Step(plans, old, loaded.errors_topic, status, epoch=os.urandom(4).hex())
+    step = _Step(plans, old, encoder, epoch=os.urandom(4).hex())
     return keyed.process(step, MESSAGE).uid("streamhmm").name("streamhmm")
 
 
 class _ThirdField(TimestampAssigner):
+    """A record's time is its third field."""
+
     def extract_timestamp(self, value: Any, record_timestamp: int) -> int:
         return int(value[2])
 
 
 class _Route(FlatMapFunction):
-    """Keys each message by the streams that it has a reading for, and reports what it refuses."""
+    """Turns each message into readings, keyed by stream, and reports what it refuses."""
 
-    def __init__(self, plans: _Descriptions, errors_topic: str) -> None:
-        self._plans, self._problems = plans, Reporter(errors_topic)
+    def __init__(self, plans: _Descriptions, encoder: Encoder) -> None:
+        self._plans = plans
+        self._encoder = encoder
 
     def open(self, runtime_context: Any) -> None:
-        self._router = Router([Plan.from_description(*plan) for plan in self._plans])
-        self._out = Output("")
+        self._router = Router([Plan.from_description(*plan).intake() for plan in self._plans])
+        self._out = Output()
 
     def flat_map(self, value: Any) -> Iterator[tuple[str, bytes, int]]:
-        topic, payload, time, out = value[0] or "", value[1] or b"", value[2], self._out
-        payload = payload.encode() if isinstance(payload, str) else bytes(payload)
-        readings = self._router.read(topic, payload, time * 1000, out)
-        for key in dict.fromkeys(f"{plan.name}\n{reading.key}" for plan, reading in readings):
-            yield key, _pack((time, topic, payload)), time
-        self._problems.drain(out, time * 1000)
-        while out.messages:
-            yield _NO_STREAM, _pack(out.messages.pop(0)), time
+        topic = value[0] or ""
+        payload = value[1].encode() if isinstance(value[1], str) else bytes(value[1] or b"")
+        time = value[2]
+        for reading in self._router.read(topic, payload, time * 1000, self._out):
+            yield f"{reading.decoder}\n{reading.key}", _pack((time, reading)), time
+        if self._out.problems:
+            for report in self._encoder.drain(self._out, "", time * 1000):
+                yield _NO_STREAM, _pack(report), time
 
 
 class _Step(KeyedProcessFunction):
-    """Messages wait as they came, so that a savepoint's can be read under a changed model."""
+    """Loads a stream, gives it its readings and its timers, and stores it again."""
 
     def __init__(
-        self,
-        plans: _Descriptions,
-        old: _Descriptions,
-        errors_topic: str,
-        status_topic: str | None,
-        epoch: str,
+        self, plans: _Descriptions, old: _Descriptions, encoder: Encoder, epoch: str
     ) -> None:
-        self._current, self._old, self._status_topic, self._epoch = plans, old, status_topic, epoch
-        self._problems = Reporter(errors_topic)
+        self._current = plans
+        self._old = old
+        self._encoder = encoder
+        self._epoch = epoch
 
     def open(self, runtime_context: Any) -> None:
-        self._plans = {
-            _mark(plan): Plan.from_description(*plan) for plan in [*self._old, *self._current]
-        }
+        described = [*self._old, *self._current]
+        self._plans = {_mark(plan): Plan.from_description(*plan) for plan in described}
         self._marks = {self._plans[mark].name: mark for mark in map(_mark, self._current)}
-        self._routers = {name: Router([self._plans[mark]]) for name, mark in self._marks.items()}
         self._state = runtime_context.get_state(ValueStateDescriptor("stream", _BYTES))
+        self._out = Output()
 
     def process_element(self, value: Any, ctx: Any) -> Iterator[_Text]:
-        name, _, key = value[0].partition("\n")
         if value[0] == _NO_STREAM:
             yield from _as_text([_unpack(value[1])])
             return
-        kept, time = self._load(name), value[2]
+        name, _, key = value[0].partition("\n")
+        kept = self._load(name, key)
         kept.waiting.append(value[1])
-        if self._plans[self._marks[name]].has_one_topic:
-            yield from self._advance(name, key, kept, time, ctx)
-        else:
-            self._save(kept, time, ctx)
+        due = value[2]
+        if self._plans[kept.mark].has_one_topic:
+            due = self._advance(key, kept, due)
+        yield from self._save(kept, due, ctx)
 
     def on_timer(self, timestamp: int, ctx: Any) -> Iterator[_Text]:
         name, _, key = ctx.get_current_key().partition("\n")
-        # An earlier timer may have done this one's work, or the decoder may have left the config.
-        if name in self._marks and (kept := self._load(name)).timer == timestamp:
+        if name not in self._marks:  # the decoder has left the config
+            return
+        kept = self._load(name, key, timer=timestamp)
+        if kept.timer == timestamp:  # if not, an earlier timer has done this one's work
             kept.timer = None
             now = min(max(timestamp, ctx.timer_service().current_watermark()), _END_OF_TIME)
-            yield from self._advance(name, key, kept, now, ctx)
+            yield from self._save(kept, self._advance(key, kept, now), ctx)
 
-    def _advance(self, name: str, key: str, kept: _Kept, now: int, ctx: Any) -> list[_Text]:
-        out = Output(kept.epoch)
-        stream = self._stream(name, key, kept, out)
-        waiting = sorted(map(_unpack, kept.waiting), key=lambda message: message[0])
-        later = [message for message in waiting if message[0] > now]
-        for time, topic, payload in waiting[: len(waiting) - len(later)]:
-            _catch_up(stream, kept, time, out)
-            for _, reading in self._routers[name].read(topic, payload, time * 1000, Output("")):
-                if reading.key == key:
-                    stream.accept(reading, False, time * 1000, kept.clock, out)
-        _catch_up(stream, kept, now, out)
-        kept.mark, kept.record, kept.waiting = (
-            self._marks[name],
-            stream.dump(),
-            list(map(_pack, later)),
-        )
-        times = [later[0][0]] if later else []
-        times += [] if (due := stream.due()) is None else [-(-due // 1000)]
-        self._save(kept, min(times, default=None), ctx)
-        self._problems.drain(out, kept.clock)
-        return _as_text(out.messages)
+    def _advance(self, key: str, kept: _Kept, now: int) -> int | None:
+        """Bring the stream up to `now`. Returns when it next has something to do."""
+        stream = self._stream(key, kept)
+        kept.waiting = self._feed(stream, kept, now)
+        _catch_up(stream, kept, now, self._out)
+        kept.record = stream.dump()
+        times = [_read_timed(packed)[0] for packed in kept.waiting[:1]]
+        if (due := stream.due()) is not None:
+            times.append(-(-due // 1000))
+        return min(times, default=None)
 
-    def _stream(self, name: str, key: str, kept: _Kept, out: Output) -> Stream:
-        plan = self._plans[self._marks[name]]
+    def _stream(self, key: str, kept: _Kept) -> Stream:
+        plan = self._plans[kept.mark]
         if kept.record is None:
-            out.messages += (
-                [plan.announcement(key, self._status_topic)] if self._status_topic else []
+            return Stream.new(plan, key, self._out)
+        return Stream.load(plan, key, kept.record)
+
+    def _feed(self, stream: Stream, kept: _Kept, now: int) -> list[bytes]:
+        """Take the waiting readings up to `now`, in order of time. Returns the rest, in order."""
+        later = []
+        for time, reading in sorted(map(_read_timed, kept.waiting), key=lambda timed: timed[0]):
+            if time > now:
+                later.append(_pack((time, reading)))
+                continue
+            _catch_up(stream, kept, time, self._out)
+            stream.accept(reading, False, time * 1000, kept.clock, self._out)
+        return later
+
+    def _load(self, name: str, key: str, timer: int | None = None) -> _Kept:
+        """The stream's state in today's format and under today's plan, unless `timer` is stale."""
+        mark = self._marks[name]
+        stored = self._state.value()
+        if stored is None:
+            return _Kept(_VERSION, mark, self._epoch)
+        kept = _read_kept(stored)
+        if timer is not None and timer != kept.timer:
+            return kept
+        if kept.version > _VERSION:
+            raise InputError(
+                f"the savepoint has format {kept.version}, not {_VERSION}; upgrade streamhmm"
             )
-            return Stream(plan, key)
         if kept.mark not in self._plans:
             raise InputError(
                 f"decoder {quote(name)} has changed since the savepoint;"
                 f" give its old config as `previous`"
             )
-        stream = Stream(self._plans[kept.mark], key, kept.record)
-        return stream if stream.plan is plan else stream.moved_to(plan, kept.clock, out)
-
-    def _load(self, name: str) -> _Kept:
-        stored = self._state.value()
-        kept = (
-            _Kept(_VERSION, self._marks[name], self._epoch)
-            if stored is None
-            else _read_kept(stored)
-        )
-        if kept.version != _VERSION:
-            raise InputError(
-                f"the savepoint has format {kept.version}, not {_VERSION}; upgrade streamhmm"
-            )
+        if kept.version == 1:
+            _read_waiting_messages(kept, self._plans[kept.mark], key)
+        if kept.mark != mark:
+            # What is waiting was read for the old model, so that one decodes it.
+            stream = self._stream(key, kept)
+            kept.waiting = self._feed(stream, kept, _END_OF_TIME)
+            kept.record = stream.moved_to(self._plans[mark], kept.clock, self._out).dump()
+            kept.mark = mark
         return kept
 
-    def _save(self, kept: _Kept, due: int | None, ctx: Any) -> None:
+    def _save(self, kept: _Kept, due: int | None, ctx: Any) -> list[_Text]:
+        """Returns what the stream has said."""
         if due is not None and (kept.timer is None or due < kept.timer):
             kept.timer = due
             ctx.timer_service().register_event_time_timer(due)
         self._state.update(_pack(kept))
+        return _as_text(self._encoder.drain(self._out, kept.epoch, kept.clock))
+
+
+def _read_waiting_messages(kept: _Kept, plan: Plan, key: str) -> None:
+    """From version 1 of the state to version 2."""
+    router = Router([plan.intake()])
+    kept.version = _VERSION
+    kept.waiting = [
+        _pack((time, reading))
+        for time, topic, payload in map(_unpack, kept.waiting)
+        for reading in router.read(topic, payload, time * 1000, Outcomes())
+        if reading.key == key
+    ]
 
 
 def _as_text(messages: list[Message]) -> list[_Text]:

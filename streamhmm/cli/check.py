@@ -8,6 +8,7 @@ from streamhmm.errors import InputError, listing, quote
 
 if TYPE_CHECKING:
     from streamhmm.model.model import Model
+    from streamhmm.readings.reading import Reading
     from streamhmm.streams.plan import Plan
 
 
@@ -68,37 +69,48 @@ def _try_message(plans: list["Plan"], topic: str, payload: str) -> None:
     import os
     import time
 
+    from streamhmm.readings.outcomes import Outcomes, Refusal
     from streamhmm.readings.routing import Router
-    from streamhmm.readings.times import write_time
-    from streamhmm.streams.output import Output
 
-    out = Output("")
-    readings = Router(plans).read(topic, os.fsencode(payload), time.time_ns() // 1000, out)
-    for plan, reading in readings:
-        print(
-            f"message: stream {quote(reading.key)} of {quote(plan.name)}"
-            f" -> {quote(plan.output(reading.key))}"
-        )
-        print(f"  time: {'on arrival' if reading.time is None else write_time(reading.time)}")
-        values = dict(reading.values)
-        for position, feature in enumerate(plan.scorer.features):
-            if (value := values.get(position)) is None or value != value:
-                print(f"  {feature.name}: {'not in this message' if value is None else 'no value'}")
-            else:
-                shown = feature.symbols[int(value)] if feature.symbols else value
-                print(f"  {feature.name} = {quote(shown)}")
-        if reading.count is not None:
-            print(f"  sequence: {reading.count}")
-        best = reading.row[: len(plan.model.states)].argmax()
-        print(f"  fits {quote(plan.model.states[best])} best")
+    out = Outcomes()
+    router = Router([plan.intake() for plan in plans])
+    readings = router.read(topic, os.fsencode(payload), time.time_ns() // 1000, out)
+    by_name = {plan.name: plan for plan in plans}
+    for reading in readings:
+        try:
+            _show_reading(by_name[reading.decoder], reading)
+        except Refusal as refusal:
+            out.report(reading.decoder, topic, refusal)
     if out.outcomes["no_input"]:
         raise InputError(f"no input matches the topic {quote(topic)}")
     if out.refusals.keys() - {"unseen"}:
         problem = out.problems[-1]
-        raise InputError(
-            f"refused: {f'field {quote(f)} ' if (f := problem['field']) else ''}{problem['cause']}"
-        )
+        field = f"field {quote(problem.field)} " if problem.field else ""
+        raise InputError(f"refused: {field}{problem.cause}")
     if not readings:
         raise InputError(
             "the message has none of the model's features; say where they are with `fields`"
         )
+
+
+def _show_reading(plan: "Plan", reading: "Reading") -> None:
+    from math import isnan, nan
+
+    from streamhmm.readings.times import write_time
+
+    output = plan.address(reading.key).topic
+    print(f"message: stream {quote(reading.key)} of {quote(plan.name)} -> {quote(output)}")
+    print(f"  time: {'on arrival' if reading.time is None else write_time(reading.time)}")
+    values = dict(reading.values)
+    for position, feature in enumerate(plan.scorer.features):
+        if position not in values:
+            print(f"  {feature.name}: not in this message")
+        elif isnan(values[position]):
+            print(f"  {feature.name}: no value")
+        else:
+            print(f"  {feature.name} = {quote(feature.decoded(values[position]))}")
+    if reading.count is not None:
+        print(f"  sequence: {reading.count}")
+    row = plan.score([values.get(n, nan) for n in range(len(plan.scorer.features))])
+    best = row[: len(plan.model.states)].argmax()
+    print(f"  fits {quote(plan.model.states[best])} best")

@@ -7,7 +7,6 @@ from streamhmm.cli.options import (
     ConfigFile,
     DecoderName,
     chosen_decoder,
-    features_if_fitted,
     require_writable,
 )
 
@@ -26,15 +25,16 @@ def record(
     import asyncio
     import signal
 
+    from streamhmm.model.model import Model
     from streamhmm.streams.config import Config
     from streamhmm.tables.recording import Recording
-    from streamhmm.tools.record import Recorder
+    from streamhmm.tools.record import Recorder, Transcriber
 
     loaded = Config.load(config)
     require_writable(output, (".csv", ".jsonl"), [])
     chosen = chosen_decoder(loaded, decoder)
-    features = features_if_fitted(chosen)
-    recorder = Recorder(chosen, [f.name for f in features] if features else None, Recording(output))
+    model = Model.load(chosen.model) if chosen.model and chosen.model.exists() else None
+    recorder = Recorder(Transcriber(chosen, model), Recording(output))
 
     async def until_stopped() -> None:
         work = asyncio.create_task(recorder.run(loaded.broker, count))

@@ -32,7 +32,8 @@ def replay(
     from pydantic import ValidationError
 
     from streamhmm.model.documents import describe
-    from streamhmm.mqtt.connection import Lost, connect
+    from streamhmm.mqtt.connection import connect
+    from streamhmm.mqtt.link import Lost
     from streamhmm.mqtt.sending import publish
     from streamhmm.streams.config import Broker, Config
     from streamhmm.tables.table import Table

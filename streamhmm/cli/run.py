@@ -8,13 +8,14 @@ def run(config: ConfigFile) -> None:
     import logging
     import signal
 
+    from streamhmm.service import running
     from streamhmm.service.service import Service, prepared
     from streamhmm.streams.config import Config
 
     async def serve(service: Service) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, service.stop)
-        await service.run()
+        await running.run(service)
 
     def leave(*_: object) -> None:
         raise SystemExit(0)

@@ -75,6 +75,12 @@ class Feature:
         wanted = "a number" if self.symbols is None else f"one of {listing(self.symbols)}"
         raise ObservationError(f"feature {quote(self.name)}: {quote(value)} is not {wanted}")
 
+    def decoded(self, encoded: float) -> Any:
+        """The symbol or number that `one` encoded, or None for no value."""
+        if encoded != encoded:
+            return None
+        return encoded if self.symbols is None else self.symbols[int(encoded)]
+
     def many(self, values: Column) -> Floats | Integers:
         """Symbols come back as integers where none is missing."""
         if self.symbols is None:

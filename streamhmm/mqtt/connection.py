@@ -1,256 +1,28 @@
-"""The one module that speaks to brokers.
-
-aiomqtt acknowledges a message on receipt, hides its DUP flag, and reads without limit; the paho
-client under it spends several system calls and objects on each packet. `Link` reaches under both to
-acknowledge late, stop reading when full, and move packets in bulk. paho still does the framing,
-coding, TLS and keep-alive.
-"""
+"""Opening a link: the protocol version, the session, and what a failure means."""
 
 import asyncio
 import contextlib
-import io
-import math
 import os
-import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator
 from typing import Any
 
 import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
-from paho.mqtt import _packet
-from paho.mqtt import client as paho
 from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties, VariableByteIntegers
+from paho.mqtt.properties import Properties
 
-from streamhmm.errors import InputError, quote
 from streamhmm.mqtt.credentials import settings_for
-from streamhmm.readings.payloads import MAX_PAYLOAD_BYTES
+from streamhmm.mqtt.link import WINDOW, Link, Lost, Refused
 from streamhmm.streams.config import Broker
-from streamhmm.streams.output import Message
+from streamhmm.streams.messages import Message
 
-WINDOW = 2000  # unacknowledged messages that we ask the broker for, and hold in the inbox
-_INBOX_BYTES = 8 << 20
 _TRIAL_SECONDS = 3
-_ANY_SIZE = 1 << 28
-_BAD_LOGIN = 0x86, 0x87
 _SESSION_SECONDS = 0xFFFFFFFF  # for ever
-_REFUSED, _UNSUPPORTED_VERSION, _BUSY = 0x80, 0x84, (0x88, 0x89)
-
-Delivery = tuple[bytes, bytes, int, bool, bool]  # topic, payload, id (0 at QoS 0), DUP, retained
-
-
-class Lost(Exception):
-    """The connection failed, and may work if tried again."""
-
-
-class Refused(InputError):
-    """The broker or its certificate said no, which trying again will not change."""
-
-
-class Link(aiomqtt.Client):
-    """`wake` is set whenever the inbox, the count of pongs or the connection's health changes."""
-
-    def __init__(self, wake: asyncio.Event, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.wake = wake
-        self.inbox: list[Delivery] = []
-        self.pings = self.pongs = 0
-        self.session_present, self.window, self.largest_packet = False, 100, _ANY_SIZE
-        self.answers: list[tuple[int, str | None]] = []  # to our publishes: id, and why refused
-        self.on_answers: Callable[[], None] = wake.set
-        self._inbox_bytes, self._paused, self._dry = 0, False, False
-        self._buffer = io.BytesIO()
-        self._paho: Any = getattr(self, "_client")  # noqa: B009 (untyped, as its insides are)
-        self._paho.disable_logger()
-        self.is_5 = self._paho.protocol == paho.MQTTv5
-        self._fill, self._paho._sock_recv = self._paho._sock_recv, self._receive
-        self._ping, self._paho._send_pingreq = self._paho._send_pingreq, self.ping
-        self._pong, self._paho._handle_pingresp = self._paho._handle_pingresp, self._handle_pong
-        self._paho._handle_publish = self._handle_publish
-        self._paho._handle_pubackcomp = self._handle_answer
-
-    def check(self) -> None:
-        if self._disconnected.done():
-            raise Lost(str(self._disconnected.exception() or "the broker closed the connection"))
-
-    def take(self, count: int) -> None:
-        """Drop that many deliveries from the front of the inbox."""
-        del self.inbox[:count]
-        self._inbox_bytes = sum(len(delivery[0]) + len(delivery[1]) for delivery in self.inbox)
-        if self._paused and not self.full and self._paho.socket():
-            self._paused = False
-            self._loop.add_reader(self._paho.socket().fileno(), self._read)
-            self._loop.call_soon(self._read)
-
-    def finish_inbox(self) -> None:
-        """Acknowledge and drop every delivery in it."""
-        self.acknowledge(packet_id for _, _, packet_id, _, _ in self.inbox if packet_id)
-        self.take(len(self.inbox))
-
-    @property
-    def full(self) -> bool:
-        return len(self.inbox) >= WINDOW or self._inbox_bytes >= _INBOX_BYTES
-
-    def acknowledge(self, ids: Iterable[int]) -> None:
-        with self._in_one_write():
-            for number in ids:
-                self._paho._send_command_with_mid(paho.PUBACK, number, False)
-
-    def send(self, messages: Iterable[tuple[int, Message]]) -> None:
-        """Publish at QoS 1 under the given ids, at most `window` of them unanswered."""
-        with self._in_one_write():
-            for number, (topic, payload, retain) in messages:
-                self._paho._send_publish(number, topic.encode(), payload, 1, retain)
-
-    def ping(self) -> Any:
-        """A broker answers in order, so the pong shows that it has read all that went before."""
-        self.pings += 1
-        return self._ping()
-
-    async def listen(self, filters: list[str]) -> bool:
-        """Subscribe. Returns whether all were granted QoS 1."""
-        granted = []
-        for topic in filters:
-            (code,) = await self._ask(self.subscribe(topic, 1, timeout=math.inf))
-            if code >= _REFUSED:
-                raise Refused(f"the broker refused a subscription to {quote(topic)}: {code}")
-            granted.append(code == 1)
-        return all(granted)
-
-    async def forget(self, filters: list[str]) -> None:
-        if filters:
-            await self._ask(self.unsubscribe(filters, timeout=math.inf))
-
-    async def _ask(self, request: Any) -> Any:
-        task = asyncio.ensure_future(request)
-        try:
-            await asyncio.wait([task, self._disconnected], return_when=asyncio.FIRST_COMPLETED)
-            self.check()
-            return task.result()
-        except aiomqtt.MqttError as error:
-            raise Lost(str(error)) from None
-        finally:
-            task.cancel()
-
-    @contextlib.contextmanager
-    def _in_one_write(self) -> Iterator[None]:
-        packets: list[bytes] = []
-        self._paho._packet_queue = lambda command, packet, *_: packets.append(packet)
-        try:
-            yield
-        finally:
-            del self._paho._packet_queue
-        if packets and self._paho.socket():
-            self._paho._out_packet.append(
-                {
-                    "command": paho.PUBLISH,
-                    "qos": 1,
-                    "pos": 0,
-                    "packet": (joined := b"".join(packets)),
-                }
-                | {"to_process": len(joined)}
-            )
-            self._paho.loop_write()
-
-    def _receive(self, size: int) -> bytes:
-        data = self._buffer.read(size)
-        if not data:
-            self._dry = True
-            self._buffer = io.BytesIO(self._fill(max(size, 1 << 16)))
-            self._dry = False
-            data = self._buffer.read(size)
-        return data
-
-    def _read(self) -> None:
-        client, self._dry = self._paho, False
-        try:
-            while client._sock and not self._dry and not self.full:
-                if (code := client._packet_read()) > 0:
-                    client._loop_rc_handle(code)
-        except Exception as error:  # whatever a broken peer makes paho raise ends this connection
-            self._fail(error)
-        if client._sock and self.full:
-            self._paused = self._loop.remove_reader(client._sock.fileno()) or self._paused
-        elif client._sock and hasattr(socket, "TCP_QUICKACK"):
-            # A broker without TCP_NODELAY holds its next packet until we acknowledge this one.
-            self._set_option(socket.TCP_QUICKACK)
-        if self.inbox:
-            self.wake.set()
-        if self.answers:
-            self.on_answers()
-
-    def _set_option(self, option: int) -> None:
-        with contextlib.suppress(OSError):
-            getattr(self._paho._sock, "_socket", self._paho._sock).setsockopt(
-                socket.IPPROTO_TCP, option, 1
-            )
-
-    def _handle_publish(self) -> int:
-        # Version 5 only puts properties before the payload. We use none, and they are slow.
-        packet = self._paho._in_packet
-        got = _packet.decode_publish(packet["command"], packet["packet"], paho.MQTTv311)
-        skip = 0
-        if self.is_5:
-            skip = sum(VariableByteIntegers.decode(got.payload)) if got.payload[0] else 1  # type: ignore[no-untyped-call]
-        payload: Any = got.payload[skip : skip + MAX_PAYLOAD_BYTES + 1]
-        self.inbox.append((got.topic, payload, got.mid, got.dup, got.retain))
-        self._inbox_bytes += len(got.topic) + len(payload)
-        return 0
-
-    def _handle_answer(self, kind: str) -> int:
-        packet, why = self._paho._in_packet["packet"], None
-        if len(packet) > 2 and packet[2] >= _REFUSED:
-            why = str(_packet.decode_puback(paho.PUBACK, packet, paho.MQTTv5).reason)
-        self.answers.append((int.from_bytes(packet[:2]), why))
-        return 0
-
-    def _handle_pong(self) -> Any:
-        self.pongs += 1
-        self.wake.set()
-        return self._pong()
-
-    def _on_socket_open(self, client: Any, userdata: Any, sock: Any) -> None:
-        def begin() -> None:
-            if client.socket():
-                self._set_option(socket.TCP_NODELAY)
-                self._loop.add_reader(sock.fileno(), self._read)
-                self._misc_task = self._loop.create_task(self._misc_loop())
-
-        with contextlib.suppress(RuntimeError):  # this is another thread, and the loop may be gone
-            self._loop.call_soon_threadsafe(begin)
-
-    def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
-        def begin() -> None:
-            if client.socket() and client._registered_write:  # it may have been written since
-                self._loop.add_writer(sock.fileno(), client.loop_write)
-
-        with contextlib.suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(begin)
-
-    def _on_connect(
-        self, client: Any, userdata: Any, flags: Any, code: Any, more: Any = None
-    ) -> None:
-        self.session_present = flags.session_present
-        self.window = min(WINDOW, getattr(more, "ReceiveMaximum", WINDOW if self.is_5 else 100))
-        self.largest_packet = getattr(more, "MaximumPacketSize", _ANY_SIZE)
-        super()._on_connect(client, userdata, flags, code, more)
-
-    def _on_disconnect(
-        self, client: Any, userdata: Any, flags: Any, code: Any, more: Any = None
-    ) -> None:
-        self._fail(None if code == 0 else aiomqtt.MqttError(f"connection lost ({code})"))
-
-    def _fail(self, error: Exception | None) -> None:
-        if not self._connected.done():
-            self._connected.set_exception(aiomqtt.MqttError("the connection closed before login"))
-        elif not self._disconnected.done():
-            if error:
-                self._disconnected.set_exception(error)
-                self._disconnected.exception()  # seen, even if nobody calls `check`
-            else:
-                self._disconnected.set_result(None)
-        self.wake.set()
+# Reason codes.
+_UNSUPPORTED_VERSION = 0x84
+_BAD_LOGIN = 0x86, 0x87
+_BUSY = 0x88, 0x89
 
 
 @contextlib.asynccontextmanager
@@ -282,15 +54,7 @@ async def connect(
             try:
                 await link.__aenter__()
             except aiomqtt.MqttError as error:
-                # An older broker refuses version 5, hangs up on it, or waits for more.
-                reached = not isinstance(error.__context__, OSError) or isinstance(
-                    error.__context__, TimeoutError
-                )
-                if (
-                    on_trial
-                    and reached
-                    and getattr(error, "rc", _UNSUPPORTED_VERSION) == _UNSUPPORTED_VERSION
-                ):
+                if on_trial and _may_be_older(error):
                     continue
                 raise _explained(error, broker) from None
             yield link
@@ -298,7 +62,15 @@ async def connect(
                 await link.__aexit__(None, None, None)
             return
         finally:
-            link._paho._sock_close()
+            link.cut()
+
+
+def _may_be_older(error: aiomqtt.MqttError) -> bool:
+    """An older broker refuses version 5, hangs up on it, or waits for more."""
+    cause = error.__context__
+    if isinstance(cause, OSError) and not isinstance(cause, TimeoutError):
+        return False
+    return bool(getattr(error, "rc", _UNSUPPORTED_VERSION) == _UNSUPPORTED_VERSION)
 
 
 def _explained(error: aiomqtt.MqttError, broker: Broker) -> Exception:
@@ -310,8 +82,9 @@ def _explained(error: aiomqtt.MqttError, broker: Broker) -> Exception:
         return Refused(
             f"{broker.address} has a certificate that fails: {why}; check url and ca_file"
         )
-    hint = "; it may want TLS or a client certificate" * ("before login" in str(error))
-    return Lost(f"{error}{hint}")
+    if "before login" in str(error):
+        return Lost(f"{error}; it may want TLS or a client certificate")
+    return Lost(str(error))
 
 
 def _session(version: str, persistent: bool) -> dict[str, Any]:
@@ -319,7 +92,7 @@ def _session(version: str, persistent: bool) -> dict[str, Any]:
         return {"protocol": aiomqtt.ProtocolVersion.V311, "clean_session": not persistent}
     properties: Any = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
     properties.ReceiveMaximum = WINDOW
-    properties.SessionExpiryInterval = _SESSION_SECONDS * persistent
+    properties.SessionExpiryInterval = _SESSION_SECONDS if persistent else 0
     return {
         "protocol": aiomqtt.ProtocolVersion.V5,
         "clean_start": not persistent,

@@ -14,6 +14,8 @@ _KEPT = 1 << 15
 
 
 class Deliveries:
+    """The marks of messages whose acknowledgements the broker may not have processed."""
+
     def __init__(self, stored: bytes) -> None:
         self._recent = array("Q", stored)
         self._inherited: dict[int, None] = {}

@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 
-from streamhmm.mqtt.connection import Lost, Refused
+from streamhmm.mqtt.link import Lost, Refused
 from streamhmm.streams.config import Broker
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 10.0

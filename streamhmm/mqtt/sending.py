@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from streamhmm.errors import quote
-from streamhmm.mqtt.connection import Link, Refused
-from streamhmm.streams.output import Message
+from streamhmm.mqtt.link import Link, Refused
+from streamhmm.streams.messages import Message
 
 _Tag = TypeVar("_Tag")
 _HEADER = 10  # bytes of a packet besides its topic and payload, at most

@@ -30,6 +30,8 @@ def rules_of(model: Model) -> Integers | None:
 
 
 class Grid:
+    """The values that a stream holds, and its next tick."""
+
     __slots__ = ("clock", "held", "rules")
 
     def __init__(self, rules: Integers) -> None:

@@ -1,54 +1,51 @@
 """What one configured input makes of a message: whose it is, its values, its time and its count."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any
 
-from streamhmm.readings.payloads import NOT_THERE, Refusal, find, leaves
-from streamhmm.readings.times import SECOND, read_time, zone_named
+from streamhmm.readings.outcomes import Refusal
+from streamhmm.readings.payloads import NOT_THERE, find, leaves
+from streamhmm.readings.times import SECOND, read_time
 from streamhmm.readings.topics import MAX_KEY_BYTES, Pattern, is_level
 from streamhmm.readings.values import Unreadable, read_number
-from streamhmm.streams.config import FEATURE, DecoderConfig, Input
 
 MAX_AHEAD = 15 * 60 * SECOND
+FEATURE = "feature"  # the placeholder that names a feature, not a stream
 VALUE = "value"  # where a topic that names its feature keeps the value, if not under that name
 
 
+@dataclass(frozen=True, slots=True)
 class Source:
-    """`features` are the model's. Without them, every value in a payload is one."""
+    """One input of a decoder: its topics, and where things stand in their payloads."""
 
-    def __init__(
-        self, decoder: DecoderConfig, given: Input, features: Sequence[str] | None
-    ) -> None:
-        self.name, self.pattern, self.feature = decoder.name, Pattern(given.topic), given.feature
-        self.key_names, self.key_paths = decoder.key_names(), given.key or decoder.key
-        self.time_path = decoder.time if given.time is None else given.time
-        self.count_path = decoder.sequence if given.sequence is None else given.sequence
-        self._zone = zone_named(decoder.timezone)
-        # An input's own fields are all that it gives. A decoder's only say where to look.
-        self.paths = given.fields or {name: name for name in features or ()} | decoder.fields
-        self._open = features is None
+    decoder: str
+    pattern: Pattern
+    feature: str | None  # the one feature that it carries, if the config says
+    paths: dict[str, str]  # by feature
+    takes_any_feature: bool  # true while there is no model to say which features count
+    key_names: list[str]  # the placeholders that name a stream
+    key_paths: dict[str, str]  # those of them that come from the payload
+    time_path: str | None
+    zone: tzinfo
+    count_path: str | None
 
     def feature_of(self, levels: dict[str, str]) -> str | None:
         """The one feature that a topic carries, if it says."""
         return self.feature or levels.get(FEATURE)
 
+    def carries(self, feature: str) -> bool:
+        return self.takes_any_feature or feature in self.paths
+
     def values(self, data: Any, feature: str | None) -> list[tuple[str, Any]]:
         """The features that a parsed payload has, and their values as it spells them."""
         if type(data) is not dict and type(data) is not list:
-            if feature is None and len(self.paths) > 1:
-                raise Refusal(
-                    "syntax", "a bare value does not say which feature it is; send a JSON object"
-                )
-            feature = feature or next(iter(self.paths), VALUE)
-            return [(feature, data)] if data != "" and (self._open or feature in self.paths) else []
+            return self._bare_value(data, feature)
         if feature is not None:
             value = find(data, self.paths.get(feature, feature))
-            value = find(data, VALUE) if value is NOT_THERE else value
-            return (
-                [(feature, value)]
-                if value is not NOT_THERE and (self._open or feature in self.paths)
-                else []
-            )
+            if value is NOT_THERE:
+                value = find(data, VALUE)
+            return [] if value is NOT_THERE else [(feature, value)]
         if not self.paths:
             taken = {self.time_path, self.count_path, *self.key_paths.values()}
             return [(path, value) for path, value in leaves(data) if path not in taken]
@@ -59,15 +56,22 @@ class Source:
                 found.append((name, value))
         return found
 
+    def _bare_value(self, value: Any, feature: str | None) -> list[tuple[str, Any]]:
+        if feature is None and len(self.paths) > 1:
+            cause = "a bare value does not say which feature it is; send a JSON object"
+            raise Refusal("syntax", cause)
+        if value == "":  # this only clears a retained message
+            return []
+        return [(feature or next(iter(self.paths), VALUE), value)]
+
     def key(self, levels: dict[str, str], data: Any) -> str:
         """The stream's name."""
         parts = []
         for name in self.key_names:
-            part = (
-                self._required(data, self.key_paths[name])
-                if name in self.key_paths
-                else levels[name]
-            )
+            if name in self.key_paths:
+                part = self._required(data, self.key_paths[name])
+            else:
+                part = levels[name]
             if type(part) not in (str, int) or not is_level(str(part)):
                 raise Refusal(
                     "key",
@@ -76,13 +80,13 @@ class Source:
                     self.key_paths.get(name, f"{{{name}}}"),
                 )
             parts.append(str(part))
-        return "/".join(parts) or self.name
+        return "/".join(parts) or self.decoder
 
     def time(self, data: Any, arrival: int) -> int | None:
         if not self.time_path:
             return None
         try:
-            time = read_time(self._required(data, self.time_path), self._zone, arrival)
+            time = read_time(self._required(data, self.time_path), self.zone, arrival)
         except Unreadable as error:
             raise Refusal("time", str(error), self.time_path) from None
         if time > arrival + MAX_AHEAD:

@@ -5,16 +5,11 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from streamhmm.readings.outcomes import Refusal
+
 MAX_PAYLOAD_BYTES = 256 * 1024
 MAX_DEPTH = 200  # the parser's own limit
 NOT_THERE: Any = object()
-
-
-class Refusal(Exception):
-    """Why a message was not taken. It never quotes the payload, which may be private."""
-
-    def __init__(self, kind: str, cause: str, field: str | None = None) -> None:
-        self.kind, self.cause, self.field = kind, cause, field
 
 
 def parse(payload: bytes) -> Any:

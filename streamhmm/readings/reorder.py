@@ -10,11 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import ABSENT, GAP, NEVER, NEXT_TICK, PERIOD, RUNNING, TIMES
 from streamhmm.readings.grid import Grid, Steps
-
-Values = list[tuple[int, float]]  # features' positions, and what they read
+from streamhmm.readings.reading import Values
 
 ON_TIME, REPEATED, LATE, BACKWARD = "on_time", "repeated", "late", "backward"
 SET_BACK = "set_back"  # the device's clock has been put back: start again with a new timeline
@@ -24,6 +22,8 @@ _JITTER = 5_000_000
 
 
 class Timeline:
+    """Holds live readings until their tick closes, and then gives them to the grid in order."""
+
     __slots__ = (
         "_allowance",
         "_closed",
@@ -35,8 +35,8 @@ class Timeline:
         "_waiting",
     )
 
-    def __init__(self, rules: Integers, allowance: int) -> None:
-        self._grid, self._allowance = Grid(rules), allowance
+    def __init__(self, grid: Grid, allowance: int) -> None:
+        self._grid, self._allowance = grid, allowance
         self._newest = self._closed = NEVER  # ticks before `_closed` take no more readings
         self._heard = self._lead = 0  # the clock at the newest time, and its lead on its arrival
         self._strays = 0  # readings in a row that leapt ahead, or, if negative, back
@@ -58,15 +58,15 @@ class Timeline:
             return arrival
         return max(self._closed, self._newest + max(1, clock - self._heard))
 
-    def offer(self, time: int, values: Values, arrival: int, clock: int) -> str:
-        """Take a reading, and say what became of it."""
+    def offer(self, time: int, values: Values, arrival: int, clock: int) -> tuple[str, int]:
+        """Take a reading. Returns what became of it, and the time that it was given."""
         rules, running, outcome = self._grid.rules, self.running, ON_TIME
         slack = rules.item(PERIOD) + self._allowance + _JITTER
         # While the newest time is itself in the future, a smaller step back may be a correction.
         reach = slack if self._newest > arrival + slack else rules.item(GAP)
         if time < self._newest - reach if running else time <= self._newest:
             self._strays = min(self._strays, 0) - 1
-            return SET_BACK if -self._strays >= _PATIENCE else BACKWARD
+            return SET_BACK if -self._strays >= _PATIENCE else BACKWARD, time
         leaps = (
             running
             and time > max(arrival, self._newest) + slack
@@ -91,7 +91,7 @@ class Timeline:
                 outcome = REPEATED
             if time >= earlier:
                 self._waiting[tick, feature] = time, value
-        return outcome if values else BACKWARD
+        return outcome if values else BACKWARD, time
 
     def due(self) -> int | None:
         """The clock at which silence closes the next tick."""

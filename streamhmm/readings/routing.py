@@ -1,84 +1,127 @@
-"""From a message to the readings that it holds, one for each input whose topic it matches."""
+"""From a message to the readings that it holds, one for each stream that it is about."""
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from streamhmm.model.observations import Feature
 from streamhmm.readings.inputs import Source
-from streamhmm.readings.payloads import Refusal, parse
-from streamhmm.streams.output import Output
-from streamhmm.streams.plan import Plan, Reading
+from streamhmm.readings.outcomes import Outcomes, Refusal
+from streamhmm.readings.payloads import parse
+from streamhmm.readings.reading import Reading, Values
+from streamhmm.readings.values import Unreadable, reader_for
 
 _CACHED_TOPIC = 512  # characters; a longer one is matched anew each time, to bound the cache
+_CHANCES_A_FEATURE = 10
 
-# The levels of a topic, the feature that it names, and its stream's key if the topic settles that.
-_Route = tuple[Plan, Source, dict[str, str], str | None, str | None]
+
+class Intake:
+    """One decoder's inputs, and the features that it wants from them, if it has a model."""
+
+    def __init__(
+        self, sources: Sequence[Source], features: Sequence[Feature] | None, on_grid: bool
+    ) -> None:
+        self.decoder = sources[0].decoder
+        self.sources = sources
+        self._readers = {f.name: (n, reader_for(f)) for n, f in enumerate(features or ())}
+        self.unseen = set(self._readers)
+        # On a grid, features may come in messages of their own, so wait longer for each.
+        self._messages_until_report = _CHANCES_A_FEATURE * len(self.unseen) if on_grid else 1
+
+    def encode(self, found: list[tuple[str, Any]]) -> Values:
+        """Refuses a value that no state can produce."""
+        if not self._readers:
+            return found
+        values = []
+        for name, spelled in found:
+            position, read = self._readers[name]
+            try:
+                values.append((position, read(spelled)))
+            except Unreadable as error:
+                raise Refusal("value", str(error), name) from None
+        return values
+
+    def note_features(self, topic: str, found: list[tuple[str, Any]], out: Outcomes) -> None:
+        """Report, once, each feature that the first messages all lack."""
+        self.unseen -= {name for name, _ in found}
+        self._messages_until_report -= 1
+        if self._messages_until_report <= 0:
+            cause = "has not been in any message so far, and counts as missing; check its name"
+            for name in sorted(self.unseen):
+                out.report(self.decoder, topic, Refusal("unseen", cause, name))
+            self.unseen.clear()
+
+
+class _Route(NamedTuple):
+    """What a topic alone says to one input that matches it."""
+
+    intake: Intake
+    source: Source
+    levels: dict[str, str]
+    feature: str | None
+    key: str | None  # None if the payload has to settle it
 
 
 class Router:
-    def __init__(self, plans: Sequence[Plan]) -> None:
-        self._plans = plans
+    """Reads messages for several decoders, parsing each payload once."""
+
+    def __init__(self, intakes: Sequence[Intake]) -> None:
+        self._intakes = intakes
         self._cached = functools.lru_cache(maxsize=1 << 16)(self._match)
-        self._unseen = {plan.name: set(plan.model.features) for plan in plans}
-        # On a grid, features come in messages of their own, so give each a fair chance first.
-        self._patience = {
-            p.name: 1 if p.rules is None else 10 * len(p.model.features) for p in plans
-        }
 
-    def _match(self, topic: str) -> list[_Route]:
-        routes = []
-        for plan in self._plans:
-            for source in plan.sources:
-                if (levels := source.pattern.match(topic)) is not None:
-                    try:
-                        key = source.key(levels, None)
-                    except Refusal:
-                        key = None
-                    routes.append((plan, source, levels, source.feature_of(levels), key))
-        return routes
-
-    def read(
-        self, topic: str, payload: bytes, arrival: int, out: Output
-    ) -> list[tuple[Plan, Reading]]:
+    def read(self, topic: str, payload: bytes, arrival: int, out: Outcomes) -> list[Reading]:
         """What is refused is reported to `out`."""
-        readings: list[tuple[Plan, Reading]] = []
-        taken: list[tuple[str, Any]] = []
-        data = None
         routes = self._cached(topic) if len(topic) < _CACHED_TOPIC else self._match(topic)
-        for plan, source, levels, feature, key in routes:
+        if not routes:
+            out.outcomes["no_input"] += 1
+        readings: list[Reading] = []
+        data = None
+        for intake, source, levels, feature, key in routes:
             try:
-                if feature is not None and feature not in source.paths:
-                    found = []
-                else:
+                found = []
+                if feature is None or source.carries(feature):
                     data = parse(payload) if data is None else data
                     found = source.values(data, feature)
-                if self._unseen[plan.name]:
-                    self._note_features(plan, topic, {name for name, _ in found}, out)
+                if intake.unseen:
+                    intake.note_features(topic, found, out)
                 if not found:
                     out.outcomes["no_features"] += 1
                     continue
-                time = source.time(data, arrival) if source.time_path else None
-                count = source.count(data) if source.count_path else None
-                key = key or source.key(levels, data)
-                if readings and readings[-1][0] is plan and readings[-1][1].key == key:
-                    # Another input of this decoder matched too. It is still one message.
-                    found = list((dict(taken) | dict(found)).items())
-                    readings.pop()
-                taken = found
-                reading = Reading(topic, key, *plan.score(found), time, count, source.count_path)
-                readings.append((plan, reading))
+                reading = Reading(
+                    intake.decoder,
+                    key or source.key(levels, data),
+                    topic,
+                    intake.encode(found),
+                    source.time(data, arrival) if source.time_path else None,
+                    source.count(data) if source.count_path else None,
+                    source.count_path,
+                )
             except Refusal as refusal:
-                out.report(plan.name, topic, refusal)
-        if not routes:
-            out.outcomes["no_input"] += 1
+                out.report(intake.decoder, topic, refusal)
+                continue
+            if readings:
+                _absorb_twin(readings, reading)
+            readings.append(reading)
         return readings
 
-    def _note_features(self, plan: Plan, topic: str, found: set[str], out: Output) -> None:
-        unseen = self._unseen[plan.name]
-        unseen -= found
-        self._patience[plan.name] -= 1
-        if self._patience[plan.name] <= 0:
-            cause = "has not been in any message so far, and counts as missing; check its name"
-            for name in sorted(unseen):
-                out.report(plan.name, topic, Refusal("unseen", cause, name))
-            unseen.clear()
+    def _match(self, topic: str) -> list[_Route]:
+        routes = []
+        for intake in self._intakes:
+            for source in intake.sources:
+                if (levels := source.pattern.match(topic)) is None:
+                    continue
+                try:
+                    key = source.key(levels, None)
+                except Refusal:
+                    key = None
+                routes.append(_Route(intake, source, levels, source.feature_of(levels), key))
+        return routes
+
+
+def _absorb_twin(readings: list[Reading], new: Reading) -> None:
+    """If another input gave the same stream a reading of this message, make the two one."""
+    for position, old in enumerate(readings):
+        if (old.decoder, old.key) == (new.decoder, new.key):
+            new.values = list(dict(old.values + new.values).items())
+            del readings[position]
+            return

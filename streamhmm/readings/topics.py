@@ -22,6 +22,8 @@ def is_level(text: str) -> bool:
 
 
 class Pattern:
+    """A topic with wildcards or placeholders, to match topics against or to fill in."""
+
     def __init__(self, text: str) -> None:
         self.text, self.names = text, _PLACEHOLDER.findall(text)
         levels = text.split("/")

@@ -6,25 +6,24 @@ is parked for the next connection, so that it is neither lost nor in the way of 
 
 from collections.abc import Callable
 
-from streamhmm.mqtt.connection import Link
+from streamhmm.mqtt.link import Link
 from streamhmm.mqtt.sending import Sender
 from streamhmm.service.store import Store
-from streamhmm.streams.output import Message
+from streamhmm.streams.messages import Message
 
 _BATCH = 1000
 _UNSTORED = 0
 
 
-def post(store: Store, messages: list[Message]) -> int:
-    """Move messages into the database's open transaction. Returns how many."""
-    count = len(messages)
-    for at in range(0, count, _BATCH):
+def post(store: Store, messages: list[Message]) -> None:
+    """Add messages to the database's open transaction."""
+    for at in range(0, len(messages), _BATCH):
         store.post(messages[at : at + _BATCH])
-    messages.clear()
-    return count
 
 
 class Outbox:
+    """Sends the stored messages in order. `depth` is how many the broker has yet to answer."""
+
     def __init__(self, store: Store, link: Link, refused: Callable[[str, str], bool]) -> None:
         """`refused` is told the topic and the cause, and says whether to keep the message."""
         self._store, self._refused, self._sender = store, refused, Sender(link, self._answered)
@@ -41,7 +40,8 @@ class Outbox:
 
     def write(self, messages: list[Message]) -> None:
         """Within a transaction: add new messages, and remove those that have arrived."""
-        self.depth += post(self._store, messages)
+        post(self._store, messages)
+        self.depth += len(messages)
         if self._parked:
             self._store.post(self._parked, parked=True)
         self._store.delivered(self._done)

@@ -1,28 +1,23 @@
-"""The service: what outlives a connection, and connecting again for as long as it runs."""
+"""What the service keeps from one connection to the next."""
 
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Iterator
 
-from streamhmm.errors import listing
-from streamhmm.mqtt.connection import Link, connect
 from streamhmm.mqtt.credentials import settings_for
 from streamhmm.mqtt.deliveries import Deliveries
-from streamhmm.mqtt.reconnecting import keep_connected
-from streamhmm.readings.topics import cover
 from streamhmm.service import store as stores
 from streamhmm.service.migration import migrate
-from streamhmm.service.session import Session
+from streamhmm.service.outbox import Outbox
 from streamhmm.service.silence import SilenceClock
-from streamhmm.streams import discovery
 from streamhmm.streams.config import Config
+from streamhmm.streams.events import Announced, Output
 from streamhmm.streams.fleet import Fleet
-from streamhmm.streams.output import Message, Output
+from streamhmm.streams.messages import Encoder, Message
 from streamhmm.streams.plan import Plan, plans_for
-from streamhmm.streams.problems import Reporter
 
-_DRAIN = 10.0
 _log = logging.getLogger("streamhmm")
 
 
@@ -38,107 +33,56 @@ def prepared(config: Config) -> Iterator["Service"]:
 
 
 class Service:
+    """The streams, their database, and the service's status. `running.run` sets it to work."""
+
     def __init__(self, config: Config, plans: list[Plan], store: stores.Store) -> None:
-        self.config, self.store = config, store
-        out = Output(store.get("epoch"))
-        migrate(store, plans, out)
+        self.config = config
+        self.store = store
+        self._epoch = store.get("epoch")
+        self._encoder = Encoder(config)
+        self.reporter = self._encoder.reporter
+        self.out = Output()
+        migrate(store, plans, self.out, self.take_messages)
         room = config.max_streams - store.count_streams()
-        self.fleet = Fleet(plans, out, store.fetch, room, with_history=config.web is not None)
+        self.fleet = Fleet(plans, self.out, store.fetch, room, with_history=config.web is not None)
         for decoder, key, due in store.timers():
             self.fleet.book((decoder, key), due)
         self.clock = SilenceClock(store.get("clock"))
         self.deliveries = Deliveries(store.get("deliveries"))
-        self.problems = Reporter(config.errors_topic)
-        self.session: Session | None = None
-        self.online = self.stopping = False
+        self.outbox: Outbox | None = None  # while there is a connection
+        self.online = False
+        self.has_subscribed = False
         self.received = 0
         self.page_url: str | None = None
-        self._wake, self._stopped = asyncio.Event(), asyncio.Event()
+        self.wake = asyncio.Event()
+        self.stopping = asyncio.Event()
         self._said: set[str] = set()
-        self._broker, self._subscribed = config.broker, False
 
     @property
     def outbox_depth(self) -> int:
-        return self.session.outbox.depth if self.session else self.store.count_posted()
+        return self.outbox.depth if self.outbox else self.store.count_posted()
 
     def stop(self) -> None:
-        self.stopping = True
-        self._stopped.set()
-        self._wake.set()
+        self.stopping.set()
+        self.wake.set()
 
-    async def run(self) -> None:
-        """Until `stop`. What cannot be published in time stays in the outbox for the next start."""
-        async with contextlib.AsyncExitStack() as stack:
-            if self.config.web:
-                from streamhmm.web.server import serving
+    def search(self, text: str, skip: int, count: int) -> tuple[int, list[tuple[str, str, bytes]]]:
+        return self.store.search(text, skip, count)
 
-                await stack.enter_async_context(serving(self, self.config.web))
-            work = asyncio.create_task(
-                keep_connected(self._connect, self.config.broker, lambda: self._subscribed)
-            )
-            work.add_done_callback(lambda _: self._stopped.set())
-            try:
-                await self._stopped.wait()
-                await asyncio.wait([work], timeout=_DRAIN if self.session else 0)
-            finally:
-                work.cancel()
-                with contextlib.suppress(asyncio.CancelledError):
-                    await work
-
-    async def _connect(self) -> None:
-        name, wake, will = self.store.get("client_id"), self._wake, self.status(b"offline")
-        async with connect(self._broker, f"{name}w", wake=wake, will=will) as writer:
-            agreed = self._broker.model_copy(update={"protocol": "5" if writer.is_5 else "3.1.1"})
-            if writer.is_5:  # only version 5 reports a refused publish, so never slip back from it
-                self._broker = agreed
-            async with connect(agreed, name, wake=wake, persistent=True) as reader:
-                try:
-                    self.session = Session(self, reader, writer)
-                    await self.session.run()
-                finally:
-                    self.session = None
-
-    async def subscribe(self, link: Link) -> None:
-        wanted = [
-            source.pattern.filter for plan in self.fleet.plans.values() for source in plan.sources
-        ]
-        filters = cover(wanted + [discovery.BIRTH_TOPIC] * self.config.home_assistant)
-        before = self.store.get("filters").split("\n") if self.store.get("filters") else []
-        if before and not link.session_present:
-            _log.warning("The broker has lost our session, and any messages that it held for us")
-        await link.forget([topic for topic in before if topic not in filters])
-        self.store.put(filters="\n".join(filters))
-        self.store.commit()
-        if not await link.listen(filters):
-            self.warn_of_qos_0()
-        self._subscribed = True
-        where = self.config.broker.address, "5" if link.is_5 else "3.1.1"
-        _log.info("Decoding %s from %s, over MQTT %s", listing(filters), *where)
+    def take_messages(self) -> list[Message]:
+        """What the streams have said since the last call."""
+        return self._encoder.drain(self.out, self._epoch, time.time_ns() // 1000)
 
     def status(self, word: bytes) -> Message:
         return self.config.status_topic, word, True
 
-    def introductions(self) -> list[Message]:
-        """Discovery for the streams that are new since the last call."""
-        born, self.fleet.born = self.fleet.born, []
-        return [
-            s.plan.announcement(s.key, self.config.status_topic)
-            for s in born
-            if self.config.home_assistant
-        ]
-
-    def announcements(self) -> Iterator[list[Message]]:
-        """Discovery for every stream, a page at a time."""
-        for plan in self.fleet.plans.values() if self.config.home_assistant else ():
+    def announcements(self) -> Iterator[list[Announced]]:
+        """For every stream, a page at a time."""
+        if not self.config.home_assistant:
+            return
+        for plan in self.fleet.plans.values():
             for page in self.store.pages(plan.name):
-                yield [
-                    plan.announcement(key, self.config.status_topic)
-                    for key, _ in page
-                    if plan.can_name(key)
-                ]
-
-    def warn_of_qos_0(self) -> None:
-        self.say_once("Some input comes at QoS 0: it is decoded, but an outage or a crash loses it")
+                yield [Announced(plan.address(key)) for key, _ in page if plan.can_name(key)]
 
     def say_once(self, warning: str) -> None:
         if warning not in self._said:

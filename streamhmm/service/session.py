@@ -6,28 +6,31 @@ publish. There are two connections because one that is not being read gets no an
 """
 
 import asyncio
+import logging
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from streamhmm.mqtt.connection import Link
-from streamhmm.readings.payloads import Refusal
+from streamhmm.errors import listing
+from streamhmm.mqtt.link import Link
+from streamhmm.readings.outcomes import Refusal
 from streamhmm.readings.times import SECOND
+from streamhmm.readings.topics import cover
 from streamhmm.service.outbox import Outbox
+from streamhmm.service.service import Service
 from streamhmm.service.silence import PATIENCE
 from streamhmm.streams import discovery
-from streamhmm.streams.output import Message
-
-if TYPE_CHECKING:
-    from streamhmm.service.service import Service
 
 MAX_OUTBOX = 5000  # beyond this many unpublished messages, input waits
 _HEARTBEAT = 0.25
 _IDLE, _SWEEP = 600 * SECOND, 60
+_QOS_0 = "Some input comes at QoS 0: it is decoded, but an outage or a crash loses it"
+_log = logging.getLogger("streamhmm")
 
 
 @dataclass
 class _RoundTrip:
+    """A ping on its way, and how things stood when it left."""
+
     ping: int
     sent: float
     clock: int
@@ -35,7 +38,9 @@ class _RoundTrip:
 
 
 class Session:
-    def __init__(self, service: "Service", reader: Link, writer: Link) -> None:
+    """Feeds the service from one connection, and publishes for it on another."""
+
+    def __init__(self, service: Service, reader: Link, writer: Link) -> None:
         self._service, self._reader, self._writer = service, reader, writer
         self._fleet, self._out, self._clock = service.fleet, service.fleet.out, service.clock
         self.outbox = Outbox(service.store, writer, self._refused)
@@ -50,9 +55,10 @@ class Session:
         service.deliveries.reconnected(self._reader.session_present)
         self._clock.reconnected()
         # A kept session's backlog may come before the answer to a subscription.
-        subscribing = asyncio.create_task(service.subscribe(self._reader))
+        subscribing = asyncio.create_task(self._subscribe())
         subscribing.add_done_callback(lambda _: wake.set())
         farewell = False
+        service.outbox = self.outbox
         try:
             while not (farewell and self.outbox.depth == 0 and self._trip is None):
                 wake.clear()
@@ -62,7 +68,7 @@ class Session:
                     subscribing.result()
                     service.online = True
                     self.outbox.send_now(service.status(b"online"))
-                if service.stopping and not farewell and self.outbox.depth == 0:
+                if service.stopping.is_set() and not farewell and self.outbox.depth == 0:
                     farewell, service.online = True, False
                     self.outbox.send_now(service.status(b"offline"))
                 timer = loop.call_later(self._turn(), wake.set)
@@ -72,7 +78,27 @@ class Session:
             self._save()
         finally:
             service.online = False
+            service.outbox = None
             subscribing.cancel()
+
+    async def _subscribe(self) -> None:
+        service, link = self._service, self._reader
+        wanted = [s.pattern.filter for plan in self._fleet.plans.values() for s in plan.sources]
+        if service.config.home_assistant:
+            wanted.append(discovery.BIRTH_TOPIC)
+        filters = cover(wanted)
+        before = [topic for topic in service.store.get("filters").split("\n") if topic]
+        if before and not link.session_present:
+            _log.warning("The broker has lost our session, and any messages that it held for us")
+        await link.forget([topic for topic in before if topic not in filters])
+        service.store.put(filters="\n".join(filters))
+        service.store.commit()
+        if not await link.listen(filters):
+            service.say_once(_QOS_0)
+        service.has_subscribed = True
+        address = service.config.broker.address
+        version = "5" if link.is_5 else "3.1.1"
+        _log.info("Decoding %s from %s, over MQTT %s", listing(filters), address, version)
 
     def _turn(self) -> float:
         """Returns how long the next may wait if nothing happens."""
@@ -81,44 +107,43 @@ class Session:
         clock.advance(running=service.online and not (hung or reader.full or self._blocked))
         ids = self._consume()
         self._finish_trip()
-        while not self._blocked and not service.stopping and self._fleet.wake_next(clock.confirmed):
+        while (
+            not self._blocked
+            and not service.stopping.is_set()
+            and self._fleet.wake_next(clock.confirmed)
+        ):
             if len(self._fleet.changed) > MAX_OUTBOX:
                 reader.wake.set()
                 break
-        self._out.messages += service.introductions()
-        if not self._blocked and not service.stopping:
-            self._out.messages += self._announce()
-        service.problems.drain(self._out, time.time_ns() // 1000)
+        if not self._blocked and not service.stopping.is_set():
+            self._announce()
         tidying = (self._unsaved or self.outbox.untidy) and now - self._written >= _HEARTBEAT
-        if ids or self._fleet.changed or self._out.messages or tidying:
+        if ids or self._fleet.changed or self._out.events or self._out.problems or tidying:
             self._save()
         self.outbox.pump()
         reader.acknowledge(ids)
         self._sweep(now)
-        if reader.inbox and not self._blocked and not service.stopping:
+        if reader.inbox and not self._blocked and not service.stopping.is_set():
             reader.wake.set()
         return self._start_trip(now)
 
     @property
     def _blocked(self) -> bool:
-        return self.outbox.depth + len(self._out.messages) >= MAX_OUTBOX
+        return self.outbox.depth + len(self._out.events) >= MAX_OUTBOX
 
     def _consume(self) -> list[int]:
         """Step the streams of the waiting messages. Returns the ids to acknowledge."""
-        service, inbox, messages = self._service, self._reader.inbox, self._out.messages
-        if not inbox or service.stopping:
+        service, inbox, events = self._service, self._reader.inbox, self._out.events
+        if not inbox or service.stopping.is_set():
             return []
         self._clock.heard()
         arrival, clock = time.time_ns() // 1_000_000 * 1000, self._clock.now
-        feed, is_new, room = (
-            self._fleet.feed,
-            service.deliveries.is_new,
-            MAX_OUTBOX - self.outbox.depth,
-        )
+        feed, is_new = self._fleet.feed, service.deliveries.is_new
+        room = MAX_OUTBOX - self.outbox.depth
         birth = discovery.BIRTH_TOPIC.encode() if service.config.home_assistant else None
         ids, taken = [], 0
         for topic, payload, packet_id, dup, retained in inbox:
-            if len(messages) >= room:
+            if len(events) >= room:
                 break
             taken += 1
             if packet_id:
@@ -131,22 +156,22 @@ class Session:
                     self._announcements = service.announcements()
                 continue
             if not packet_id and not retained:
-                service.warn_of_qos_0()
+                service.say_once(_QOS_0)
             feed(topic.decode(errors="replace"), payload, retained, arrival, clock)
         service.received += taken
         self._reader.take(taken)
         return ids
 
-    def _announce(self) -> list[Message]:
+    def _announce(self) -> None:
         page = next(self._announcements, None)
         if page is not None:
+            self._out.events += page
             self._reader.wake.set()
-        return page or []
 
     def _save(self) -> None:
         service, store = self._service, self._service.store
         store.put_streams(self._fleet.changed.values())
-        self.outbox.write(self._out.messages)
+        self.outbox.write(service.take_messages())
         store.put(clock=self._clock.now, deliveries=service.deliveries.dump())
         store.commit()
         self._fleet.changed.clear()
@@ -166,7 +191,7 @@ class Session:
         if due is not None and due > self._clock.confirmed and self._service.online:
             wait = min(wait, max((due - self._clock.now) / SECOND, self._tripped + 0.02 - now))
         overdue = deliveries.unsettled and (
-            self._service.stopping or now - self._tripped >= _HEARTBEAT
+            self._service.stopping.is_set() or now - self._tripped >= _HEARTBEAT
         )
         if wait > 0 and not (overdue and not self._reader.full):
             return wait
@@ -183,11 +208,11 @@ class Session:
             self._clock.heard()
             if not self._reader.inbox:
                 self._clock.confirmed = trip.clock
-        elif self._service.stopping and self._reader.full:
+        elif self._service.stopping.is_set() and self._reader.full:
             self._trip = None  # its answer is behind messages that will not be read
 
     def _refused(self, topic: str, why: str) -> bool:
-        if topic == self._service.problems.topic:
+        if topic == self._service.config.errors_topic:
             self._service.say_once(f"The broker refuses our reports on {topic}: {why}")
             return False
         cause = (

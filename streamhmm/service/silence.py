@@ -13,6 +13,8 @@ PATIENCE = SECOND  # a longer stride, or a longer round trip, means that somethi
 
 
 class SilenceClock:
+    """The time for which the service has been listening."""
+
     def __init__(self, stored: int) -> None:
         self.now = self.confirmed = self._contact = stored
         self._read = time.monotonic_ns() // 1000

@@ -12,7 +12,7 @@ import msgspec
 
 from streamhmm.errors import InputError
 from streamhmm.streams.fleet import Name
-from streamhmm.streams.output import Message
+from streamhmm.streams.messages import Message
 from streamhmm.streams.stream import Stream
 
 VERSION = 1
@@ -82,7 +82,7 @@ def _inspect(path: Path) -> None:
 
 
 class Store:
-    """Writes gather in one transaction until `commit`."""
+    """The open database. Writes gather in one transaction until `commit`."""
 
     def __init__(self, database: sqlite3.Connection, path: Path) -> None:
         self.path, self._database, self._run = path, database, database.execute

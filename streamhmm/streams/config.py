@@ -1,7 +1,7 @@
 """The service's config file. Paths in it are relative to the file."""
 
 import graphlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -11,12 +11,12 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from streamhmm.errors import listing, quote
 from streamhmm.model import documents
 from streamhmm.model.documents import Document, Duration, Name
+from streamhmm.readings.inputs import FEATURE, Source
 from streamhmm.readings.times import zone_named
 from streamhmm.readings.topics import Pattern, overlap
 from streamhmm.streams import discovery
 
 PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
-FEATURE = "feature"  # the placeholder that names a feature, not a stream
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -35,6 +35,8 @@ Topic = Annotated[str, AfterValidator(lambda text: Pattern(text).text)]
 
 
 class Broker(Document):
+    """Where the broker is, and how to log in."""
+
     url: str = Field(default="mqtt://127.0.0.1:1883", repr=False)
     protocol: Literal["5", "3.1.1"] | None = None
     username: str | None = None
@@ -72,7 +74,7 @@ class Broker(Document):
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
-class Layout(Document):
+class PayloadPaths(Document):
     """Where things stand in a JSON payload, as paths such as "ENERGY.Power"."""
 
     fields: dict[Name, str] = Field(default_factory=dict)
@@ -81,12 +83,16 @@ class Layout(Document):
     sequence: str | None = None
 
 
-class Input(Layout):
+class Input(PayloadPaths):
+    """One topic pattern that a decoder reads."""
+
     topic: Topic
     feature: Name | None = None
 
 
-class DecoderConfig(Layout):
+class DecoderConfig(PayloadPaths):
+    """One model, the topics that feed it, and where its states go."""
+
     name: Name
     model: FilePath | None = None
     input: list[Input] = Field(min_length=1)
@@ -110,6 +116,26 @@ class DecoderConfig(Layout):
         source = source or self.input[0]
         in_topic = [name for name in Pattern(source.topic).names if name != FEATURE]
         return [*in_topic, *(source.key or self.key)]
+
+    def sources(self, features: Sequence[str] | None) -> list[Source]:
+        """Each input with the decoder's settings filled in. `features` are the model's, if any."""
+        # An input's own fields are all that it gives. A decoder's only say where to look.
+        paths = {name: name for name in features or ()} | self.fields
+        return [
+            Source(
+                decoder=self.name,
+                pattern=Pattern(given.topic),
+                feature=given.feature,
+                paths=given.fields or paths,
+                takes_any_feature=features is None,
+                key_names=self.key_names(),
+                key_paths=given.key or self.key,
+                time_path=self.time if given.time is None else given.time,
+                zone=zone_named(self.timezone),
+                count_path=self.sequence if given.sequence is None else given.sequence,
+            )
+            for given in self.input
+        ]
 
     @property
     def published(self) -> list[str]:
@@ -139,6 +165,8 @@ class DecoderConfig(Layout):
 
 
 class Web(Document):
+    """Where the page and the metrics are served."""
+
     address: str = "127.0.0.1:8080"
     token_file: FilePath | None = None
     hosts: list[str] = Field(default_factory=list)
@@ -157,6 +185,8 @@ class Web(Document):
 
 
 class Config(Document):
+    """The whole config file."""
+
     state_dir: FilePath
     prefix: Annotated[str, AfterValidator(_plain_topic)] = "streamhmm"
     max_streams: int = Field(default=1_000_000, ge=1)
@@ -180,7 +210,9 @@ class Config(Document):
     @model_validator(mode="after")
     def _no_feedback(self) -> Self:
         documents.require_distinct("decoders", (decoder.name for decoder in self.decoders))
-        own = [self.status_topic, self.errors_topic, *[discovery.FILTER] * self.home_assistant]
+        own = [self.status_topic, self.errors_topic]
+        if self.home_assistant:
+            own.append(discovery.FILTER)
         feeds: dict[str, set[str]] = {}
         for decoder in self.decoders:
             name, filters = quote(decoder.name), [Pattern(i.topic).filter for i in decoder.input]

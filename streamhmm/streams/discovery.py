@@ -5,25 +5,28 @@ import re
 
 from pydantic_core import to_json
 
+from streamhmm.streams.events import Address
+
 FILTER = "homeassistant/sensor/+/config"
 BIRTH_TOPIC = "homeassistant/status"
 
 
-def announcement(
-    decoder: str, stream: str, states: list[str], output: str, status_topic: str
-) -> tuple[str, bytes, bool]:
+def sensor(address: Address, status_topic: str, has_status: bool) -> tuple[str, bytes]:
+    """The topic and payload that announce a stream."""
+    decoder, stream = address.decoder, address.stream
     name = decoder if stream == decoder else f"{decoder} {stream}"
     # Two names may come out the same in the characters that an id allows; their hashes do not.
     digest = hashlib.sha256(to_json([status_topic, decoder, stream])).hexdigest()[:12]
     object_id = f"streamhmm_{re.sub('[^a-zA-Z0-9_-]', '_', name)[:64]}_{digest}"
-    sensor = {
+    config = {
         "name": "State",
         "unique_id": object_id,
-        "state_topic": f"{output}/current",
+        "state_topic": f"{address.topic}/current",
         "value_template": "{{ value_json.state }}",
         "device_class": "enum",
-        "options": states,
-        "availability_topic": status_topic,
+        "options": address.states,
         "device": {"identifiers": [object_id], "name": name, "manufacturer": "streamhmm"},
     }
-    return FILTER.replace("+", object_id), to_json(sensor), True
+    if has_status:  # a sensor is unavailable until its availability topic speaks
+        config["availability_topic"] = status_topic
+    return FILTER.replace("+", object_id), to_json(config)

@@ -4,10 +4,10 @@ import heapq
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
-from streamhmm.readings.payloads import Refusal
+from streamhmm.readings.outcomes import Refusal
 from streamhmm.readings.routing import Router
+from streamhmm.streams.events import Output
 from streamhmm.streams.history import History
-from streamhmm.streams.output import Output
 from streamhmm.streams.plan import Plan
 from streamhmm.streams.stream import Stream
 
@@ -16,6 +16,8 @@ Name = tuple[str, str]  # decoder and stream
 
 
 class Fleet:
+    """Routes messages to streams, making or loading them as needed, and keeps their timers."""
+
     def __init__(
         self,
         plans: Sequence[Plan],
@@ -25,30 +27,27 @@ class Fleet:
         with_history: bool = False,
     ) -> None:
         """`fetch` gives a stream as it was last dumped. `room` is how many more there may be."""
-        self.plans, self.out, self.room = {plan.name: plan for plan in plans}, out, room
-        self._router, self._fetch, self._with_history = Router(plans), fetch, with_history
+        self.plans = {plan.name: plan for plan in plans}
+        self.out = out
+        self.room = room
+        self._router = Router([plan.intake() for plan in plans])
+        self._fetch = fetch
+        self._with_history = with_history
         self.resident: dict[Name, Stream] = {}
         self.changed: dict[Name, Stream] = {}
-        self.born: list[Stream] = []
         self._timers: list[tuple[int, Name]] = []
         self._booked: dict[Name, int] = {}  # each stream's one timer that counts
 
     def feed(self, topic: str, payload: bytes, retained: bool, arrival: int, clock: int) -> None:
         out = self.out
-        for plan, reading in self._router.read(topic, payload, arrival, out):
-            name = plan.name, reading.key
-            stream = self.resident.get(name) or self._bring(name)
+        for reading in self._router.read(topic, payload, arrival, out):
+            name = reading.decoder, reading.key
+            stream = self.resident.get(name) or self._load(name) or self._make(name, topic)
             if stream is None:
-                if self.room <= 0:
-                    cause = "would be a new stream, and `max_streams` is reached"
-                    out.report(plan.name, topic, Refusal("streams", cause))
-                    continue
-                self.room -= 1
-                stream = self._admit(name, Stream(plan, reading.key))
-                self.born.append(stream)
+                continue
             stream.accept(reading, retained, arrival, clock, out)
             self.changed[name] = stream
-            if plan.rules is not None or plan.max_delay is not None:
+            if stream.plan.rules is not None or stream.plan.max_delay is not None:
                 self.book(name, stream.due())
 
     def book(self, name: Name, due: int | None) -> None:
@@ -67,7 +66,7 @@ class Fleet:
         due, name = heapq.heappop(self._timers)
         if self._booked.get(name) == due:
             del self._booked[name]
-            if stream := self.resident.get(name) or self._bring(name):
+            if stream := self.resident.get(name) or self._load(name):
                 if (stream.due() or due) <= clock:
                     stream.wake(clock, self.out)
                     self.changed[name] = stream
@@ -83,13 +82,21 @@ class Fleet:
         for name in list(names):
             del self.resident[name]
 
-    def _bring(self, name: Name) -> Stream | None:
+    def _load(self, name: Name) -> Stream | None:
         stored = self._fetch(name)
-        return (
-            None
-            if stored is None
-            else self._admit(name, Stream(self.plans[name[0]], name[1], stored))
-        )
+        if stored is None:
+            return None
+        decoder, key = name
+        return self._admit(name, Stream.load(self.plans[decoder], key, stored))
+
+    def _make(self, name: Name, topic: str) -> Stream | None:
+        decoder, key = name
+        if self.room <= 0:
+            cause = "would be a new stream, and `max_streams` is reached"
+            self.out.report(decoder, topic, Refusal("streams", cause))
+            return None
+        self.room -= 1
+        return self._admit(name, Stream.new(self.plans[decoder], key, self.out))
 
     def _admit(self, name: Name, stream: Stream) -> Stream:
         if self._with_history:

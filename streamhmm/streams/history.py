@@ -11,6 +11,8 @@ FEATURES = 8
 
 
 class History:
+    """The times, values and states of a stream's last `STEPS` steps."""
+
     __slots__ = ("_first", "_numbers", "_states", "_width")
 
     def __init__(self, index: int, features: int) -> None:

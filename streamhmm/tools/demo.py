@@ -14,11 +14,13 @@ from pydantic_core import from_json, to_json
 
 from streamhmm.inference.sampling import sample
 from streamhmm.model.model import Model
-from streamhmm.mqtt.connection import Link, connect
+from streamhmm.mqtt.connection import connect
+from streamhmm.mqtt.link import Link
 from streamhmm.mqtt.sending import publish
+from streamhmm.service.running import run
 from streamhmm.service.service import Service, prepared
 from streamhmm.streams.config import Config
-from streamhmm.streams.output import Message
+from streamhmm.streams.messages import Message
 from streamhmm.tools.embedded_broker import embedded_broker
 
 LEVELS = (60.0, 260.0, 560.0)
@@ -43,6 +45,8 @@ def washer() -> Model:
 
 @dataclass
 class Machine:
+    """One simulated machine: its true states, its readings, and the states decoded from them."""
+
     truth: list[int] = field(default_factory=list)
     readings: list[float] = field(default_factory=list)
     commits: list[dict[str, Any]] = field(default_factory=list)
@@ -53,6 +57,8 @@ class Machine:
 
 
 class Simulation:
+    """Publishes the machines' readings, and collects their states."""
+
     def __init__(self, service: Service, link: Link) -> None:
         self.service, self._link = service, link
         self.machines = {name: Machine() for name in MACHINES}
@@ -112,7 +118,7 @@ async def simulated(web: bool) -> AsyncIterator[Simulation]:
             with prepared(config) as service:
                 async with connect(config.broker) as link, asyncio.TaskGroup() as tasks:
                     await link.listen(["states/+"])
-                    running = tasks.create_task(service.run())
+                    running = tasks.create_task(run(service))
                     while not service.online:
                         await asyncio.sleep(0.02)
                     simulation = Simulation(service, link)

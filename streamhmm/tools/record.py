@@ -1,4 +1,4 @@
-"""Records what a decoder's inputs carry, with no model and no effect on the running service."""
+"""Records the readings that the service would take, with no effect on a running one."""
 
 import asyncio
 import logging
@@ -6,37 +6,93 @@ import time
 from typing import Any
 
 from streamhmm.errors import listing
+from streamhmm.model.model import Model
 from streamhmm.mqtt.connection import connect
 from streamhmm.mqtt.reconnecting import keep_connected
-from streamhmm.readings.inputs import Source
-from streamhmm.readings.payloads import Refusal, parse
+from streamhmm.readings.outcomes import Outcomes, Refusal
+from streamhmm.readings.reading import Reading
+from streamhmm.readings.routing import Intake, Router
+from streamhmm.readings.stepper import Stepper
 from streamhmm.readings.times import write_time
 from streamhmm.readings.topics import cover
 from streamhmm.streams.config import Broker, DecoderConfig
-from streamhmm.streams.output import Output
+from streamhmm.streams.plan import Plan
 from streamhmm.streams.problems import Reporter
-from streamhmm.tables.batches import STREAM
 from streamhmm.tables.recording import Recording
 
 _log = logging.getLogger("streamhmm")
 
 
+class Transcriber:
+    """Turns one decoder's messages into rows, through the service's own router and steppers."""
+
+    def __init__(self, decoder: DecoderConfig, model: Model | None) -> None:
+        self._plan = None if model is None else Plan(decoder, model)
+        if self._plan:
+            intake = self._plan.intake()
+        else:
+            intake = Intake(decoder.sources(None), None, on_grid=False)
+        self.filters = cover(source.pattern.filter for source in intake.sources)
+        self.out = Outcomes()
+        self._router = Router([intake])
+        self._names_streams = bool(decoder.key_names())
+        self._steppers: dict[str, Stepper] = {}
+
+    def rows(self, topic: str, payload: bytes, arrival: int) -> list[dict[str, Any]]:
+        rows = []
+        for reading in self._router.read(topic, payload, arrival, self.out):
+            moment = self._time_given(reading, arrival)
+            if moment is None:
+                continue
+            row: dict[str, Any] = {"time": write_time(moment)}
+            if self._names_streams:
+                row["stream"] = reading.key
+            for name, value in self._spelled(reading):
+                row.setdefault(name, value)
+            rows.append(row)
+        return rows
+
+    def _time_given(self, reading: Reading, arrival: int) -> int | None:
+        """None if the service would not take the reading."""
+        plan = self._plan
+        if reading.key not in self._steppers:
+            self._steppers[reading.key] = plan.stepper() if plan else Stepper(None)
+        stepper = self._steppers[reading.key]
+        moment = stepper.take(reading, arrival, arrival, self.out)
+        for _, values, _ in stepper.steps():
+            if plan and plan.rules is None:
+                try:
+                    plan.score(values)
+                except Refusal as refusal:
+                    self.out.report(reading.decoder, reading.topic, refusal)
+                    return None
+        return moment
+
+    def _spelled(self, reading: Reading) -> list[tuple[str, Any]]:
+        """Under a model, each value is written in the one spelling that the model gives it."""
+        if self._plan is None:
+            return reading.values
+        features = self._plan.scorer.features
+        return [(features[n].name, features[n].decoded(value)) for n, value in reading.values]
+
+
 class Recorder:
-    def __init__(
-        self, decoder: DecoderConfig, features: list[str] | None, recording: Recording
-    ) -> None:
-        self._sources = [Source(decoder, given, features) for given in decoder.input]
-        self._recording, self._problems = recording, Reporter("")
-        self._out, self.count = Output(""), 0
+    """Listens to a broker, and adds a row to the recording for each reading."""
+
+    def __init__(self, transcriber: Transcriber, recording: Recording) -> None:
+        self._transcriber = transcriber
+        self._recording = recording
+        self._reporter = Reporter()
+        self.count = 0
 
     async def run(self, broker: Broker, most: int | None) -> None:
         """Until it has `most` readings, or is cancelled."""
         await keep_connected(lambda: self._listen(broker, most), broker, lambda: self.count > 0)
 
     async def _listen(self, broker: Broker, most: int | None) -> None:
-        filters = cover(source.pattern.filter for source in self._sources)
+        transcriber = self._transcriber
         async with connect(broker) as link:
-            subscribing = asyncio.create_task(link.listen(filters))
+            subscribing = asyncio.create_task(link.listen(transcriber.filters))
             subscribing.add_done_callback(lambda _: link.wake.set())
             announced = False
             while self.count != most:
@@ -44,34 +100,17 @@ class Recorder:
                 link.wake.clear()
                 if subscribing.done() and not announced:
                     subscribing.result()
-                    _log.info("Recording %s", listing(filters))
+                    _log.info("Recording %s", listing(transcriber.filters))
                     announced = True
-                arrival, rows = time.time_ns() // 1_000_000 * 1000, []
+                arrival = time.time_ns() // 1_000_000 * 1000
+                rows = []
                 for topic, payload, _, _, retained in link.inbox:
-                    rows += (
-                        []
-                        if retained
-                        else self._rows(topic.decode(errors="replace"), payload, arrival)
-                    )
-                self._recording.add(rows := rows[: most and most - self.count])
+                    if not retained:
+                        rows += transcriber.rows(topic.decode(errors="replace"), payload, arrival)
+                if most is not None:
+                    del rows[most - self.count :]
+                self._recording.add(rows)
                 self.count += len(rows)
-                self._problems.drain(self._out, arrival)
-                self._out.messages.clear()  # it logs problems, and publishes nothing
+                self._reporter.drain(transcriber.out, arrival)
                 link.finish_inbox()
                 link.check()
-
-    def _rows(self, topic: str, payload: bytes, arrival: int) -> list[dict[str, Any]]:
-        rows = []
-        for source in self._sources:
-            if (levels := source.pattern.match(topic)) is None:
-                continue
-            try:
-                data = parse(payload)
-                if found := source.values(data, source.feature_of(levels)):
-                    moment = source.time(data, arrival)
-                    row = {"time": write_time(arrival if moment is None else moment)}
-                    row |= {STREAM: source.key(levels, data)} if source.key_names else {}
-                    rows.append(row | {name: value for name, value in found if name not in row})
-            except Refusal as refusal:
-                self._out.report(source.name, topic, refusal)
-        return rows

@@ -10,13 +10,13 @@ from pydantic_core import to_json
 
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.resample import NEVER
-from streamhmm.readings.inputs import VALUE, Source
+from streamhmm.readings.inputs import FEATURE, VALUE, Source
 from streamhmm.readings.payloads import place
 from streamhmm.readings.times import SECOND, write_time
 from streamhmm.readings.topics import is_level
 from streamhmm.readings.values import NUMBER
-from streamhmm.streams.config import FEATURE, DecoderConfig
-from streamhmm.streams.output import Message
+from streamhmm.streams.config import DecoderConfig
+from streamhmm.streams.messages import Message
 from streamhmm.tables import cells
 from streamhmm.tables.batches import NO_VALUE, as_cell
 from streamhmm.tables.table import Table
@@ -29,7 +29,7 @@ def replayed(
 ) -> Iterator[tuple[float, Message]]:
     """Each message, and the seconds until it is due. Times in payloads are the file's own."""
     features = features or [table.names[column] for column in table.candidates()]
-    sources = [Source(decoder, given, features) for given in decoder.input]
+    sources = decoder.sources(features)
     wanted = [table.column(name) for name in features]
     counts: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
     first = None

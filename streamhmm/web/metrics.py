@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -13,13 +12,13 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from streamhmm.inference.commits import REASONS
-
-if TYPE_CHECKING:
-    from streamhmm.service.service import Service
+from streamhmm.web.watched import Watched
 
 
 class Metrics(Collector):
-    def __init__(self, service: "Service") -> None:
+    """Reads the counts each time that they are asked for."""
+
+    def __init__(self, service: Watched) -> None:
         self._service = service
 
     def collect(self) -> Iterator[Metric]:
@@ -48,7 +47,7 @@ class Metrics(Collector):
             yield GaugeMetricFamily(f"streamhmm_{name}", text, value)
 
 
-def _counter(name: str, text: str, label: str, counts: Mapping[object, int]) -> Metric:
+def _counter(name: str, text: str, label: str, counts: Mapping[str, int]) -> Metric:
     family = CounterMetricFamily(f"streamhmm_{name}", text, labels=[label])
     for value, count in counts.items():
         family.add_metric([str(value)], count)

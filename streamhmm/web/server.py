@@ -12,7 +12,7 @@ import logging
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -23,11 +23,9 @@ from streamhmm.errors import InputError
 from streamhmm.mqtt.credentials import secret
 from streamhmm.streams.config import Web
 from streamhmm.streams.history import FEATURES
-from streamhmm.streams.stream import read_record
+from streamhmm.streams.record import read_record
 from streamhmm.web.metrics import Metrics
-
-if TYPE_CHECKING:
-    from streamhmm.service.service import Service
+from streamhmm.web.watched import Watched
 
 PAGE_SIZE = 50
 _FILES = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}
@@ -63,7 +61,8 @@ def _is_address(host: str) -> bool:
 
 
 @contextlib.asynccontextmanager
-async def serving(service: "Service", settings: Web) -> AsyncIterator[None]:
+async def serving(service: Watched, settings: Web) -> AsyncIterator[str]:
+    """Gives the page's URL."""
     with ThreadPoolExecutor(1) as searcher:
         site = _Site(service, settings, searcher)
         app = web.Application(middlewares=[site.guard])
@@ -83,15 +82,17 @@ async def serving(service: "Service", settings: Web) -> AsyncIterator[None]:
                     f"cannot serve the page on {settings.address}: {error.strerror}"
                 ) from None
             host, port = runner.addresses[0][:2]
-            service.page_url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-            _log.info("The page is at %s", service.page_url)
-            yield
+            url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+            _log.info("The page is at %s", url)
+            yield url
         finally:
             await runner.cleanup()
 
 
 class _Site:
-    def __init__(self, service: "Service", settings: Web, searcher: ThreadPoolExecutor) -> None:
+    """The handlers, behind a check of the host and the token."""
+
+    def __init__(self, service: Watched, settings: Web, searcher: ThreadPoolExecutor) -> None:
         self._service, self._searcher, self._token = service, searcher, token_for(settings)
         self._hosts = {
             h.lower() for h in ("localhost", settings.socket_address[0], *settings.hosts)
@@ -140,7 +141,7 @@ class _Site:
             return web.Response(status=400, text="page must be a whole number\n")
         search = (request.query.get("search", "").strip(), int(page) * PAGE_SIZE, PAGE_SIZE)
         loop = asyncio.get_running_loop()
-        total, rows = await loop.run_in_executor(self._searcher, service.store.search, *search)
+        total, rows = await loop.run_in_executor(self._searcher, service.search, *search)
         streams = []
         for decoder, key, stored in rows:
             record, states = read_record(stored), service.fleet.plans[decoder].model.states
@@ -151,7 +152,7 @@ class _Site:
             )
         summary = {"online": service.online, "total": total, "pageSize": PAGE_SIZE}
         return _json(
-            summary | {"streams": streams, "problems": list(reversed(service.problems.latest))}
+            summary | {"streams": streams, "problems": list(reversed(service.reporter.latest))}
         )
 
     async def stream(self, request: web.Request) -> web.Response:

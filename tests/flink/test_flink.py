@@ -14,8 +14,9 @@ from pyflink.java_gateway import get_gateway
 from examples.flink_job import RECORD, environment, read_folder, write_folder
 from streamhmm.flink import decode
 from streamhmm.streams.config import Config
+from streamhmm.streams.events import Output
 from streamhmm.streams.fleet import Fleet
-from streamhmm.streams.output import Output
+from streamhmm.streams.messages import Encoder
 from streamhmm.streams.plan import plans_for
 from tests.support.fleets import NOW
 from tests.support.models import ROOT, level_model
@@ -75,12 +76,13 @@ def by_topic(messages):
 
 
 def in_one_process(config, inputs):
-    fleet = Fleet(plans_for(Config.load(config)), Output(""), lambda _: None, 100)
+    config = Config.load(config)
+    fleet = Fleet(plans_for(config), Output(), lambda _: None, 100)
     for topic, payload, moment in inputs:
         while (due := fleet.due()) is not None and due <= moment * 1000:
             fleet.wake_next(due)
         fleet.feed(topic, payload.encode(), False, moment * 1000, moment * 1000)
-    return [(topic, payload) for topic, payload, _ in fleet.out.messages]
+    return [(topic, payload) for topic, payload, _ in Encoder(config).drain(fleet.out, "", 0)]
 
 
 class Job:
@@ -181,9 +183,10 @@ def test_a_savepoint_restored_at_another_parallelism_changes_nothing(job):
     )
 
 
-def test_a_changed_model_flushes_under_its_old_names(job):
+def test_a_changed_model_flushes_under_its_old_names_and_is_announced_again(job):
     old, start = job.folder / "old.toml", NOW * 1000
-    old.write_text(CONFIG)
+    for path in (old, job.config):
+        path.write_text(f"home_assistant = true\n{CONFIG}")
     job.give(
         [
             ("diary/a", "walk", start),
@@ -192,12 +195,12 @@ def test_a_changed_model_flushes_under_its_old_names(job):
         ]
     )
     job.start(1, mode="process")
-    job.output(3)
+    job.output(4)
     savepoint = job.save_and_stop()
-    job.config.write_text(CONFIG.replace("weather.toml", "health.toml"))
+    job.config.write_text(old.read_text().replace("weather.toml", "health.toml"))
     job.give([("diary/a", "dizzy", start + 2500), ("the end", "", start + 99_000)])
     job.start(1, savepoint, previous=old, mode="process")
-    topics = by_topic(job.output(7))
+    topics = by_topic(job.output(9))
     job.client.cancel().result()
     assert [(m["index"], m["state"]) for m in topics["weather/a"]] == [
         (0, "sunny"),
@@ -205,6 +208,9 @@ def test_a_changed_model_flushes_under_its_old_names(job):
         (2, "fever"),
     ]
     assert topics["streamhmm/errors"][0]["field"] == "activity"
+    (sensors,) = (found for topic, found in topics.items() if topic.startswith("homeassistant/"))
+    assert sorted(s["options"] for s in sensors) == [["healthy", "fever"], ["rainy", "sunny"]]
+    assert not any("availability_topic" in sensor for sensor in sensors)
 
 
 def test_the_example_job_runs_as_it_is(job):

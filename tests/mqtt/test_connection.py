@@ -6,8 +6,9 @@ import pytest
 import trustme
 
 from streamhmm.errors import InputError
-from streamhmm.mqtt.connection import Lost, connect
+from streamhmm.mqtt.connection import connect
 from streamhmm.mqtt.credentials import settings_for
+from streamhmm.mqtt.link import Lost
 from streamhmm.streams.config import Broker, Config
 from streamhmm.tools.embedded_broker import free_port
 from tests.support.brokers import ROOMY, flood, running, until, watching, write_config

@@ -106,8 +106,9 @@ def test_each_device_from_its_message_to_its_state(name):
         bench.send(payload, topic)
     for _ in range(40):
         bench.wait(10)
-    assert (bench.states(output), bench.out.problems) == ([state], [])
-    assert {topic for topic, *_ in bench.out.messages} == {output, f"{output}/current"}
+    assert (bench.states(output), bench.problems) == ([state], [])
+    published = {topic for topic, *_ in bench.messages if not topic.startswith("homeassistant/")}
+    assert published == {output, f"{output}/current"}
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def test_what_is_ambiguous_or_no_number_is_refused(symbols, value):
 
 def test_a_feature_never_seen_is_reported_once_and_a_message_with_none_is_no_step():
     bench = Bench.of(level_model()).send({"Power": 1}).send({"Power": 1}).send(b"")
-    assert [problem["field"] for problem in bench.out.problems] == ["power"]
+    assert [problem.field for problem in bench.problems] == ["power"]
     assert (bench.on(), bench.out.outcomes) == ([], {"no_features": 3})
 
 
@@ -162,7 +163,7 @@ def test_a_key_from_the_payload_cannot_steer_the_topic(key):
     bench = Bench.of(level_model(), key={"id": "id"}, output="{id}/state").send(
         {"id": key, "power": 0}
     )
-    assert (bench.out.messages, bench.out.refusals) == ([], {"key": 1})
+    assert (bench.messages, bench.out.refusals) == ([], {"key": 1})
 
 
 plain = (
@@ -209,8 +210,7 @@ def test_any_message_is_counted_or_refused(messages, ticking, rich):
     )
     assert sum(bench.out.outcomes.values()) + refused == len(messages)
     assert all(
-        bench.on(topic) and "+" not in topic and "#" not in topic
-        for topic, *_ in bench.out.messages
+        bench.on(topic) and "+" not in topic and "#" not in topic for topic, *_ in bench.messages
     )
 
 

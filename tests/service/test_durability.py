@@ -8,6 +8,7 @@ import pytest
 
 from streamhmm.errors import InputError
 from streamhmm.mqtt.deliveries import Deliveries
+from streamhmm.service.store import opened
 from tests.support.brokers import Process, draining, flood, running, until, watching, write_config
 from tests.support.models import ROOT, level_model
 from tests.support.ordeals import Tally, ordeal, uninterrupted
@@ -233,3 +234,10 @@ async def test_another_placeholder_flushes_the_old_streams_and_leaves_no_ghost(m
         await until(lambda: any("device" in message for _, message in seen.messages))
     assert seen.on("out/a")[1]["reason"] == "flush"
     assert {m["device"]["name"] for _, m in seen.messages if "device" in m} == {"test x/a"}
+
+
+def test_each_commit_is_synced_to_disk(tmp_path):
+    """A kill cannot show this: only a power cut loses what the kernel has yet to write."""
+    full = 2
+    with opened(tmp_path) as store:
+        assert store._database.execute("PRAGMA synchronous").fetchone() == (full,)

@@ -200,3 +200,16 @@ def test_ticks_go_on_when_the_hosts_clock_is_put_back():
 def test_the_repeated_hour_is_the_one_nearer_to_arrival():
     first = read_time("2026-10-25 02:30", oslo := zone_named("Europe/Oslo"))
     assert read_time("2026-10-25 02:30", oslo, near=first + 3601 * 10**6) == first + 3600 * 10**6
+
+
+def test_a_count_that_restarts_far_back_is_no_message_out_of_order():
+    bench = Bench.of(level_model(), sequence="n")
+    for number in (500, 501, 7, 8, 12):
+        bench.send({"n": number, "power": 0})
+    assert [problem.cause[:7] for problem in bench.problems] == ["skips 3"]
+
+
+def test_a_value_is_held_for_exactly_its_limit():
+    bench = timed()
+    bench.read(10, 10).wait(50)
+    assert bench.ticks() == [(10, "on"), (20, "on"), (30, "on"), (40, "on"), (50, "off")]

@@ -16,6 +16,7 @@ import aiomqtt
 
 from streamhmm.mqtt.connection import connect
 from streamhmm.mqtt.sending import publish
+from streamhmm.service.running import run
 from streamhmm.service.service import prepared
 from streamhmm.streams.config import Broker, Config
 from streamhmm.tools.embedded_broker import free_port
@@ -84,7 +85,7 @@ def write_config(folder, url, top="", broker="", **decoder):
 async def running(config):
     """The service in this process, once it has subscribed."""
     with prepared(Config.load(config)) as service:
-        task = asyncio.create_task(service.run())
+        task = asyncio.create_task(run(service))
         try:
             await until(lambda: service.online or task.done())
             if task.done():

@@ -1,0 +1,69 @@
+"""What streams have to say. `messages.py` turns it into topics and JSON."""
+
+from collections import defaultdict
+
+import msgspec
+
+from streamhmm.inference.commits import Reason
+from streamhmm.readings.outcomes import Outcomes
+
+_LAG_BUCKETS = 18
+
+
+class Address(msgspec.Struct, frozen=True, gc=False):
+    """Which stream an event is about, and the topic that its states go to."""
+
+    decoder: str
+    stream: str
+    topic: str
+    states: list[str]
+
+
+class Committed(msgspec.Struct, frozen=True, gc=False):
+    """A step's final state. Times and durations are microseconds."""
+
+    address: Address
+    index: int
+    state: str
+    reason: Reason
+    lag: int
+    time: int
+    restart: bool
+    previous: str | None  # the state before a change, where only changes are published
+    previous_duration: int
+
+
+class Current(msgspec.Struct, frozen=True, gc=False):
+    """The best state now, which is provisional; or None once the sequence has ended."""
+
+    address: Address
+    index: int
+    state: str | None
+    time: int
+    probabilities: list[float] | None
+    surprise: float | None
+
+
+class Announced(msgspec.Struct, frozen=True, gc=False):
+    """A stream is new, or its states or topic may have changed."""
+
+    address: Address
+
+
+Event = Committed | Current | Announced
+
+
+class Output(Outcomes):
+    """Where streams put their events, which the owner takes away, and count their commits."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.events: list[Event] = []
+        self.reasons: defaultdict[str, int] = defaultdict(int)
+        self.lags = [0] * _LAG_BUCKETS  # by the lag's bit length
+        self.total_lag = 0
+
+    def count_commit(self, reason: Reason, lag: int) -> None:
+        self.reasons[reason] += 1
+        self.lags[lag.bit_length()] += 1
+        self.total_lag += lag

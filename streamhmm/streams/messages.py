@@ -1,0 +1,95 @@
+"""Events and problems as the MQTT messages that the service and Flink publish."""
+
+import msgspec
+
+from streamhmm.readings.times import SECOND, write_time
+from streamhmm.streams import discovery
+from streamhmm.streams.config import Config
+from streamhmm.streams.events import Committed, Current, Output
+from streamhmm.streams.problems import Reporter
+
+Message = tuple[str, bytes, bool]  # topic, payload, retained
+
+_to_json = msgspec.json.encode
+
+
+class _CommittedJson(msgspec.Struct, omit_defaults=True, gc=False):
+    decoder: str
+    stream: str
+    index: int
+    state: str
+    reason: str
+    lag: int
+    time: str
+    restart: bool = False
+    previous: str | None = None
+    previous_duration: float | None = None
+    epoch: str | None = None
+
+
+class _CurrentJson(msgspec.Struct, omit_defaults=True):
+    decoder: str
+    stream: str
+    state: str | None
+    index: int
+    time: str
+    probabilities: dict[str, float] | None = None
+    surprise: float | None = None
+    epoch: str | None = None
+
+
+class Encoder:
+    """Empties an `Output` into messages. Without `has_status`, nobody publishes a status topic."""
+
+    def __init__(self, config: Config, has_status: bool = True) -> None:
+        self.reporter = Reporter()
+        self._errors_topic = config.errors_topic
+        self._status_topic = config.status_topic
+        self._has_status = has_status
+        self._announces = config.home_assistant
+
+    def drain(self, out: Output, epoch: str, now: int) -> list[Message]:
+        messages = []
+        for event in out.events:
+            if isinstance(event, Committed):
+                messages.append(_committed(event, epoch))
+            elif isinstance(event, Current):
+                messages.append(_current(event, epoch))
+            elif self._announces:
+                sensor = discovery.sensor(event.address, self._status_topic, self._has_status)
+                messages.append((*sensor, True))
+        out.events.clear()
+        for report in self.reporter.drain(out, now):
+            messages.append((self._errors_topic, _to_json(report), False))
+        return messages
+
+
+def _committed(event: Committed, epoch: str) -> Message:
+    address = event.address
+    payload = _CommittedJson(
+        address.decoder,
+        address.stream,
+        event.index,
+        event.state,
+        event.reason,
+        event.lag,
+        write_time(event.time),
+        event.restart,
+        event.previous,
+        None if event.previous is None else event.previous_duration / SECOND,
+        epoch,
+    )
+    return address.topic, _to_json(payload), False
+
+
+def _current(event: Current, epoch: str) -> Message:
+    address = event.address
+    time = write_time(event.time)
+    payload = _CurrentJson(address.decoder, address.stream, event.state, event.index, time)
+    payload.epoch = epoch
+    if event.probabilities is not None and event.surprise is not None:
+        # One format for all the numbers is several times quicker than rounding each.
+        digits = ("%.4g " * len(address.states)) % tuple(event.probabilities)
+        payload.probabilities = dict(zip(address.states, map(float, digits.split()), strict=True))
+        payload.surprise = float(f"{min(event.surprise, 1e300):.6g}")  # JSON has no infinity
+    return f"{address.topic}/current", _to_json(payload), True
