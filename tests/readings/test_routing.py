@@ -275,3 +275,25 @@ def test_two_inputs_of_one_decoder_make_one_step_of_a_message():
 
 def test_a_payload_of_digits_up_to_the_limit_is_refused():
     assert Bench.of(level_model()).send(b"1" * 260_000 + b"x").out.refusals == {"value": 1}
+
+
+def test_overlapping_inputs_each_add_their_features():
+    heat = level_model().emissions[0].model_dump() | {"features": ["heat"]}
+    inputs = [{"topic": "a", "fields": {"power": "p"}}, {"topic": "a", "fields": {"heat": "h"}}]
+    bench = Bench.of(level_model(emissions=[*level_model().emissions, heat]), input=inputs)
+    assert bench.send({"p": 10, "h": 4}, "a").send({"p": 4, "h": 10}, "a").states() == ["on", "on"]
+
+
+@pytest.mark.parametrize(
+    ("emission", "value"),
+    [
+        ({"kind": "poisson", "rates": [[1], [2]]}, -1),
+        ({"kind": "poisson", "rates": [[1], [2]]}, 0.5),
+        ({"kind": "gaussian", "means": [[1], [2]], "variances": [[1], [1]]}, 1e200),
+        ({"kind": "categorical", "symbols": [0, 1], "probabilities": [[1, 0], [1, 0]]}, 1),
+    ],
+)
+def test_on_a_grid_a_value_that_no_state_produces_is_refused_and_never_held(emission, value):
+    bench = Bench.of(level_model(emissions=[emission | {"features": ["x"]}], period=10))
+    assert bench.send({"x": value}).wait(30).on() == []
+    assert [problem.field for problem in bench.problems] == ["x"]

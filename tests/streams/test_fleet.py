@@ -1,8 +1,14 @@
+import pytest
+
+from streamhmm.errors import InputError
 from streamhmm.model.scoring import Scorer
+from streamhmm.readings.outcomes import Refusal
 from streamhmm.streams import fleet as fleets
 from streamhmm.streams.config import DecoderConfig
 from streamhmm.streams.events import Output
 from streamhmm.streams.plan import Plan
+from streamhmm.streams.problems import Reporter
+from streamhmm.streams.record import read_record
 from tests.support.fleets import NOW, Bench
 from tests.support.models import level_model
 
@@ -27,3 +33,37 @@ def test_on_a_grid_only_ticks_are_scored(monkeypatch):
     for _ in range(30):
         bench.wait(1).send(10)
     assert len(scored) == len(bench.on()) == 2
+
+
+def test_an_idle_stream_stays_in_memory_while_a_timer_waits_for_it():
+    config = DecoderConfig(name="d", input="in/{id}", output="out/{id}", max_delay=10**6)
+    fleet = fleets.Fleet([Plan(config, level_model())], Output(), {}.get, room=100)
+    fleet.feed("in/settled", b"0", False, NOW * 10**6, 0)
+    fleet.feed("in/pending", b"5", False, NOW * 10**6, 0)
+    fleet.evict(idle_since=(NOW + 1) * 10**6)
+    assert list(fleet.resident) == [("d", "pending")]
+
+
+def test_any_changed_byte_of_a_stored_stream_is_noticed():
+    (stored,) = Bench.of(level_model(period=10)).send(5).stored.values()
+    for at in range(len(stored)):
+        with pytest.raises(InputError, match="damaged"):
+            read_record(stored[:at] + bytes([stored[at] ^ 1]) + stored[at + 1 :])
+
+
+def test_a_stream_keeps_the_counts_of_only_so_many_topics():
+    bench = Bench.of(level_model(), input="in/#", sequence="n")
+    sizes = [
+        len(bench.send({"n": 1, "power": 0}, f"in/{n:03}").stored["d", "d"]) for n in range(100)
+    ]
+    assert sizes[-1] < sizes[20] + 20
+
+
+def test_reports_are_rationed_and_the_ration_comes_back():
+    reporter, out = Reporter(), Output()
+    sent = []
+    for seconds, count in ((0, 60), (3, 10)):
+        for _ in range(count):
+            out.report("d", "in", Refusal("value", "is bad"))
+        sent.append(reporter.drain(out, (NOW + seconds) * 10**6))
+    assert ([len(reports) for reports in sent], sent[1][0]["unreported"]) == ([50, 3], 10)

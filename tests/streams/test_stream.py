@@ -213,3 +213,24 @@ def test_a_value_is_held_for_exactly_its_limit():
     bench = timed()
     bench.read(10, 10).wait(50)
     assert bench.ticks() == [(10, "on"), (20, "on"), (30, "on"), (40, "on"), (50, "off")]
+
+
+def test_a_state_before_a_gap_lasted_only_until_its_last_step():
+    bench = timed(publish="changes")
+    for t in (10, 20, 2000, 2020):
+        bench.read(t, 0)
+    assert bench.on()[1].items() >= {"restart": True, "previous_duration": 110}.items()
+
+
+def test_held_values_that_fit_no_state_together_still_make_a_tick():
+    def switch(name, table):
+        return {
+            "kind": "categorical",
+            "features": [name],
+            "symbols": [0, 1],
+            "probabilities": table,
+        }
+
+    emissions = [switch("a", [[1, 0], [0, 1]]), switch("b", [[1, 0], [0, 1]])]
+    bench = Bench.of(level_model(emissions=emissions, period=10)).wait(1).send({"a": 0, "b": 1})
+    assert (len(bench.wait(10).on()), bench.out.refusals) == (1, {"value": 1})

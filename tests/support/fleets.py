@@ -15,8 +15,8 @@ class Bench:
     """Every stream goes through its stored form between any two calls."""
 
     def __init__(self, config, plans):
-        self.out, self.clock, self._stored, self.messages = Output(), 0.0, {}, []
-        self.fleet = Fleet(plans, self.out, self._stored.get, room=100)
+        self.out, self.clock, self.stored, self.messages = Output(), 0.0, {}, []
+        self.fleet = Fleet(plans, self.out, self.stored.get, room=100)
         self._encoder, self.problems = Encoder(config), []
 
     @classmethod
@@ -44,7 +44,7 @@ class Bench:
         self.problems += self.out.problems
         self.out.problems.clear()
         self.messages += self._encoder.drain(self.out, "e", 0)
-        self._stored |= {name: stream.dump() for name, stream in self.fleet.changed.items()}
+        self.stored |= {name: stream.dump() for name, stream in self.fleet.changed.items()}
         self.fleet.changed.clear()
         self.fleet.resident.clear()
         return self
