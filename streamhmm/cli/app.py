@@ -47,16 +47,7 @@ def _options(
     """Turn noisy sensor streams into states, with a hidden Markov model."""
 
 
-class _Unwanted:
-    """Numba and Arrow load these if they are installed, which is slower than most commands."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "scipy"):
-            raise ModuleNotFoundError(f"streamhmm's commands do not use {name}", name=name)
-
-
 def main() -> None:
-    sys.meta_path.insert(0, _Unwanted())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s")
     logging.getLogger("streamhmm").setLevel(logging.INFO)

@@ -9,13 +9,27 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Kernel = Callable[..., Any]
 
-# Numba's cache misses an edit to a callee in another file, so each name carries all the sources.
+# Numba's cache ignores edits to a callee in another file, so kernel names hold this checksum.
 _SOURCES = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
 _njit: Any = functools.partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 _log = logging.getLogger("streamhmm")
+
+
+class _Cache(FunctionCache):
+    """Numba's disk cache, loading a kernel without first setting up the compiler.
+
+    Numba's `load_overload` refreshes the target context, which starts its allocator and imports
+    all that it can compile, scipy.linalg included. Our kernels allocate nothing, and the context
+    links C's maths functions when it is made. On a miss, the compiler does its own refresh.
+    """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
 
 def inline(function: Kernel) -> Kernel:
@@ -29,7 +43,7 @@ def kernel(function: Kernel, *variant: object, nogil: bool = True) -> Kernel:
     function.__qualname__ = "_".join(map(str, (function.__name__, *variant, f"{_SOURCES:x}")))
     compiled: Kernel = _njit(nogil=nogil, _nrt=False)(function)
     try:
-        compiled.enable_caching()  # type: ignore[attr-defined]
+        compiled._cache = _Cache(function)  # type: ignore[attr-defined]
     except RuntimeError:
         _say_once("No folder is writable for compiled kernels: set NUMBA_CACHE_DIR to start faster")
     return compiled
@@ -51,6 +65,8 @@ def _say_once(text: str) -> None:
 
 
 class _Announcer(event.Listener):
+    """Tells the user why the first run pauses."""
+
     def on_start(self, event: Any) -> None:
         if event.data["dispatcher"].py_func.__module__.startswith(__package__):
             _say_once("Compiling kernels for this machine. It takes a few seconds, once.")

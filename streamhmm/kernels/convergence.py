@@ -96,7 +96,7 @@ def _trace(memory: Pointer, psi: Pointer, out: Pointer, oldest: int, step: int, 
     """Commit the one path that leads to `state` at `step`."""
     entries, mask = memory[STATES] + 1, memory[CAPACITY] - 1
     out[step], shift = state, 8 * state
-    if entries <= 9:  # a row is one word, and a shift waits for the last less long than a load does
+    if entries <= 9:  # a row fits one word, and a chain of shifts is faster than one of loads
         for earlier in range(step - 1, oldest - 1, -1):
             shift = (word(ahead(psi, (earlier & mask) * entries)) << 3) >> shift & 0x38
             out[earlier] = shift >> 3

@@ -25,7 +25,7 @@ from streamhmm.kernels.vectors import (
 
 # Planes of `parameters`, which is [feature, plane, state].
 OFFSET, CENTRE, SCALE, POWER, CEILING = range(5)
-LEAST_SCORE = 1e-6  # a classifier's 0 is a strong opinion, not a veto
+LEAST_SCORE = 1e-6  # so that a classifier's 0 does not rule a state out
 
 
 @specialised
@@ -66,7 +66,7 @@ def gaussian_or_t(lanes: int, heavy: bool) -> Kernel:
                             cost = planes[at + POWER * count] * log(1.0 + cost)
                             ceiling = planes[at + CEILING * count]
                             cost = where(cost < ceiling, cost, ceiling)
-                            cost += 0.0 * value  # infinity is no glitch: NaN gets it refused
+                            cost += 0.0 * value  # NaN for an infinite value, so it is refused
                         score += planes[at + OFFSET * count] - cost
                 out[t * count + k] = score
 

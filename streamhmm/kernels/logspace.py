@@ -1,4 +1,4 @@
-"""Forward and backward passes for chains with zeros, where an underflow would be for good.
+"""Forward and backward passes for chains with zeros, where an underflow would be permanent.
 
 A state's probability is mass × exp(level). The level follows the best path into the state and the
 mass, at least 1, counts the others, so no step waits for a logarithm or an exponential of the step

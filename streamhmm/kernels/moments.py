@@ -43,18 +43,14 @@ def powers(lanes: int, heavy: bool) -> Kernel:
                     mass, first, second = out[at], out[at + count], out[at + 2 * count]
                     for t in range(begin, min(begin + _BLOCK, len(x))):
                         if not isnan(values[t * features + d]):
-                            share, deviation = (
-                                weight[t * count + k],
-                                values[t * features + d] - middle,
-                            )
+                            share = weight[t * count + k]
+                            deviation = values[t * features + d] - middle
                             if heavy:
                                 share /= 1.0 + damp[d * count + k] * deviation * deviation
                             moment = share * deviation
-                            mass, first, second = (
-                                mass + share,
-                                first + moment,
-                                second + moment * deviation,
-                            )
+                            mass = mass + share
+                            first = first + moment
+                            second = second + moment * deviation
                     out[at], out[at + count], out[at + 2 * count] = mass, first, second
 
     return powers

@@ -101,8 +101,8 @@ def narrow(
     t = begin
     while t < end:
         delta = predicted + table[rows[t]]
-        # A step waits for the one before, so its longest chain of operations is what it costs.
-        # Pairs halve that chain, and few lanes are quicker spread out than folded together.
+        # Each step depends on the last, so its cost is its longest chain of dependent operations.
+        # Comparing in pairs halves that chain. With few lanes, broadcasting beats a reduction.
         top = fill(delta, greatest(delta))
         if len(delta) == 4:
             top = larger(

@@ -20,25 +20,29 @@ _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 
 class _Laned(types.Type):
+    """A Numba type with a fixed number of lanes."""
+
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         super().__init__(f"{type(self).__name__}{lanes}")
 
 
 class _Vector(_Laned):
-    pass
+    """A float64 in each lane."""
 
 
 class _Mask(_Laned):
-    pass
+    """The result of a comparison in each lane."""
 
 
 class _Tiles(_Laned):
-    pass
+    """A pointer to float64 memory, indexed in whole vectors."""
 
 
 def _represent(kind: type, form: Callable[[int], Any]) -> None:
     class Representation(models.PrimitiveModel):
+        """How LLVM holds a value of the type."""
+
         def __init__(self, manager: Any, laned: _Laned) -> None:
             super().__init__(manager, laned, form(laned.lanes))
 
