@@ -1,5 +1,6 @@
 """Models for tests and benchmarks, and their twins in hmmlearn."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,14 @@ SHAPES = ["dense", "sticky", "zeros", "ties", "onward", "sparse", "apart"]
 
 
 def recording(name):
-    """A public recording, which is not ours to ship. It is looked for beside the checkout."""
+    """A public recording, which is not ours to ship. It is looked for beside the checkout.
+
+    Without it a test is skipped, except in CI, where a skip would go unnoticed.
+    """
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
-        pytest.skip(f"the public recording {name} is not on this machine")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"the public recording {name} is not on this machine")
     return path
 
 
