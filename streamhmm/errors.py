@@ -25,5 +25,7 @@ def quote(value: object) -> str:
 
 def listing(values: Iterable[object], most: int = 20) -> str:
     quoted = [quote(value) for value in values]
+    if not quoted:
+        return "nothing"
     more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more if quoted else "nothing"
+    return ", ".join(quoted[:most]) + more

@@ -103,7 +103,7 @@ def fit(
         if isinstance(kinds, dict):
             spelled = {loose(feature.name): feature.name for feature in training.features}
             kinds = {spelled.get(loose(name), name): family for name, family in kinds.items()}
-        problem = pose(training.features, data.values, data.begins, kinds, components, gather=True)
+        problem = pose(training.features, data.values, data.begins, kinds, components)
     wanted: int | list[str] | None = (
         int(states) if states and re.fullmatch(r"-?\d+", states) else _names(states) or None
     )

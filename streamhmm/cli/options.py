@@ -71,10 +71,10 @@ def chosen_decoder(config: "Config", name: str | None) -> "DecoderConfig":
 def features_if_fitted(decoder: "DecoderConfig") -> list["Feature"] | None:
     """None until the decoder's model exists."""
     from streamhmm.model.model import Model
-    from streamhmm.model.scoring import features_of
+    from streamhmm.model.scoring import scorer_of
 
     if decoder.model and decoder.model.exists():
-        return features_of(Model.load(decoder.model).emissions)
+        return scorer_of(Model.load(decoder.model)).features
     return None
 
 

@@ -13,6 +13,8 @@ from streamhmm.kernels.packing import Flags
 
 
 class Reason(StrEnum):
+    """Why a step's state became final."""
+
     CONVERGED = "converged"  # equal to the offline Viterbi path, whatever follows
     LAG = "lag"  # forced by a bound
     FLUSH = "flush"  # the best path so far
@@ -22,6 +24,8 @@ REASONS = tuple(Reason)
 
 
 class Commit(msgspec.Struct, frozen=True, gc=False):
+    """The final state of one step."""
+
     index: int
     state: str
     reason: Reason
@@ -39,7 +43,9 @@ class Commits(Sequence[Commit]):
     """Consecutive commits from index `first`, held as one array until they are asked for."""
 
     def __init__(self, names: Sequence[str], first: int, codes: NDArray[np.int32]) -> None:
-        self._names, self.first, self._codes = names, first, codes
+        self._names = names
+        self.first = first
+        self._codes = codes
 
     @property
     def states(self) -> NDArray[np.int32]:

@@ -137,10 +137,12 @@ class Decoder:
     def push_encoded(self, encoded: Encoded, begins: Flags | None = None) -> Commits:
         """`push_many`, with a `reset` before each step where `begins` is set."""
         trellis, tracker = self._trellis, self._tracker
-        scorer, first, written = trellis.engine.scorer, trellis.head[OLDEST], 0
+        scorer = trellis.engine.scorer
+        first = trellis.head[OLDEST]
+        written = 0
         codes = np.empty(self.pending + len(encoded), np.int32)
         begins = np.zeros(len(encoded), np.bool_) if begins is None else begins
-        # A table is checked before it is used, so only a later one can find us half way.
+        # Each table is checked before use, so a rollback is needed only if there are several.
         before = None if scorer.is_one_table(encoded) else trellis.contents()
         tracked = (tracker.dump(), tracker.surprise) if tracker and before else None
         try:
@@ -165,7 +167,7 @@ class Decoder:
         )
 
     def expire(self, through: int) -> list[Commit]:
-        """`flush`, on behalf of a bound on delay."""
+        """`flush` up to an index, with the reason `lag`."""
         return self._force(through, LAG)
 
     def provisional(self) -> list[Commit]:

@@ -42,7 +42,9 @@ def path_through(engine: Engine, encoded: Encoded, begins: Flags) -> tuple[Codes
     path = np.empty(len(encoded), np.int32)
 
     def decode(share: slice) -> float:
-        trellis, written, flags = Trellis(engine, None), share.start, begins[share]
+        trellis = Trellis(engine, None)
+        written = share.start
+        flags = begins[share]
         for at, table, rows in engine.scorer.tables(encoded[share], share.start):
             written += trellis.steps(table, rows, flags[at : at + len(rows)], path[written:])
         path[written : share.stop] = trellis.force(len(path), FLUSH)

@@ -11,6 +11,8 @@ _NO_MOVES = np.zeros(0)
 
 
 class Passes:
+    """Forward-backward for one chain: scaled, or in logarithms if a transition is near zero."""
+
     def __init__(self, start: Floats, transitions: Floats) -> None:
         self.states, self.width = len(start), width_for(len(start))
         self.in_logs = transitions.min() < scaled.SMALLEST_TRANSITION
@@ -55,9 +57,8 @@ class Passes:
         """The same, and the expected number of each transition."""
         moves = aligned(self.width**2)
         self._backward(self.chain, filtered, begins, moves, self._spare())
-        square = (
-            moves.reshape(-1, self.width, self.lanes).transpose(1, 0, 2).reshape(self.width, -1)
-        )
+        by_source = moves.reshape(-1, self.width, self.lanes).transpose(1, 0, 2)
+        square = by_source.reshape(self.width, -1)
         return square[: self.states, : self.states]
 
     def _spare(self) -> Floats:

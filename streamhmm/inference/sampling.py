@@ -9,6 +9,7 @@ from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.sampling import walk
 from streamhmm.model.model import Model
+from streamhmm.model.scoring import scorer_of
 
 
 def sample(model: Model, steps: int, seed: int | None = None) -> tuple[Integers, NDArray[Any]]:
@@ -26,4 +27,7 @@ def sample(model: Model, steps: int, seed: int | None = None) -> tuple[Integers,
     parts = [emission.sample(path, random) for emission in model.emissions]
     numeric = all(part.dtype.kind in "if" for part in parts)
     values = np.concatenate(parts, axis=1, dtype=None if numeric or len(parts) == 1 else object)
+    if model.feature_order:
+        columns = np.concatenate(scorer_of(model).columns)
+        values = values.take(np.argsort(columns), axis=1)
     return path, values[:, 0] if values.shape[1] == 1 else values

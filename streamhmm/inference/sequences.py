@@ -14,7 +14,7 @@ from streamhmm.kernels.packing import Flags
 
 _A = TypeVar("_A")
 _R = TypeVar("_R")
-_POOL = "streamhmm"  # work that is already on one of these threads does not divide again
+_POOL = "streamhmm"  # the threads' name, by which nested calls know to run serially
 _WORTH_A_THREAD = 1 << 17  # steps × states
 
 

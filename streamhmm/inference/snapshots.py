@@ -17,6 +17,8 @@ _OPENING = _MAGIC + bytes([_VERSION])
 
 
 class Snapshot(msgspec.Struct, array_like=True, gc=False):
+    """A decoder's saved state, with its fields in their stored order."""
+
     fingerprint: bytes
     kept: tuple[int, int, int, int, int, int]
     predicted: bytes
@@ -57,7 +59,7 @@ def damaged() -> InputError:
 
 
 def _in_range(snapshot: Snapshot, engine: Engine) -> bool:
-    """Kernels check no bounds, so nothing that they follow may be taken on trust."""
+    """Kernels check no bounds, so every size and index is checked here."""
     score, steps, oldest, restart, best, max_lag = snapshot.kept
     return (
         0 <= oldest <= steps < 1 << 62

@@ -6,20 +6,24 @@ from streamhmm.inference import snapshots
 from streamhmm.inference.passes import Passes
 from streamhmm.kernels.packing import Flags, Floats, Integers
 
-_FIRST, _CLEAR, _SET = np.zeros(1, np.int64), np.zeros(1, np.bool_), np.ones(1, np.bool_)
+_FIRST = np.zeros(1, np.int64)
+_CLEAR = np.zeros(1, np.bool_)
+_SET = np.ones(1, np.bool_)
 
 
 class Tracker:
+    """Runs the forward pass over one stream, keeping only its latest step."""
+
     __slots__ = ("_last", "_passes", "_state", "surprise")
 
     def __init__(self, passes: Passes) -> None:
         self._passes = passes
-        self._state = passes.carry().copy()  # not a view of a larger block: there may be many
+        self._state = passes.carry().copy()  # a copy drops the alignment padding, saving memory
         self._last = self._state[-1:]  # the latest filtered row
         self.surprise = 0.0
 
     def step(self, row: Floats, begins: bool) -> None:
-        # The kernel sets the flag at a break, so a clear one is shared only where none can occur.
+        # The log-space kernel sets the flag when no path survives, so it needs its own copy.
         clear = np.zeros(1, np.bool_) if self._passes.in_logs else _CLEAR
         self._advance(row[None], _FIRST, _SET if begins else clear)
 

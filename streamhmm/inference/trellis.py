@@ -38,6 +38,8 @@ def engine_of(model: Model) -> Engine:
 
 
 class Trellis:
+    """One stream's Viterbi scores and pending backpointers, in one packed buffer."""
+
     __slots__ = ("engine", "head", "memory")
 
     def __init__(self, engine: Engine, max_lag: int | None) -> None:
@@ -47,20 +49,21 @@ class Trellis:
 
     def contents(self) -> tuple[list[int], bytes, bytes]:
         """All that the future depends on: header numbers, the prediction, and pending rows of ψ."""
-        head, data, pending = self.head, self.head.cast("B"), b""
+        head = self.head
+        data = head.cast("B")
+        pending = b""
         if head[OLDEST] != head[STEPS]:
-            row, first, capacity = self.engine.row_bytes, head[PSI], head[CAPACITY]
+            row = self.engine.row_bytes
+            first = head[PSI]
+            capacity = head[CAPACITY]
             begin, end = head[OLDEST] % capacity * row, head[STEPS] % capacity * row
             ring = data[first : first + capacity * row]
             pending = (
                 ring[begin:end].tobytes() if begin < end else b"".join((ring[begin:], ring[:end]))
             )
         at = head[PREDICTED]
-        return (
-            head[: slots.KEPT].tolist(),
-            data[at : at + len(self.engine.start)].tobytes(),
-            pending,
-        )
+        predicted = data[at : at + len(self.engine.start)].tobytes()
+        return head[: slots.KEPT].tolist(), predicted, pending
 
     def lay_out(self, kept: list[int], predicted: bytes, pending: bytes, room: int = 1) -> None:
         """Take on `contents`, in a ring with room for that many more steps."""
@@ -99,7 +102,9 @@ class Trellis:
         if result == decoding.FULL:
             self.grow()
             return self.step(row)
-        return [result] if result >= 0 else self.codes(-1 - result) if result < -1 else []
+        if result >= 0:
+            return [result]
+        return self.codes(-1 - result) if result < -1 else []
 
     def steps(self, table: Floats, rows: Integers, begins: Flags, out: Codes) -> int:
         """Take many steps, writing commits to `out`. Returns how many there are."""

@@ -17,11 +17,14 @@ from streamhmm.model.scoring import Encoded, Scorer
 
 TOLERANCE = 1e-7  # the gain in log-likelihood a step below which it has converged
 ABSENT_BELOW = 0.5  # expected steps
-_LEAST = 1e-30  # keeps what is allowed possible, and the passes off logarithms
+_LEAST = 1e-30  # an allowed probability stays above this, so the faster, scaled passes still apply
+_LABEL = "\0label"  # no feature of a model can have this name
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A model's parameters during learning, and how far learning has come."""
+
     start: Floats
     transitions: Floats
     emissions: list[Emission]
@@ -30,17 +33,18 @@ class Estimate:
     iterations: int = 0
     converged: bool = False
 
-    def scorer(self) -> Scorer:
-        return Scorer(self.emissions, len(self.start))
+    def scorer(self, data: TrainingSet) -> Scorer:
+        return Scorer(self.emissions, len(self.start), data.names)
 
-    def likelihood_of(self, problem: TrainingSet) -> float:
-        return Passes(self.start, self.transitions).filter(
-            self.scorer(), problem.encoded, problem.begins.copy()
-        )
+    def likelihood_of(self, data: TrainingSet) -> float:
+        passes = Passes(self.start, self.transitions)
+        return passes.filter(self.scorer(data), data.encoded, data.begins.copy())
 
 
 @dataclass(frozen=True)
 class Expectation:
+    """The result of an E-step: how often each state and transition is expected to occur."""
+
     log_likelihood: float
     weights: Floats  # [step, padded state]
     moves: Floats  # [state, next state]
@@ -49,56 +53,58 @@ class Expectation:
 
 
 def expect(
-    problem: TrainingSet,
+    data: TrainingSet,
     estimate: Estimate,
     labels: Integers | None = None,
-    spent: Expectation | None = None,
+    previous: Expectation | None = None,
 ) -> Expectation:
-    """A label is one more observation, which only its own state can produce.
+    """The E-step. A label counts as one more feature, which only its own state can produce.
 
-    `spent` gives up its table of weights, which is quicker to write over than to allocate.
+    The weights of `previous` are overwritten, which is quicker than allocating new ones.
     """
-    states, emissions = len(estimate.start), estimate.emissions
-    encoded: Encoded = problem.encoded
-    if labels is not None:
+    states = len(estimate.start)
+    encoded: Encoded = data.encoded
+    if labels is None:
+        scorer = estimate.scorer(data)
+    else:
         certain = Categorical.model_construct(
-            features=["label"], symbols=list(range(states)), probabilities=np.eye(states).tolist()
+            features=[_LABEL], symbols=list(range(states)), probabilities=np.eye(states).tolist()
         )
-        emissions = [*emissions, certain]
-        encoded = np.column_stack([problem.x, np.where(labels < 0, np.nan, labels)])
-    passes, scorer = Passes(estimate.start, estimate.transitions), Scorer(emissions, states)
-    weights = spent.weights if spent else passes.rows(len(encoded))
+        scorer = Scorer([*estimate.emissions, certain], states, [*data.names, _LABEL])
+        encoded = np.column_stack([data.x, np.where(labels < 0, np.nan, labels)])
+    passes = Passes(estimate.start, estimate.transitions)
+    weights = previous.weights if previous else passes.rows(len(encoded))
 
     def part(share: slice) -> tuple[float, Floats]:
-        begins = problem.begins[share].copy()
+        begins = data.begins[share].copy()
         total = passes.filter(scorer, encoded[share], begins, weights[share], share.start)
         return total, passes.smooth_and_count(weights[share], begins)
 
-    totals, moves = zip(*in_parallel(part, shares(problem.begins, states)), strict=True)
+    totals, moves = zip(*in_parallel(part, shares(data.begins, states)), strict=True)
     if sum(totals) == -inf:
         raise InputError("the observations need a start or a transition that the model forbids")
     flows = sum(moves[1:], moves[0])
-    firsts = weights[np.flatnonzero(problem.begins), :states].sum(axis=0)
+    firsts = weights[np.flatnonzero(data.begins), :states].sum(axis=0)
     visits = flows.sum(axis=0) + firsts
-    # A state that the data lacks would be drawn, by slivers of weight, onto one that it has.
+    # Freeze states with almost no expected visits, or EM moves them onto another state's data.
     if (absent := np.flatnonzero(visits < ABSENT_BELOW)).size:
         weights[:, absent] = flows[absent] = 0
     return Expectation(sum(totals), weights, flows, firsts, visits)
 
 
 def maximise(
-    problem: TrainingSet, estimate: Estimate, expected: Expectation, emissions: bool
+    data: TrainingSet, estimate: Estimate, expected: Expectation, keep_emissions: bool
 ) -> Estimate:
-    states = len(estimate.start)
-    evidence = problem.evidence(expected.weights, states, estimate.tied)
+    """The M-step."""
+    emissions = estimate.emissions
+    if not keep_emissions:
+        evidence = data.evidence(expected.weights, len(estimate.start), estimate.tied)
+        emissions = [e.updated(seen) for e, seen in zip(emissions, evidence, strict=True)]
     return replace(
         estimate,
         start=rescaled(expected.firsts, estimate.start),
         transitions=rescaled(expected.moves, estimate.transitions),
-        emissions=[
-            e.updated(seen) if emissions else e
-            for e, seen in zip(estimate.emissions, evidence, strict=True)
-        ],
+        emissions=emissions,
         iterations=estimate.iterations + 1,
     )
 
@@ -109,43 +115,43 @@ def rescaled(counts: Floats, old: Floats, extra: float = 0.0) -> Floats:
     A row with no counts stays as it was.
     """
     counts = (counts + extra * counts.any(axis=-1, keepdims=True)) * (old > 0)
-    shares = ratio(counts, counts.sum(axis=-1, keepdims=True), old)
-    return np.asarray(np.maximum(shares, _LEAST * (old > 0)))
+    probabilities = ratio(counts, counts.sum(axis=-1, keepdims=True), old)
+    return np.asarray(np.maximum(probabilities, _LEAST * (old > 0)))
 
 
 def run_em(
-    problem: TrainingSet,
+    data: TrainingSet,
     estimate: Estimate,
     max_iterations: int,
     stepped: Callable[[], None],
     labels: Integers | None = None,
-    emissions: bool = True,
+    keep_emissions: bool = False,
 ) -> tuple[Estimate, Expectation]:
     """Until it converges or `iterations` reaches the limit. Gives the last expectation too."""
     before, expected = -inf, None
     while True:
-        expected = expect(problem, estimate, labels, expected)
-        converged = abs(expected.log_likelihood - before) < TOLERANCE * len(problem.begins)
+        expected = expect(data, estimate, labels, expected)
+        converged = abs(expected.log_likelihood - before) < TOLERANCE * len(data.begins)
         estimate = replace(estimate, log_likelihood=expected.log_likelihood, converged=converged)
         if converged or estimate.iterations >= max_iterations:
             return estimate, expected
-        estimate, before = maximise(problem, estimate, expected, emissions), expected.log_likelihood
+        before = expected.log_likelihood
+        estimate = maximise(data, estimate, expected, keep_emissions)
         stepped()
         if estimate.iterations == max_iterations:
-            return replace(estimate, log_likelihood=estimate.likelihood_of(problem)), expected
+            return replace(estimate, log_likelihood=estimate.likelihood_of(data)), expected
 
 
 def counted(
-    problem: TrainingSet, path: Integers, states: int, full: bool = False, tied: bool = False
+    data: TrainingSet, path: Integers, states: int, full: bool = False, tied: bool = False
 ) -> Estimate:
     """An estimate from a state for each step, or -1 for none. Nothing in it is impossible."""
-    pairs = (path[:-1] >= 0) & (path[1:] >= 0) & ~problem.begins[1:]
+    pairs = (path[:-1] >= 0) & (path[1:] >= 0) & ~data.begins[1:]
     moves = np.bincount(path[:-1][pairs] * states + path[1:][pairs], minlength=states**2) + 1.0
     moves = moves.reshape(states, states)
-    emissions = problem.emissions(one_hot(path, states), states, full, tied)
-    return Estimate(
-        np.full(states, 1 / states), moves / moves.sum(axis=1, keepdims=True), emissions, tied
-    )
+    emissions = data.emissions(one_hot(path, states), states, full, tied)
+    transitions = moves / moves.sum(axis=1, keepdims=True)
+    return Estimate(np.full(states, 1 / states), transitions, emissions, tied)
 
 
 def one_hot(path: Integers, states: int) -> Floats:

@@ -1,90 +1,100 @@
-"""From a caller's columns to a learning problem: which family each column gets."""
+"""Which family each of a caller's columns gets, and which columns share an emission."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 
 import numpy as np
 
 from streamhmm.errors import InputError, ObservationError, listing, quote
 from streamhmm.kernels.packing import Flags, Floats
 from streamhmm.learning.training_set import SAMPLE, Group, TrainingSet
-from streamhmm.model.observations import (
-    Feature,
-)
+from streamhmm.model.families import BY_KIND
+from streamhmm.model.observations import Feature
 
-KINDS = ("gaussian", "categorical", "poisson", "student_t", "mixture")
+KINDS = tuple(kind for kind, family in BY_KIND.items() if family.learnable)
 Kinds = str | Mapping[str, str] | None
 
 
 def pose(
-    features: Sequence[Feature],
-    x: Floats,
-    begins: Flags,
-    kinds: Kinds,
-    components: int,
-    gather: bool = False,
+    features: Sequence[Feature], x: Floats, begins: Flags, kinds: Kinds, components: int
 ) -> TrainingSet:
-    """Neighbouring columns of one family share an emission. `gather` makes them all neighbours."""
+    """A training set in which the numeric columns of each family share one emission.
+
+    The features keep their order, and the emissions are in the order of their first columns.
+    """
+    for name, count in Counter(feature.name for feature in features).items():
+        if count > 1:
+            raise InputError(f"feature {quote(name)} appears {count} times; give each its own name")
+    asked = _kinds_by_name(features, kinds)
+    if components < 1:
+        raise InputError("a mixture needs at least one component")
+    features = list(features)
+    encoded = np.array(x, np.float64, order="C")
+    groups: list[Group] = []
+    for column, feature in enumerate(features):
+        family = BY_KIND[_choose_kind(feature, x[:, column], asked.get(feature.name))]
+        if family.symbolic and feature.symbols is None:
+            features[column], encoded[:, column] = _as_symbols(feature.name, x[:, column])
+        group = next((group for group in groups if group.family is family), None)
+        if group is None or family.symbolic:
+            groups.append(Group(family, [column]))
+        else:
+            group.columns.append(column)
+    return TrainingSet(features, groups, encoded, begins, components)
+
+
+def _kinds_by_name(features: Sequence[Feature], kinds: Kinds) -> Mapping[str, str | None]:
+    """A single kind applies to every numeric feature."""
     names = [feature.name for feature in features]
-    asked = (
-        dict(kinds)
-        if isinstance(kinds, Mapping)
-        else {f.name: kinds for f in features if not f.symbols}
-    )
+    numeric = [feature.name for feature in features if not feature.symbols]
+    asked = kinds if isinstance(kinds, Mapping) else dict.fromkeys(numeric, kinds)
     for name, kind in asked.items():
         if name not in names or kind not in (*KINDS, None):
             raise InputError(
                 f"cannot fit {quote(name)} as {quote(kind)};"
                 f" the features are {listing(names)}, and the kinds {listing(KINDS)}"
             )
-    if components < 1:
-        raise InputError("a mixture needs at least one component")
-    columns = [
-        _typed(feature, x[:, n], asked.get(feature.name)) for n, feature in enumerate(features)
-    ]
-    if gather:
-        columns.sort(key=lambda column: (column[0] == "categorical", column[0]))
-    groups = []
-    for kind, alike in groupby(columns, key=lambda column: column[0]):
-        members = [feature for _, feature, _ in alike]
-        groups += (
-            [Group(kind, [f]) for f in members] if kind == "categorical" else [Group(kind, members)]
-        )
-    return TrainingSet(
-        groups, np.stack([values for *_, values in columns], axis=1), begins, components
-    )
+    return asked
 
 
-def _typed(feature: Feature, values: Floats, kind: str | None) -> tuple[str, Feature, Floats]:
-    name, seen = quote(feature.name), values[~np.isnan(values)]
+def _choose_kind(feature: Feature, values: Floats, asked: str | None) -> str:
+    """The kind that was asked for, if the values allow it, or else the one that they suggest."""
+    name = quote(feature.name)
+    seen = values[~np.isnan(values)]
     if not len(seen):
         raise InputError(f"feature {name} has no values; leave it out")
     if feature.symbols is not None:
-        if kind not in ("categorical", None):
-            raise InputError(f"feature {name} holds text, so it cannot be {kind}")
-        return "categorical", feature, values
-    low, high, whole = seen.min(), seen.max(), seen == np.round(seen)
+        if asked not in ("categorical", None):
+            raise InputError(f"feature {name} holds text, so it cannot be {asked}")
+        return "categorical"
+    low, high = seen.min(), seen.max()
+    whole = seen == np.round(seen)
     if max(-low, high) > 1e100:
         raise ObservationError(
             f"feature {name} holds {max(low, high, key=abs):g}, which is too large to learn from"
         )
-    # Two neighbouring whole numbers are a switch. Two others, like 0 and 60 W, are measurements.
-    if kind is None and high - low == 1 and low in (0, 1) and whole.all():
-        kind = "categorical"
-    kind = kind or ("student_t" if _has_glitches(seen) else "gaussian")
-    if kind == "poisson" and (low < 0 or not whole.all()):
+    if asked == "poisson" and (low < 0 or not whole.all()):
         raise ObservationError(
             f"feature {name} holds {seen[~whole | (seen < 0)][0]:g}; poisson needs counts"
         )
-    if kind != "categorical":
-        return kind, feature, values
-    if not whole.all():
+    if asked == "categorical" and not whole.all():
         raise ObservationError(
             f"feature {name} holds {seen[~whole][0]:g}; a symbol is a whole number or text"
         )
-    symbols = np.unique(seen)
-    positions = np.where(np.isnan(values), np.nan, np.searchsorted(symbols, values))
-    return kind, Feature(feature.name, [int(symbol) for symbol in symbols]), positions
+    if asked:
+        return asked
+    # Only 0 and 1, or only 1 and 2, is a switch. Another pair, like 0 and 60 W, is a measurement.
+    if high - low == 1 and low in (0, 1) and whole.all():
+        return "categorical"
+    return "student_t" if _has_glitches(seen) else "gaussian"
+
+
+def _as_symbols(name: str, values: Floats) -> tuple[Feature, Floats]:
+    """A feature whose symbols are the whole numbers in a column, and their positions."""
+    missing = np.isnan(values)
+    symbols = np.unique(values[~missing])
+    positions = np.where(missing, np.nan, np.searchsorted(symbols, values))
+    return Feature(name, [int(symbol) for symbol in symbols]), positions
 
 
 def _has_glitches(values: Floats) -> bool:

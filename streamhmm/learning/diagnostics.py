@@ -3,43 +3,34 @@
 import numpy as np
 
 from streamhmm.errors import listing, quote
-from streamhmm.learning.baum_welch import (
-    ABSENT_BELOW,
-    Estimate,
-    Expectation,
-)
+from streamhmm.kernels.packing import Floats
+from streamhmm.learning.baum_welch import ABSENT_BELOW, Estimate, Expectation
 from streamhmm.learning.training_set import TrainingSet
-from streamhmm.model.observations import Feature
+
+_HEAD = 1000  # steps that usually settle a check, sparing a pass over the rest
 
 
 def cautions(
-    problem: TrainingSet,
-    estimate: Estimate,
-    expected: Expectation,
-    names: list[str],
-    searched: bool,
+    data: TrainingSet, estimate: Estimate, expected: Expectation, names: list[str], searched: bool
 ) -> list[str]:
-    said, x, visits = [], problem.x, expected.visits
-    features: list[Feature] = [feature for group in problem.groups for feature in group.features]
-    for feature, column in zip(features, x.T, strict=True):
-        if not any(np.fmax.reduce(part) > np.fmin.reduce(part) for part in (column[:1000], column)):
+    """Warnings about the data and the fit. `searched` means without labels or an initial model."""
+    said = [
+        f"feature {quote(name)} never changes, so it says nothing about the state"
+        for name, column in zip(data.names, data.x.T, strict=True)
+        if not (_varies(column[:_HEAD]) or _varies(column))
+    ]
+    if searched and _distinct_rows(data.x[:_HEAD]) < len(names):
+        found = _distinct_rows(data.x)
+        if found < len(names):
             said.append(
-                f"feature {quote(feature.name)} never changes, so it says nothing about the state"
+                f"{len(names)} states are more than the {found} different observations;"
+                " ask for fewer"
             )
-    if searched and all(
-        (found := len(np.unique(np.nan_to_num(part), axis=0))) < len(names)
-        for part in (x[:1000], x)
-    ):
-        said.append(
-            f"{len(names)} states are more than the {found} different observations; ask for fewer"
-        )
-    leaving = expected.moves.sum(axis=1) - expected.moves.diagonal()
-    kept = (
-        (visits >= ABSENT_BELOW)
-        & (leaving < 0.5)
-        & (np.count_nonzero(estimate.transitions, axis=1) > 1)
-    )
-    for chosen, text in ((visits < ABSENT_BELOW, "never occurs"), (kept, "is never left")):
+    absent = expected.visits < ABSENT_BELOW
+    exits = expected.moves.sum(axis=1) - expected.moves.diagonal()
+    may_leave = np.count_nonzero(estimate.transitions, axis=1) > 1
+    never_left = ~absent & may_leave & (exits < 0.5)
+    for chosen, text in ((absent, "never occurs"), (never_left, "is never left")):
         if chosen.any():
             which = listing(np.array(names, object)[chosen], 5)
             said.append(f"state {which} {text} in the data, so not all of it could be learned")
@@ -52,3 +43,11 @@ def cautions(
             f"stopped at the limit of {estimate.iterations} iterations, while still improving"
         )
     return said
+
+
+def _varies(column: Floats) -> bool:
+    return bool(np.fmax.reduce(column) > np.fmin.reduce(column))
+
+
+def _distinct_rows(x: Floats) -> int:
+    return len(np.unique(np.nan_to_num(x), axis=0))

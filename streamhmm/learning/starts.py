@@ -1,4 +1,4 @@
-"""First guesses at each step's state. Baum-Welch only climbs the hill that it starts on."""
+"""First guesses at each step's state. Baum-Welch finds only the optimum nearest its start."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,17 +12,16 @@ _COLUMN_STARTS = 8
 _CLUSTER_SAMPLE = 5000
 
 
-def first_paths(problem: TrainingSet, states: int, seed: int) -> list[Callable[[], Integers]]:
+def first_paths(data: TrainingSet, states: int, seed: int) -> list[Callable[[], Integers]]:
     """Each is worked out when it is called, on any thread, and depends only on the seed."""
     random = np.random.default_rng(seed)
-    points, numeric = _standardised(problem)
+    points, numeric = _standardised(data)
     columns = np.sort(random.permutation(numeric)[:_COLUMN_STARTS])
     starts = [partial(_quantiles, points[:, column], states) for column in columns]
     if numeric:
-        starts.append(
-            partial(_main_axis if numeric > 1 else _distinct, points[:, :numeric], states)
-        )
-    # States last, so a neighbourhood in time says more of one than a lone reading does.
+        overall = _main_axis if numeric > 1 else _distinct
+        starts.append(partial(overall, points[:, :numeric], states))
+    # States persist, so a sum over neighbouring steps separates them better than one reading.
     spans = [27, 9, 3, 1, 1, 1, 1] if numeric else [3, 9, 27] * 3
     seeded = zip(spans, random.spawn(len(spans)), strict=True)
     # The slowest first, so that threads end together.
@@ -34,20 +33,20 @@ def _main_axis(points: Floats, states: int) -> Integers:
 
 
 def _distinct(points: Floats, states: int) -> Integers:
-    """Quantiles of the different values. On a plug, those of the rows all fall on 0 W."""
+    """Quantiles of the distinct values, for data where most rows have one value, such as 0 W."""
     values, which = np.unique(points[:, 0], return_inverse=True)
     return _quantiles(values, states)[which]
 
 
-def _standardised(problem: TrainingSet) -> tuple[Floats, int]:
+def _standardised(data: TrainingSet) -> tuple[Floats, int]:
     """Numbers in deviations with missing ones at the mean, then symbols as indicator columns."""
     numbers, indicators = [], []
-    for group, part in zip(problem.groups, problem.parts, strict=True):
-        if group.kind == "categorical":
+    for group, part in zip(data.groups, data.parts, strict=True):
+        if group.family.symbolic:
             counts = np.bincount(part[~np.isnan(part)].astype(np.int64))
             indicators.append(part == np.argsort(-counts, kind="stable")[:64])
             continue
-        if group.kind == "student_t":
+        if group.family.heavy_tailed:
             part = part.clip(*np.nanquantile(part, [0.025, 0.975], axis=0))
         columns = part.T.copy()  # numpy reduces along rows of a narrow table slowly
         for column in columns:
@@ -56,9 +55,8 @@ def _standardised(problem: TrainingSet) -> tuple[Floats, int]:
             column[missing] = 0
             column /= np.sqrt(np.einsum("t,t", column, column) / len(column)) + 1e-300
         numbers.append(columns.T)
-    return np.hstack([*numbers, *indicators], dtype=np.float64), sum(
-        part.shape[1] for part in numbers
-    )
+    numeric = sum(part.shape[1] for part in numbers)
+    return np.hstack([*numbers, *indicators], dtype=np.float64), numeric
 
 
 def _quantiles(values: Floats, states: int) -> Integers:

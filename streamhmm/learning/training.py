@@ -9,19 +9,12 @@ import numpy as np
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.packing import Flags, Integers
 from streamhmm.learning import labelled, unlabelled
-from streamhmm.learning.baum_welch import (
-    Estimate,
-    Expectation,
-    expect,
-    rescaled,
-    run_em,
-)
+from streamhmm.learning.baum_welch import Estimate, Expectation, expect, rescaled, run_em
 from streamhmm.learning.diagnostics import cautions
 from streamhmm.learning.training_set import Group, TrainingSet
 from streamhmm.model.conversion import numbered
-from streamhmm.model.families.gaussian import Gaussian
 from streamhmm.model.model import MAX_STATES, Model
-from streamhmm.model.scoring import Encoded, features_of
+from streamhmm.model.scoring import Encoded, scorer_of
 from streamhmm.readings.values import fold
 
 MAX_ITERATIONS = 500
@@ -31,6 +24,8 @@ _MANY_SEQUENCES = 30  # with fewer, how they begin says little of how a live str
 
 @dataclass(frozen=True)
 class FitResult:
+    """A fitted model, and how the fit went."""
+
     model: Model
     log_likelihood: float  # of the observations at the optimum, before smoothing
     iterations: int
@@ -45,13 +40,17 @@ def _unwatched() -> None:
 
 
 def from_initial(initial: Model, encoded: Encoded, begins: Flags) -> TrainingSet:
-    return TrainingSet(
-        [Group(e.kind, features_of([e])) for e in initial.emissions], encoded, begins
-    )
+    """A training set with a model's own features and families."""
+    scorer = scorer_of(initial)
+    groups = [
+        Group(type(emission), columns.tolist())
+        for emission, columns in zip(initial.emissions, scorer.columns, strict=True)
+    ]
+    return TrainingSet(scorer.features, groups, encoded, begins)
 
 
 def solve(
-    problem: TrainingSet,
+    data: TrainingSet,
     states: int | Sequence[str] | None,
     labels: tuple[Integers, list[str]] | None = None,
     initial: Model | None = None,
@@ -60,7 +59,7 @@ def solve(
     stepped: Callable[[], None] = _unwatched,
 ) -> FitResult:
     """`labels` are positions in a list of names, and that list. `stepped` counts iterations."""
-    if not len(problem.begins) or max_iterations < 1:
+    if not len(data.begins) or max_iterations < 1:
         raise InputError("learning needs at least one observation and one iteration")
     names = _state_names(initial.states if initial else states, labels[1] if labels else None)
     path = _as_states(*labels, names) if labels else None
@@ -73,31 +72,44 @@ def solve(
             list(initial.emissions),
             _is_tied(initial),
         )
-        estimate, expected = run_em(problem, first, max_iterations, stepped, path)
+        estimate, expected = run_em(data, first, max_iterations, stepped, path)
     elif path is not None:
-        estimate, structures = labelled.learn(problem, path, len(names), max_iterations, stepped)
+        estimate, structures = labelled.learn(data, path, len(names), max_iterations, stepped)
     elif len(names) > MAX_DISCOVERED:
         raise InputError(
             f"without labels, at most {MAX_DISCOVERED} states can be found, not {len(names)}"
         )
     else:
-        estimate = unlabelled.discover(problem, len(names), max_iterations, seed, stepped)
-    if path is not None:  # the climb scored the labels too
-        estimate = replace(estimate, log_likelihood=estimate.likelihood_of(problem))
-    expected = expected or expect(problem, estimate, path)
-    smooth, visits = smoothed(problem, estimate, expected), expected.visits
+        estimate = unlabelled.discover(data, len(names), max_iterations, seed, stepped)
+    if path is not None:  # EM's log-likelihood included the labels
+        estimate = replace(estimate, log_likelihood=estimate.likelihood_of(data))
+    expected = expected or expect(data, estimate, path)
+    final = smoothed(data, estimate, expected)
     timing = initial.model_dump(include={"period", "gap", "stale_after"}) if initial else {}
-    tables = {"start": smooth.start.tolist(), "transitions": smooth.transitions.tolist()}
-    model = Model.build(states=names, emissions=smooth.emissions, **tables, **timing)
-    said = cautions(problem, estimate, expected, names, searched=not (labels or initial))
-    outcome = estimate.log_likelihood, estimate.iterations, estimate.converged
-    return FitResult(model, *outcome, (visits / visits.sum()).tolist(), said, structures)
+    model = Model.build(
+        states=names,
+        start=final.start.tolist(),
+        transitions=final.transitions.tolist(),
+        features=data.names,
+        emissions=final.emissions,
+        **timing,
+    )
+    return FitResult(
+        model=model,
+        log_likelihood=estimate.log_likelihood,
+        iterations=estimate.iterations,
+        converged=estimate.converged,
+        shares=(expected.visits / expected.visits.sum()).tolist(),
+        warnings=cautions(data, estimate, expected, names, searched=not (labels or initial)),
+        structures=structures,
+    )
 
 
-def smoothed(problem: TrainingSet, estimate: Estimate, expected: Expectation) -> Estimate:
+def smoothed(data: TrainingSet, estimate: Estimate, expected: Expectation) -> Estimate:
     """One more observation is spread over each row, so that nothing unseen is impossible."""
-    states, many = len(estimate.start), expected.firsts.sum() >= _MANY_SEQUENCES
-    evidence = problem.evidence(expected.weights, states, estimate.tied)
+    states = len(estimate.start)
+    many = expected.firsts.sum() >= _MANY_SEQUENCES
+    evidence = data.evidence(expected.weights, states, estimate.tied)
     return replace(
         estimate,
         start=rescaled(expected.firsts if many else expected.visits, estimate.start, 1 / states),
@@ -108,8 +120,8 @@ def smoothed(problem: TrainingSet, estimate: Estimate, expected: Expectation) ->
 
 def _is_tied(model: Model) -> bool:
     """A model that was fitted with one full covariance for all its states keeps to one."""
-    spreads = [e.covariances for e in model.emissions if isinstance(e, Gaussian) and e.covariances]
-    return bool(spreads) and all(rows[1:] == rows[:-1] for rows in spreads)
+    answers = {emission.is_tied() for emission in model.emissions}
+    return True in answers and False not in answers
 
 
 def _state_names(states: int | Sequence[str] | None, labels: list[str] | None) -> list[str]:

@@ -7,15 +7,8 @@ from typing import Self
 import numpy as np
 
 from streamhmm.kernels.packing import Flags, Floats
-from streamhmm.model.families.categorical import Categorical
-from streamhmm.model.families.emission import Emission, Evidence
-from streamhmm.model.families.gaussian import Gaussian
-from streamhmm.model.families.mixture import Mixture
-from streamhmm.model.families.poisson import Poisson
-from streamhmm.model.families.student import StudentT
-from streamhmm.model.observations import (
-    Feature,
-)
+from streamhmm.model.families.emission import Emission, Evidence, Structure
+from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import Encoded
 
 SAMPLE = 10_000  # values that show a column's scale
@@ -23,18 +16,25 @@ SAMPLE = 10_000  # values that show a column's scale
 
 @dataclass(frozen=True)
 class Group:
-    """The features of one emission, which stand side by side in `TrainingSet.x`."""
+    """The columns that one emission models, and its family."""
 
-    kind: str
-    features: list[Feature]
+    family: type[Emission]
+    columns: list[int]
 
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """Encoded sequences, with their features in the caller's order and grouped into emissions."""
+
+    features: list[Feature]
     groups: list[Group]
     encoded: Encoded
     begins: Flags
     components: int = 2
+
+    @property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
 
     @functools.cached_property
     def x(self) -> Floats:
@@ -43,41 +43,31 @@ class TrainingSet:
     @functools.cached_property
     def parts(self) -> list[Floats]:
         """Each group's columns."""
-        ends = np.cumsum([len(group.features) for group in self.groups])
-        return [np.ascontiguousarray(part) for part in np.split(self.x, ends[:-1], axis=1)]
+        if len(self.groups) == 1 and self.groups[0].columns == list(range(len(self.features))):
+            return [np.ascontiguousarray(self.x)]  # usually no copy
+        return [self.x.take(group.columns, axis=1) for group in self.groups]
 
     @functools.cached_property
     def floors(self) -> list[Floats]:
+        """The least variance of each group's columns."""
         return [
-            np.array(
-                [1.0 if group.kind in ("categorical", "poisson") else _floor(c) for c in part.T]
-            )
+            np.array([_floor(column) if group.family.continuous else 1.0 for column in part.T])
             for group, part in zip(self.groups, self.parts, strict=True)
         ]
 
     def evidence(self, weights: Floats, states: int, tied: bool) -> list[Evidence]:
         return [
-            Evidence(part, weights, states, floors, tied and group.kind == "gaussian")
+            Evidence(part, weights, states, floors, tied and group.family.has_covariance)
             for group, part, floors in zip(self.groups, self.parts, self.floors, strict=True)
         ]
 
     def emissions(self, weights: Floats, states: int, full: bool, tied: bool) -> list[Emission]:
         """A first estimate from each step's share in each state."""
-        emissions: list[Emission] = []
+        emissions = []
         for group, evidence in zip(self.groups, self.evidence(weights, states, tied), strict=True):
-            names = [feature.name for feature in group.features]
-            if group.kind == "categorical":
-                emissions.append(
-                    Categorical.initial(names[0], list(group.features[0].symbols or ()), evidence)
-                )
-            elif group.kind == "gaussian":
-                emissions.append(Gaussian.initial(names, evidence, full and len(names) > 1))
-            elif group.kind == "mixture":
-                emissions.append(Mixture.initial(names, evidence, self.components))
-            else:
-                emissions.append(
-                    (Poisson if group.kind == "poisson" else StudentT).initial(names, evidence)
-                )
+            features = [self.features[column] for column in group.columns]
+            structure = Structure(full and len(features) > 1, self.components)
+            emissions.append(group.family.initial(features, evidence, structure))
         return emissions
 
     def within(self, kept: Flags) -> Self:
@@ -103,7 +93,7 @@ def _floor(column: Floats) -> float:
     gaps = gaps[gaps > 0]
     if not len(gaps):
         return 1.0
-    # A handful of values are levels that states may each sit on, not a scale's marks.
+    # With few distinct values, the gaps are distances between states, not the sensor's resolution.
     resolution = np.sort(gaps)[len(gaps) // 2] if len(gaps) >= 8 else gaps.min() / 4
     tail = len(values) // 40  # glitches must not raise the floor
     return max(1e-6 * values.clip(values[tail], values[-1 - tail]).var(), resolution**2, 1e-200)

@@ -15,8 +15,9 @@ Axis = tuple[int, str]  # a length, and what each entry stands for
 def table(name: str, rows: Sequence[Any], states: Sequence[str], *axes: Axis) -> Floats:
     """The rows as an array, once they have the given shape."""
     _require_shape(name, rows, [(len(states), "state")])
-    for state, row in zip(states, rows, strict=True) if axes else ():
-        _require_shape(f"{name} row {quote(state)}", row, axes)
+    if axes:
+        for state, row in zip(states, rows, strict=True):
+            _require_shape(f"{name} row {quote(state)}", row, axes)
     return np.array(rows, np.float64)
 
 
@@ -58,9 +59,10 @@ def distribution(place: str, row: Floats) -> list[float]:
 def distributions(
     name: str, rows: Sequence[Any], states: Sequence[str], axis: Axis
 ) -> list[list[float]]:
-    values, result = table(name, rows, states, axis), list(rows)
-    for n in np.flatnonzero(
-        (values.min(axis=1) < 0) | (np.abs(values.sum(axis=1) - 1) > _EXACT)
-    ).tolist():
+    """`distribution` for each row."""
+    values = table(name, rows, states, axis)
+    inexact = (values.min(axis=1) < 0) | (np.abs(values.sum(axis=1) - 1) > _EXACT)
+    result = list(rows)
+    for n in np.flatnonzero(inexact).tolist():
         result[n] = distribution(f"{name} row {quote(states[n])}", values[n])
     return result

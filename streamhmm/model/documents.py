@@ -69,14 +69,13 @@ class Document(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, Mapping) else ():
-            if key not in cls.model_fields:
-                close = difflib.get_close_matches(str(key).lower(), cls.model_fields, n=1)
-                remedy = (
-                    f"did you mean {quote(close[0])}?"
-                    if close
-                    else f"use {listing(cls.model_fields)}"
-                )
+        if not isinstance(data, Mapping):
+            return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data:
+            if key not in known:
+                close = difflib.get_close_matches(str(key).lower(), known, n=1)
+                remedy = f"did you mean {quote(close[0])}?" if close else f"use {listing(known)}"
                 raise ValueError(f"unknown key {quote(key)}; {remedy}")
         return data
 
@@ -97,10 +96,10 @@ def describe(error: ValidationError) -> str:
 
 def read(path: Path, error: type[InputError] = InputError) -> dict[str, Any]:
     try:
-        if _suffix(path, error) and path.stat().st_size > MAX_FILE_BYTES:
+        is_toml = _suffix(path, error) == ".toml"
+        if path.stat().st_size > MAX_FILE_BYTES:
             raise error(f"{path}: is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
         content = path.read_bytes()
-        is_toml = path.suffix.lower() == ".toml"
         data = tomllib.loads(content.decode("utf-8-sig")) if is_toml else json.loads(content)
     except OSError as cause:
         raise error(f"{path}: {cause.strerror}") from None
@@ -121,7 +120,7 @@ def load(
     error: type[InputError] = InputError,
     defaults: Mapping[str, Any] | None = None,
 ) -> _D:
-    """Validators find the file's folder in their context."""
+    """Read and validate a file. Validators get its folder as their context."""
     try:
         return kind.model_validate({**(defaults or {}), **read(path, error)}, context=path.parent)
     except ValidationError as cause:

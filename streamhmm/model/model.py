@@ -4,35 +4,31 @@ import functools
 import hashlib
 import os
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from streamhmm.errors import ModelError, listing, quote
 from streamhmm.model import checks, documents
 from streamhmm.model.conversion import from_hmmlearn
 from streamhmm.model.documents import Document, Duration, Name
-from streamhmm.model.families.categorical import Categorical
-from streamhmm.model.families.gaussian import Gaussian
-from streamhmm.model.families.mixture import Mixture
-from streamhmm.model.families.poisson import Poisson
-from streamhmm.model.families.scores import Scores
-from streamhmm.model.families.student import StudentT
+from streamhmm.model.families import Family
 
 VERSION = 1
 MAX_STATES = 4096
 MAX_FEATURES = 4096
 MAX_GAP_TICKS = 100_000
 
-Family = Categorical | Gaussian | Poisson | Mixture | StudentT | Scores
 _T = TypeVar("_T")
 
 
 class Model(Document):
     """States, how they follow one another, and what each emits. Treat it as read-only."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
 
     version: int = VERSION
     states: list[Name] = Field(min_length=1, max_length=MAX_STATES)
@@ -41,6 +37,8 @@ class Model(Document):
     period: Annotated[Duration, Field(ge=0.001)] | None = None
     gap: Duration | None = None
     stale_after: dict[str, Duration] | None = None
+    # None where the emissions list the features in this order anyway. Read `features` instead.
+    feature_order: list[Name] | None = Field(default=None, alias="features")
     emissions: list[Annotated[Family, Field(discriminator="kind")]] = Field(min_length=1)
 
     @classmethod
@@ -69,18 +67,24 @@ class Model(Document):
 
     @property
     def features(self) -> list[str]:
+        """The features' names, in the order of an observation's values."""
+        return list(self.feature_order or self._emitted_features())
+
+    def _emitted_features(self) -> list[str]:
         return [feature for emission in self.emissions for feature in emission.features]
+
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        """Keys as `build` takes them, so that `Model.build(**dict(model))` is the same model."""
+        for name, value in super().__iter__():
+            yield Model.model_fields[name].alias or name, value
 
     @model_validator(mode="before")
     @classmethod
     def _readable_version(cls, data: Any) -> Any:
-        if isinstance(data, Mapping) and data.get("version", VERSION) not in (
-            VERSION,
-            str(VERSION),
-        ):
-            version = quote(data["version"])
+        version = data.get("version", VERSION) if isinstance(data, Mapping) else VERSION
+        if version not in (VERSION, str(VERSION)):
             raise ValueError(
-                f"version is {version}, but this release reads {VERSION}; upgrade streamhmm"
+                f"version is {quote(version)}, but this release reads {VERSION}; upgrade streamhmm"
             )
         return data
 
@@ -93,7 +97,7 @@ class Model(Document):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        states, features = self.states, self.features
+        states, features = self.states, self._emitted_features()
         documents.require_distinct("states", states)
         documents.require_distinct("features", features)
         if len(features) > MAX_FEATURES:
@@ -107,9 +111,26 @@ class Model(Document):
                 emissions.append(emission.checked(states))
             except ValueError as error:
                 raise ValueError(f"emissions[{number}]: {error}") from None
+        order = self._checked_order(features)
         self._check_timing()
-        self.__dict__.update(start=start, transitions=transitions, emissions=emissions)
+        self.__dict__.update(
+            start=start, transitions=transitions, feature_order=order, emissions=emissions
+        )
         return self
+
+    def _checked_order(self, emitted: list[str]) -> list[str] | None:
+        """None for the emissions' own order, so that equal models have equal fingerprints."""
+        order = self.feature_order
+        if order is None or order == emitted:
+            return None
+        documents.require_distinct("features", order)
+        if unknown := sorted(set(order) - set(emitted)):
+            raise ValueError(
+                f"features names {listing(unknown)}, which no emission has; use {listing(emitted)}"
+            )
+        if lacking := sorted(set(emitted) - set(order)):
+            raise ValueError(f"features lacks {listing(lacking)}; list every emission's features")
+        return order
 
     def _check_timing(self) -> None:
         if self.period is None:
@@ -117,11 +138,10 @@ class Model(Document):
                 raise ValueError('"gap" and "stale_after" belong to a time grid; add a "period"')
         elif self.gap is not None and not 1 <= self.gap / self.period <= MAX_GAP_TICKS:
             raise ValueError(f"gap is {self.gap:g} s; it must be 1 to {MAX_GAP_TICKS:,} periods")
+        features = self.features
         for feature in self.stale_after or ():
-            if feature not in self.features:
-                raise ValueError(
-                    f"stale_after names {quote(feature)}; use {listing(self.features)}"
-                )
+            if feature not in features:
+                raise ValueError(f"stale_after names {quote(feature)}; use {listing(features)}")
 
 
 def per_model(derive: Callable[[Model], _T]) -> Callable[[Model], _T]:

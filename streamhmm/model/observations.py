@@ -58,9 +58,11 @@ class Feature:
     def __init__(
         self, name: str, symbols: Sequence[Any] | None, domain: Domain = _ANY_VALUE
     ) -> None:
-        self.name, self.symbols, self.domain = name, symbols, domain
+        self.name = name
+        self.symbols = symbols
+        self.domain = domain
         self.positions = {symbol: position for position, symbol in enumerate(symbols or ())}
-        self._counting = symbols == list(range(len(self.positions)))
+        self._symbols_are_positions = symbols == list(range(len(self.positions)))
 
     def one(self, value: Any) -> float:
         if self.symbols is None:
@@ -103,7 +105,7 @@ class Feature:
     def _positions(self, values: Column) -> Integers:
         if isinstance(values, np.ndarray) and values.dtype.kind in "iub":
             whole = np.require(values, np.int64, ["C", "W"])
-            if self._counting and whole.view(np.uint64).max() < len(self.positions):
+            if self._symbols_are_positions and whole.view(np.uint64).max() < len(self.positions):
                 return whole
             low, high = int(values.min()), int(values.max())
             if high - low <= len(values):
@@ -143,10 +145,10 @@ def values_of(observation: Any, names: Sequence[str]) -> Sequence[Any]:
             return [observation[name] for name in names]
         except KeyError:
             raise _absent(names, observation.keys()) from None
-    values = observation if _is_row(observation) else [observation]
-    values = values.tolist() if type(values) is np.ndarray else values
     if observation is None:
         return [None] * len(names)
+    values = observation if _is_row(observation) else [observation]
+    values = values.tolist() if type(values) is np.ndarray else values
     if len(values) != len(names):
         raise _miscounted(names, len(values))
     return values
@@ -183,7 +185,7 @@ def columns_of(observations: Any, names: Sequence[str]) -> list[Column]:
     if len(names) == 1 and not _has_rows(rows):
         return [rows]
     kinds = set(map(type, rows))
-    with contextlib.suppress(KeyError):  # the slow way lists the names that it found
+    with contextlib.suppress(KeyError):  # `values_of`, below, gives the better error
         if kinds == {dict}:
             return [list(map(itemgetter(name), rows)) for name in names]
     if kinds <= {list, tuple} and set(map(len, rows)) == {len(names)}:

@@ -9,8 +9,7 @@ import numpy as np
 
 from streamhmm.errors import ObservationError, listing, quote
 from streamhmm.kernels.densities import first_impossible
-from streamhmm.kernels.packing import Floats, Integers, aligned, width_for
-from streamhmm.model.families.categorical import Categorical
+from streamhmm.kernels.packing import Floats, Integers, aligned, logarithm, padded, width_for
 from streamhmm.model.families.emission import Emission, LogDensity
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.observations import Feature, as_matrix, columns_of, values_of
@@ -19,7 +18,7 @@ from streamhmm.model.observations import Feature, as_matrix, columns_of, values_
 Encoded = Floats | Integers
 
 _CHUNK_CELLS = 1 << 16  # a table that stays in the processor's cache
-_COUNTING = np.arange(_CHUNK_CELLS)
+_ROW_NUMBERS = np.arange(_CHUNK_CELLS)
 
 
 class Impossible(ObservationError):
@@ -29,41 +28,55 @@ class Impossible(ObservationError):
         place = f"observation {step}: " if many else ""
         self.cause = f"no state can produce {shown}; expected {wanted}"
         super().__init__(place + self.cause)
-        self.step, self.feature, self.wanted = step, feature, wanted
+        self.step = step
+        self.feature = feature
+        self.wanted = wanted
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ObservationError, self.args
 
 
 def features_of(emissions: Sequence[Emission]) -> list[Feature]:
-    features = []
-    for emission in emissions:
-        symbols, domain = getattr(emission, "symbols", None), emission.domain()
-        features += [Feature(name, symbols, domain) for name in emission.features]
-    return features
+    """In the emissions' order. A model's own order is in `scorer_of(model).features`."""
+    return [feature for emission in emissions for feature in emission.encoders()]
 
 
 class Scorer:
-    def __init__(self, emissions: Sequence[Emission], states: int) -> None:
-        self.states, self.width = states, width_for(states)
-        self.features = features_of(emissions)
-        self.names = [feature.name for feature in self.features]
+    """Encodes observations, and gives their log-likelihood in each state.
+
+    `names` are the features in the order of an observation's values. Baum-Welch makes a scorer
+    for each iteration, so whatever it does not need is built on first use.
+    """
+
+    def __init__(self, emissions: Sequence[Emission], states: int, names: list[str]) -> None:
+        self.states = states
+        self.width = width_for(states)
+        self.names = names
         self.chunk = max(64, _CHUNK_CELLS // self.width)
         self._emissions = emissions
-        self._numeric = all(feature.symbols is None for feature in self.features)
-        ends = np.cumsum([len(emission.features) for emission in emissions])
-        self.columns = np.split(np.arange(ends[-1]), ends[:-1])
-        # A lone categorical feature has one row for each symbol and one for missing, made once.
+        self._numeric = not any(emission.symbolic for emission in emissions)
+        position = {name: column for column, name in enumerate(names)}
+        self.columns = [np.array([position[name] for name in e.features]) for e in emissions]
+        # A lone symbolic feature needs only one table: a row a symbol, and zeros for missing.
         self._table: Floats | None = None
-        # Like `row`, but may raise KeyError or TypeError where only `row` can tell.
-        self.quick_row: Callable[[Any], Floats] = self.row
-        if len(emissions) == 1 and isinstance(emissions[0], Categorical):
-            symbols = emissions[0].symbols
-            self._table = aligned((len(symbols) + 1) * self.width).reshape(-1, self.width)
-            self._table[:-1] = emissions[0].log_table()
+        probabilities = emissions[0].symbol_probabilities() if len(emissions) == 1 else None
+        if probabilities is not None:
+            self._table = aligned((probabilities.shape[1] + 1) * self.width).reshape(-1, self.width)
+            self._table[:-1] = padded(logarithm(probabilities).T, -inf)
             self._possible = self._table.max(axis=1) > -inf
-            rows = zip(symbols, self._table, self._possible, strict=False)
-            self.quick_row = {symbol: row for symbol, row, possible in rows if possible}.__getitem__
+
+    @functools.cached_property
+    def features(self) -> list[Feature]:
+        by_name = {feature.name: feature for feature in features_of(self._emissions)}
+        return [by_name[name] for name in self.names]
+
+    @functools.cached_property
+    def quick_row(self) -> Callable[[Any], Floats]:
+        """Like `row`, but on KeyError or TypeError the caller must fall back on `row`."""
+        if self._table is None:
+            return self.row
+        rows = zip(self.features[0].symbols or (), self._table, self._possible, strict=False)
+        return {symbol: row for symbol, row, possible in rows if possible}.__getitem__
 
     @functools.cached_property
     def _densities(self) -> list[LogDensity]:
@@ -92,8 +105,8 @@ class Scorer:
             if self._possible[position]:
                 return self._table[position]  # type: ignore[no-any-return]
         x, table = np.array([values], np.float64), np.zeros((1, self.width))
-        for add in self._densities:
-            add(x, table)
+        for log_density in self._densities:
+            log_density(x, table)
         if not table.item(0) > -inf and first_impossible(table, self.states) == 0:
             raise self._refusal(x, 0, many=False)
         return table[0]  # type: ignore[no-any-return]
@@ -117,11 +130,11 @@ class Scorer:
             x: Any = encoded[first : first + self.chunk]
             table = space[: len(x)]
             table.fill(0.0)
-            for add in self._densities:
-                add(x, table)
+            for log_density in self._densities:
+                log_density(x, table)
             if (step := first_impossible(table, self.states)) >= 0:
                 raise self._refusal(x[step : step + 1], offset + first + step)
-            yield first, table, _COUNTING[: len(x)]
+            yield first, table, _ROW_NUMBERS[: len(x)]
 
     def require_possible(self, encoded: Encoded) -> None:
         for _ in self.tables(encoded):
@@ -130,8 +143,8 @@ class Scorer:
     def warm_up(self) -> None:
         """Compile the kernels that single observations need."""
         x, table = np.zeros((1, len(self.names))), np.zeros((1, self.width))
-        for add in self._densities:
-            add(x, table)
+        for log_density in self._densities:
+            log_density(x, table)
         first_impossible(table, self.states)
 
     def is_one_table(self, encoded: Encoded) -> bool:
@@ -139,11 +152,11 @@ class Scorer:
 
     def _refusal(self, x: Floats, step: int, many: bool = True) -> Impossible:
         """Blames the first feature that is impossible on its own, or else all of them."""
-        for columns, add in zip(self.columns, self._densities, strict=True):
+        for columns, log_density in zip(self.columns, self._densities, strict=True):
             for column in columns:
                 alone, table = np.full_like(x, np.nan), np.zeros((1, self.width))
                 alone[0, column] = value = x[0, column]
-                add(alone, table)
+                log_density(alone, table)
                 if first_impossible(table, self.states) == 0:
                     feature = self.features[column]
                     shown = quote(feature.symbols[int(value)] if feature.symbols else value)
@@ -155,4 +168,4 @@ class Scorer:
 
 @per_model
 def scorer_of(model: Model) -> Scorer:
-    return Scorer(model.emissions, len(model.states))
+    return Scorer(model.emissions, len(model.states), model.features)

@@ -13,6 +13,7 @@ from streamhmm.inference.trellis import Trellis, engine_of
 from streamhmm.kernels.memory import FLUSH
 from streamhmm.kernels.packing import Flags, Floats
 from streamhmm.model.model import Model
+from streamhmm.model.observations import Feature
 from streamhmm.plots import style
 
 MAX_STEPS = 60
@@ -21,9 +22,8 @@ _Edge = tuple[tuple[int, int], tuple[int, int]]  # from and to, each as step and
 
 def plot_trellis(model: Model, observations: Any) -> Figure:
     encoded, begins = prepare(model, observations, None)
-    return draw(
-        model, np.asarray(encoded, np.float64).reshape(len(begins), len(model.features)), begins
-    )
+    values = np.asarray(encoded, np.float64).reshape(len(begins), len(model.features))
+    return draw(model, values, begins)
 
 
 def draw(model: Model, values: Floats, begins: Flags) -> Figure:
@@ -71,17 +71,21 @@ def draw(model: Model, values: Floats, begins: Flags) -> Figure:
         )
     style.name_rows(axes, model.states)
     feature = engine_of(model).scorer.features[0]
-    seen = [
-        "" if v != v else feature.symbols[int(v)] if feature.symbols else f"{v:.3g}"
-        for v in values[:, 0]
-    ]
+    seen = [_shown(feature, value) for value in values[:, 0]]
     style.name_columns(axes, [f"{step}: {value}" for step, value in enumerate(seen)], size[0] - 1.5)
     axes.set(xlim=(-0.5, steps - 0.5), xlabel=f"step: {style.label(feature.name)}")
     above = axes.secondary_xaxis("top")
-    above.set_xticks(range(steps), [*map(str, final_at), *"–" * (steps - done)], fontsize=9)
+    marks = [str(final_at[step]) if step < done else "–" for step in range(steps)]
+    above.set_xticks(range(steps), marks, fontsize=9)
     above.set_xlabel("the step at which it became final")
     figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False)
     return figure
+
+
+def _shown(feature: Feature, value: float) -> Any:
+    if np.isnan(value):
+        return ""
+    return feature.symbols[int(value)] if feature.symbols else f"{value:.3g}"
 
 
 def _trace(
@@ -89,7 +93,9 @@ def _trace(
 ) -> tuple[list[_Edge], set[tuple[int, int]], list[int]]:
     """The backpointers, the last step's candidates, and when each final step became so."""
     engine = engine_of(model)
-    trellis, edges, pointers = Trellis(engine, None), list[_Edge](), list[int]()
+    trellis = Trellis(engine, None)
+    edges: list[_Edge] = []
+    pointers: list[int] = []
     final_at: list[int] = []
     for step, observation in enumerate(values.tolist()):
         if begins[step] and step:

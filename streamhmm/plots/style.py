@@ -1,4 +1,4 @@
-"""What the pictures share. A state is always named beside its colour, so colour is never all."""
+"""What the pictures share. A state is always named, so that no picture relies on colour alone."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -36,7 +36,8 @@ def name_rows(axes: Axes, names: Sequence[Any], downwards: bool = True) -> None:
     axes.set_yticks(
         rows, [label(names[row]) for row in rows], fontsize=10 if len(names) <= 12 else 8
     )
-    axes.set_ylim(*(len(names) - 0.5, -0.5)[:: 1 if downwards else -1])
+    axes.set_ylim(-0.5, len(names) - 0.5)
+    axes.yaxis.set_inverted(downwards)
 
 
 def name_columns(axes: Axes, names: Sequence[Any], inches: float) -> None:

@@ -23,6 +23,9 @@ from streamhmm.plots import style
 
 _COLUMNS = 1500  # about one a pixel; each shows the range and the mix of the steps in it
 _MOST_PANELS = 16
+_MOST_BREAKS = 100
+_NO_SUCH_STATE = (0.15, 0.15, 0.15, 1.0)
+_NO_LABEL = (1.0, 1.0, 1.0, 0.0)
 
 
 def plot_states(
@@ -49,7 +52,8 @@ def draw(
     path, palette = path_through(engine_of(model), values, begins)[0], style.colours(len(states))
     edges = np.unique(np.linspace(0, len(path), _COLUMNS + 1).astype(np.int64))
     features = every[:_MOST_PANELS]
-    heights = [1.5 if len(features) <= 3 else 0.85] * len(features) + [0.3] * (1 + bool(labels))
+    heights = [1.5 if len(features) <= 3 else 0.85] * len(features)
+    heights += [0.3, 0.3] if labels else [0.3]
     heights.append(min(5.0, 0.3 + 0.16 * len(states)))
     figure = Figure(figsize=(12, sum(heights) + 0.15 * len(heights) + 1), layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights)
@@ -58,31 +62,20 @@ def draw(
     for n, feature in enumerate(features):
         _paint(panels[n], bands * [1, 1, 1, 0.35], len(path))
         _draw_readings(panels[n], feature, values[:, n], edges)
-        panels[n].vlines(
-            breaks - 0.5,
-            0,
-            1,
-            style.INK,
-            "dotted",
-            transform=panels[n].get_xaxis_transform(),
-        )
+        full_height = panels[n].get_xaxis_transform()
+        panels[n].vlines(breaks - 0.5, 0, 1, style.INK, "dotted", transform=full_height)
     _draw_strip(panels[len(features)], "decoded", bands, len(path))
     keys = [
         Patch(color=c, label=f" {style.label(s)}") for s, c in zip(states, palette, strict=True)
     ]
     if labels:
         meant, by_name = match_labels(model, path, *labels)
-        shown = np.vstack(
-            [palette, [0.15, 0.15, 0.15, 1], [1, 1, 1, 0]]
-        )  # then: no such state, no label
+        shown = np.vstack([palette, _NO_SUCH_STATE, _NO_LABEL])
         truth = np.append(np.where(meant < 0, len(states), meant), len(states) + 1)[labels[0]]
-        _draw_strip(
-            panels[-2],
-            "labels" if by_name else "labels, paired",
-            _mixed(shown, truth, edges),
-            len(path),
-        )
-        keys += [Patch(color=shown[-2], label="a label with no state")] * bool((meant < 0).any())
+        title = "labels" if by_name else "labels, paired"
+        _draw_strip(panels[-2], title, _mixed(shown, truth, edges), len(path))
+        if (meant < 0).any():
+            keys.append(Patch(color=_NO_SUCH_STATE, label="a label with no state"))
     inks = palette if len(states) <= 8 else np.tile([0, 0.15, 0.35, 1], (len(states), 1))
     lanes = np.repeat(inks[:, None], len(edges) - 1, axis=1)
     lanes[:, :, 3] = (
@@ -115,7 +108,8 @@ def _breaks(begins: Flags, times: Integers | None) -> Integers:
     marked = begins[1:].copy()
     if times is not None and len(times) > 1:
         marked |= np.abs(np.diff(times)) > 100 * max(1, np.median(np.abs(np.diff(times))))
-    return np.flatnonzero(marked)[: 100 * (marked.sum() <= 100)] + 1
+    breaks = np.flatnonzero(marked) + 1
+    return breaks if len(breaks) <= _MOST_BREAKS else breaks[:0]
 
 
 def _mixed(palette: Floats, path: Any, edges: Integers) -> Floats:

@@ -14,8 +14,8 @@ from streamhmm.kernels import densities, moments
 from streamhmm.kernels.packing import Floats, Integers, lanes_for, logarithm, padded
 from streamhmm.model import checks
 from streamhmm.model.documents import require_distinct
-from streamhmm.model.families.emission import Emission, Evidence, LogDensity, ratio
-from streamhmm.model.observations import Domain
+from streamhmm.model.families.emission import Emission, Evidence, LogDensity, Structure, ratio
+from streamhmm.model.observations import Domain, Feature
 
 
 def _symbol(value: object) -> str | int:
@@ -31,11 +31,14 @@ def _symbol(value: object) -> str | int:
 
 
 class Categorical(Emission):
+    """A probability for each symbol in each state."""
+
     kind: Literal["categorical"] = "categorical"
     symbols: list[Annotated[Any, PlainValidator(_symbol)]] = Field(min_length=1)
     probabilities: list[list[float]]
 
     per_state = ("probabilities",)
+    symbolic = True
 
     def checked(self, states: Sequence[str]) -> Self:
         if len(self.features) != 1:
@@ -50,14 +53,15 @@ class Categorical(Emission):
         unused = frozenset(position for position, column in columns if not any(column))
         return Domain("a symbol that some state can produce", unused_symbols=unused)
 
-    def log_table(self) -> Floats:
-        """[symbol, padded state]"""
-        return padded(logarithm(self.probabilities).T, -inf)
+    def encoders(self) -> list[Feature]:
+        return [Feature(self.features[0], self.symbols, self.domain())]
+
+    def symbol_probabilities(self) -> Floats:
+        return np.array(self.probabilities)
 
     def log_density(self, columns: Integers) -> LogDensity:
-        return partial(
-            densities.lookup(lanes_for(len(self.probabilities))), columns, self.log_table()
-        )
+        by_symbol = padded(logarithm(self.probabilities).T, -inf)
+        return partial(densities.lookup(lanes_for(len(self.probabilities))), columns, by_symbol)
 
     def sample(self, path: Integers, random: np.random.Generator) -> NDArray[Any]:
         chosen = np.empty(len(path), np.int64)
@@ -68,9 +72,11 @@ class Categorical(Emission):
         return np.array(self.symbols, None if uniform else object)[chosen, None]
 
     @classmethod
-    def initial(cls, feature: str, symbols: list[Any], evidence: Evidence) -> Self:
+    def initial(cls, features: Sequence[Feature], evidence: Evidence, structure: Structure) -> Self:
+        (feature,) = features
+        symbols = list(feature.symbols or ())
         even = [[1 / len(symbols)] * len(symbols)] * evidence.states
-        return cls(features=[feature], symbols=symbols, probabilities=even).smoothed(evidence)
+        return cls(features=[feature.name], symbols=symbols, probabilities=even).smoothed(evidence)
 
     def updated(self, evidence: Evidence) -> Self:
         return self._counted(evidence, 0.0)
@@ -81,7 +87,7 @@ class Categorical(Emission):
     def _counted(self, evidence: Evidence, extra: float) -> Self:
         sums = np.zeros((len(self.symbols), evidence.weights.shape[1]))
         moments.tally(lanes_for(evidence.states))(evidence.x, evidence.weights, sums)
-        # A zero is a rule of the model, so learning neither lifts one nor makes one.
+        # A zero forbids a symbol, so learning keeps every zero and adds none.
         old = np.array(self.probabilities)
         allowed = old > 0
         counts = sums.T[: evidence.states]

@@ -12,20 +12,24 @@ from streamhmm.errors import quote
 from streamhmm.kernels import densities, moments
 from streamhmm.kernels.packing import Flags, Floats, Integers, lanes_for, padded
 from streamhmm.model import checks
-from streamhmm.model.families.emission import Emission, Evidence, LogDensity, ratio
-from streamhmm.model.observations import Domain
+from streamhmm.model.families.emission import Emission, Evidence, LogDensity, Structure, ratio
+from streamhmm.model.observations import Domain, Feature
 
 # Beyond this, the square of a reading's distance from the mean would overflow.
 SQUARABLE = Domain("a number under 1e140 in size", -1e140, 1e140)
 
 
 class Gaussian(Emission):
+    """A normal distribution over its features in each state."""
+
     kind: Literal["gaussian"] = "gaussian"
     means: list[list[float]]
     variances: list[list[float]] | None = None
     covariances: list[list[list[float]]] | None = None
 
     per_state = ("means", "variances", "covariances")
+    continuous = True
+    has_covariance = True
 
     def checked(self, states: Sequence[str]) -> Self:
         axis = self.feature_axis
@@ -67,6 +71,14 @@ class Gaussian(Emission):
     def levels(self) -> Floats:
         return np.array(self.means)
 
+    def is_tied(self) -> bool | None:
+        if self.covariances is None:
+            return None
+        return all(matrix == self.covariances[0] for matrix in self.covariances)
+
+    def collapsed(self, floors: Floats) -> Flags:
+        return _on_floor(self.spreads(), floors)
+
     def spreads(self) -> Floats:
         """[state, feature] variances, whichever way they are stored."""
         if self.variances is None:
@@ -74,15 +86,16 @@ class Gaussian(Emission):
         return np.array(self.variances)
 
     @classmethod
-    def initial(cls, features: list[str], evidence: Evidence, full: bool = False) -> Self:
-        # Only a point to measure from, and a stand-in for a state with no steps, so a sample does.
+    def initial(cls, features: Sequence[Feature], evidence: Evidence, structure: Structure) -> Self:
+        names = [feature.name for feature in features]
+        # A sample is enough: the update replaces these values in every state that has steps.
         some = evidence.x[:: 1 + len(evidence.x) // 2000]
         some = evidence.x if np.isnan(some).all(axis=0).any() else some
         overall = np.tile(np.nanmean(some, axis=0), (evidence.states, 1))
         spread = np.tile(np.nanvar(some, axis=0) + evidence.floors, (evidence.states, 1))
-        blank = cls(features=features, means=overall.tolist(), variances=spread.tolist())
+        blank = cls(features=names, means=overall.tolist(), variances=spread.tolist())
         fitted = blank.updated(evidence)
-        if not full:
+        if not structure.full:
             return fitted
         matrices = fitted.spreads()[:, :, None] * np.eye(len(features))
         return fitted.replaced(variances=None, covariances=matrices).updated(evidence)
@@ -101,12 +114,14 @@ class Gaussian(Emission):
         """Missing values count as their distribution given the rest of the row."""
         states, size = evidence.states, len(self.features)
         centres, old = np.array(self.means), np.array(self.covariances)
-        mass, first, second = np.zeros((states, 1)), np.zeros((states, size)), np.zeros_like(old)
+        mass = np.zeros((states, 1))
+        first = np.zeros((states, size))
+        second = np.zeros_like(old)
         for seen, rows in _patterns(evidence.x):
-            x, weights = np.ascontiguousarray(evidence.x[rows][:, seen]), evidence.weights[rows]
-            weight, means, _ = Evidence(x, weights, states, evidence.floors).moments(
-                centres[:, seen]
-            )
+            x = np.ascontiguousarray(evidence.x[rows][:, seen])
+            weights = evidence.weights[rows]
+            observed = Evidence(x, weights, states, evidence.floors)
+            weight, means, _ = observed.moments(centres[:, seen])
             sums = np.zeros((x.shape[1], x.shape[1], weights.shape[1]))
             moments.products(lanes_for(states))(x, weights, padded(centres[:, seen].T), sums)
             lower = sums.transpose(2, 0, 1)[:states]
@@ -133,7 +148,7 @@ class Gaussian(Emission):
         return self.replaced(covariances=np.array(self.covariances) + diagonal)
 
 
-def on_floor(variances: Floats, floors: Floats) -> Flags:
+def _on_floor(variances: Floats, floors: Floats) -> Flags:
     return variances <= floors * 1.001
 
 
@@ -144,7 +159,7 @@ def widening(means: Floats, variances: Floats, floors: Floats) -> Floats:
     off that value does not go to a distant state only because that one is broad.
     """
     nearest = np.zeros_like(means)
-    for state, feature in np.argwhere(on_floor(variances, floors)):
+    for state, feature in np.argwhere(_on_floor(variances, floors)):
         distances = np.abs(means[:, feature] - means[state, feature])
         others = distances[distances**2 > floors[feature]]
         nearest[state, feature] = others.min() if len(others) else 0.0
@@ -196,7 +211,7 @@ def _correlated(columns: Integers, means: Floats, covariances: Floats) -> LogDen
 
     complete = marginal(b"\1" * len(columns))
 
-    def add(x: Floats, table: Floats) -> None:
+    def log_density(x: Floats, table: Floats) -> None:
         if not densities.any_missing(columns, x):
             kernel(*complete, x, table)
             return
@@ -205,4 +220,4 @@ def _correlated(columns: Integers, means: Floats, covariances: Floats) -> LogDen
             kernel(*marginal(seen.tobytes()), x[rows], part)
             table[rows] = part
 
-    return add
+    return log_density

@@ -1,6 +1,6 @@
 """A weighted sum of Gaussians in each state, for a state with several looks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf
 from typing import Any, Literal, Self
@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from streamhmm.kernels import densities
 from streamhmm.kernels.packing import Floats, Integers, lanes_for, logarithm, padded
 from streamhmm.model import checks
-from streamhmm.model.families.emission import Emission, Evidence, LogDensity, ratio
+from streamhmm.model.families.emission import Emission, Evidence, LogDensity, Structure, ratio
 from streamhmm.model.families.gaussian import SQUARABLE, Gaussian
-from streamhmm.model.observations import Domain
+from streamhmm.model.observations import Domain, Feature
 
 _TABLES = ("means", "variances", "covariances")
 
 
 class Mixture(Emission):
-    """Each table has a row a state, and in it an entry a component."""
+    """A sum of Gaussians, whose tables have a row a state and in it an entry a component."""
 
     kind: Literal["mixture"] = "mixture"
     weights: list[list[float]]
@@ -28,6 +28,7 @@ class Mixture(Emission):
     covariances: list[list[list[list[float]]]] | None = None
 
     per_state = ("weights", *_TABLES)
+    continuous = True
 
     def checked(self, states: Sequence[str]) -> Self:
         axis = (max(1, len(self.weights[0])) if self.weights else 1, "component")
@@ -55,15 +56,15 @@ class Mixture(Emission):
         stacked = {k: np.stack([getattr(c, k) for c in components], axis=1) for k in self._tables()}
         return self.replaced(weights=weights, **stacked)
 
-    def _parts(self, columns: Integers) -> Any:
+    def _parts(self, columns: Integers) -> Callable[[Floats], Floats]:
         """A function from observations to [component, step, state] joint log-likelihoods."""
-        adders = [component.log_density(columns) for component in self.components()]
+        log_densities = [component.log_density(columns) for component in self.components()]
         priors = padded(logarithm(self.weights).T, -inf)[:, None]
 
         def parts(x: Floats) -> Floats:
             joint = np.repeat(priors, len(x), axis=1)
-            for add, part in zip(adders, joint, strict=True):
-                add(x, part)
+            for log_density, part in zip(log_densities, joint, strict=True):
+                log_density(x, part)
             return joint
 
         return parts
@@ -87,15 +88,16 @@ class Mixture(Emission):
         return np.einsum("sc,scd->sd", self.weights, self.means)  # type: ignore[no-any-return]
 
     @classmethod
-    def initial(cls, features: list[str], evidence: Evidence, components: int) -> Self:
+    def initial(cls, features: Sequence[Feature], evidence: Evidence, structure: Structure) -> Self:
         """Each state's Gaussian, split along its widest direction."""
-        whole = Gaussian.initial(features, evidence, full=True)
+        components = structure.components
+        whole = Gaussian.initial(features, evidence, Structure(full=True))
         deviations = np.sqrt(whole.spreads())
         correlations = np.array(whole.covariances) / deviations[:, None] / deviations[:, :, None]
         widest = np.linalg.eigh(correlations)[1][:, :, -1] * deviations
         means = whole.levels()[:, None] + np.linspace(-1, 1, components)[:, None] * widest[:, None]
         return cls(
-            features=features,
+            features=whole.features,
             weights=[[1 / components] * components] * evidence.states,
             means=means.tolist(),
             variances=np.repeat(whole.spreads()[:, None] / 2, components, axis=1).tolist(),

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from streamhmm.kernels import densities
 from streamhmm.kernels.packing import Floats, Integers, lanes_for, logarithm, padded
 from streamhmm.model import checks
-from streamhmm.model.families.emission import Emission, Evidence, LogDensity
-from streamhmm.model.observations import Domain
+from streamhmm.model.families.emission import Emission, Evidence, LogDensity, Structure
+from streamhmm.model.observations import Domain, Feature
 
 
 class Poisson(Emission):
+    """A mean count for each feature in each state."""
+
     kind: Literal["poisson"] = "poisson"
     rates: list[list[float]]
 
@@ -41,9 +43,10 @@ class Poisson(Emission):
         return np.array(self.rates)
 
     @classmethod
-    def initial(cls, features: list[str], evidence: Evidence) -> Self:
+    def initial(cls, features: Sequence[Feature], evidence: Evidence, structure: Structure) -> Self:
+        names = [feature.name for feature in features]
         overall = [np.clip(np.nanmean(evidence.x, axis=0), 1e-6, 1e14).tolist()] * evidence.states
-        return cls(features=features, rates=overall).updated(evidence).smoothed(evidence)
+        return cls(features=names, rates=overall).updated(evidence).smoothed(evidence)
 
     def updated(self, evidence: Evidence) -> Self:
         old = self.levels()

@@ -16,15 +16,22 @@ from streamhmm.errors import ModelError
 from streamhmm.kernels import densities
 from streamhmm.kernels.packing import Floats, Integers, lanes_for, padded
 from streamhmm.model import checks
-from streamhmm.model.families.emission import Emission, Evidence, LogDensity
-from streamhmm.model.observations import Domain
+from streamhmm.model.families.emission import Emission, Evidence, LogDensity, Structure
+from streamhmm.model.observations import Domain, Feature
 
 
 class Scores(Emission):
+    """A classifier's probability of each state, divided by that state's prior."""
+
     kind: Literal["scores"] = "scores"
     priors: list[float] | None = None  # each class's share of the training data; even if absent
 
     per_state = ("features", "priors")
+    learnable = False
+
+    @classmethod
+    def initial(cls, features: Sequence[Feature], evidence: Evidence, structure: Structure) -> Self:
+        return cls(features=[feature.name for feature in features])
 
     def checked(self, states: Sequence[str]) -> Self:
         checks.table("features", [0] * len(self.features), states)
@@ -37,8 +44,11 @@ class Scores(Emission):
     def domain(self) -> Domain:
         return Domain("a probability from 0 to 1", 0, 1 + densities.LEAST_SCORE)
 
+    def class_priors(self) -> Floats:
+        return np.array(self.priors or [1 / len(self.features)] * len(self.features))
+
     def log_density(self, columns: Integers) -> LogDensity:
-        offsets = padded(-np.log(self.priors or [1 / len(columns)] * len(columns)), -inf)
+        offsets = padded(-np.log(self.class_priors()), -inf)
         return partial(densities.ratios(lanes_for(len(columns))), columns, offsets)
 
     def sample(self, path: Integers, random: np.random.Generator) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""Student's t for each feature: a bell with tails heavy enough to shrug off a glitch."""
+"""Student's t for each feature: its heavy tails keep a glitch from changing the state."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,8 +12,9 @@ from pydantic import Field
 from streamhmm.kernels import densities
 from streamhmm.kernels.packing import Floats, Integers, lanes_for, padded
 from streamhmm.model import checks
-from streamhmm.model.families.emission import Emission, Evidence, LogDensity, ratio
+from streamhmm.model.families.emission import Emission, Evidence, LogDensity, Structure, ratio
 from streamhmm.model.families.gaussian import widening
+from streamhmm.model.observations import Feature
 
 # Far out, t still favours the broadest state by its scale to the power of `degrees`, which would
 # let one wild reading flip the state. So no density falls below the broadest state's at this
@@ -22,6 +23,8 @@ GLITCH_SCALES = 20
 
 
 class StudentT(Emission):
+    """An independent t distribution for each feature in each state."""
+
     kind: Literal["student_t"] = "student_t"
     means: list[list[float]]
     scales: list[list[float]]
@@ -29,6 +32,8 @@ class StudentT(Emission):
     degrees: float = Field(default=3.0, ge=0.1, le=1000)
 
     per_state = ("means", "scales")
+    continuous = True
+    heavy_tailed = True
 
     def checked(self, states: Sequence[str]) -> Self:
         checks.table("means", self.means, states, self.feature_axis)
@@ -55,8 +60,9 @@ class StudentT(Emission):
         return np.array(self.means)
 
     @classmethod
-    def initial(cls, features: list[str], evidence: Evidence) -> Self:
+    def initial(cls, features: Sequence[Feature], evidence: Evidence, structure: Structure) -> Self:
         """From medians, which glitches cannot move."""
+        names = [feature.name for feature in features]
         means, scales = np.zeros((2, evidence.states, len(features)))
         for state, d in np.ndindex(means.shape):
             seen = ~np.isnan(evidence.x[:, d])
@@ -65,11 +71,13 @@ class StudentT(Emission):
             means[state, d] = np.median(values)
             scales[state, d] = 1.3 * np.median(np.abs(values - means[state, d]))
         scales = np.maximum(scales, np.sqrt(evidence.floors))
-        return cls(features=features, means=means.tolist(), scales=scales.tolist())
+        return cls(features=names, means=means.tolist(), scales=scales.tolist())
 
     def updated(self, evidence: Evidence) -> Self:
         """A reading counts for (ν + 1) / (ν + z²): the further out, the less."""
-        nu, centres, old = self.degrees, self.levels(), np.array(self.scales) ** 2
+        nu = self.degrees
+        centres = self.levels()
+        old = np.array(self.scales) ** 2
         trusted, means, scatter = evidence.moments(centres, 1 / (nu * old))
         variances = ratio(trusted * scatter * (nu + 1) / nu, evidence.moments(centres)[0], old)
         return self.replaced(means=means, scales=np.sqrt(np.maximum(variances, evidence.floors)))
