@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from streamhmm import Decoder, Model, ModelError
+from streamhmm.kernels.memory import BEST, MAX_LAG, OLDEST, RESTART, STEPS
 from tests.support.models import level_model
 
 MODEL = level_model()
@@ -38,6 +39,19 @@ def test_a_backpointer_out_of_range_is_refused_whatever_the_checksum():
     good = snapshot()
     fields = msgspec.msgpack.decode(good[5:-4])
     fields[3] = b"\x09" + fields[3][1:]
+    body = good[:5] + msgspec.msgpack.encode(fields)
+    with pytest.raises(ValueError, match="damaged"):
+        Decoder.restore(MODEL, body + zlib.crc32(body).to_bytes(4, "little"))
+
+
+@pytest.mark.parametrize(
+    ("slot", "value"),
+    [(STEPS, 99), (OLDEST, -1), (RESTART, 2), (BEST, 2), (BEST, -2), (MAX_LAG, 0)],
+)
+def test_a_number_out_of_range_is_refused_whatever_the_checksum(slot, value):
+    good = snapshot()
+    fields = msgspec.msgpack.decode(good[5:-4])
+    fields[1][slot] = value
     body = good[:5] + msgspec.msgpack.encode(fields)
     with pytest.raises(ValueError, match="damaged"):
         Decoder.restore(MODEL, body + zlib.crc32(body).to_bytes(4, "little"))

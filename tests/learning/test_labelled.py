@@ -5,9 +5,9 @@ from tests.support.models import level_model
 
 
 def test_unlabelled_steps_do_not_pull_states_off_their_labels():
-    """An irrelevant feature has two strong clusters, which plain EM would take for the states."""
-    path, power = sample(level_model(means=(0, 4)), 4000, seed=0)
-    weather = sample(level_model(means=(0, 200)), 4000, seed=1)[1]
-    x = np.column_stack([power, weather])
-    labels = [state if step % 50 == 0 else None for step, state in enumerate(path.tolist())]
-    assert (viterbi(fit(x, labels=labels).model, x)[0] == path).mean() > 0.97
+    """Most steps are at a third level with no label, to which plain EM would give a whole state."""
+    path, power = sample(level_model(means=(0, 5)), 300, seed=0)
+    third = np.random.default_rng(0).normal(100, 1, 3000)
+    labels = [state if step % 3 else None for step, state in enumerate(path.tolist())]
+    model = fit(np.concatenate([power, third]), labels=labels + [None] * len(third)).model
+    assert (viterbi(model, power)[0] == path).mean() > 0.95
