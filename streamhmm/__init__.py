@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from streamhmm.inference.decoder import Decoder
     from streamhmm.inference.offline import log_likelihood, posteriors, viterbi
     from streamhmm.inference.sampling import sample
+    from streamhmm.learning.evaluation import evaluate
     from streamhmm.learning.fitting import fit
     from streamhmm.learning.training import FitResult
     from streamhmm.model.model import Model
@@ -22,6 +23,7 @@ __all__ = [
     "ModelError",
     "ObservationError",
     "Reason",
+    "evaluate",
     "fit",
     "log_likelihood",
     "posteriors",
@@ -36,6 +38,7 @@ _HOMES = {
     "inference.decoder": ("Decoder",),
     "inference.offline": ("log_likelihood", "posteriors", "viterbi"),
     "inference.sampling": ("sample",),
+    "learning.evaluation": ("evaluate",),
     "learning.fitting": ("fit",),
     "learning.training": ("FitResult",),
     "model.model": ("Model",),

@@ -9,6 +9,8 @@ from streamhmm.cli.options import Dates, Decimal, ModelFile, Time, Timezone, spe
 
 
 class Format(StrEnum):
+    """How states are written."""
+
     CSV = "csv"
     JSONL = "jsonl"
 
@@ -38,7 +40,12 @@ def decode(
 
     loaded = Model.load(model)
     table = Table(file, spelling(time, dates, decimal, timezone), scorer_of(loaded).features)
-    has = bool(table.time_columns), table.stream_column is not None
-    writer = StateWriter(sys.stdout.buffer, loaded.states, output_format == Format.JSONL, *has)
+    writer = StateWriter(
+        sys.stdout.buffer,
+        loaded.states,
+        as_json=output_format == Format.JSONL,
+        timed=bool(table.time_columns),
+        streams=table.stream_column is not None,
+    )
     for stream, commits, times in decode_table(loaded, table, max_lag):
         writer.write(stream, commits, times)

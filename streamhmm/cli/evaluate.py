@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from streamhmm.cli.options import Dates, Decimal, Files, Labels, ModelFile, Time, Timezone, spelling
-from streamhmm.cli.printing import print_table
+from streamhmm.cli.printing import print_table, print_warnings
 from streamhmm.errors import listing
 
 
@@ -20,13 +20,18 @@ def evaluate(
     """Show how well a model fits files, and what each max_lag would cost."""
     from pydantic_core import to_json
 
-    from streamhmm.learning import evaluation
+    from streamhmm.learning.evaluation import judge
     from streamhmm.model.model import Model
+    from streamhmm.model.scoring import scorer_of
     from streamhmm.tables.dataset import load_for
+    from streamhmm.tables.files import File
 
     loaded = Model.load(model)
-    data = load_for(loaded, files, spelling(time, dates, decimal, timezone), labels)
-    report = evaluation.evaluate(loaded, data.values, data.begins, data.labels, data.label_names)
+    options = spelling(time, dates, decimal, timezone)
+    features = scorer_of(loaded).features
+    data = load_for(loaded, [File(path, options, features, labels) for path in files])
+    print_warnings(data.warnings)
+    report = judge(loaded, data)
     if as_json:
         print(to_json(report, indent=2, inf_nan_mode="null").decode())
     else:

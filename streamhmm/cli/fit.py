@@ -9,11 +9,13 @@ from typer import Option
 
 from streamhmm.cli import options
 from streamhmm.cli.options import Dates, Decimal, Files, Labels, Time, Timezone
-from streamhmm.cli.printing import duration, print_table
+from streamhmm.cli.printing import duration, print_table, print_warnings
 from streamhmm.errors import InputError, quote
 
 if TYPE_CHECKING:
+    from streamhmm.learning.comparing import Candidate
     from streamhmm.learning.training import FitResult
+    from streamhmm.tables.training import Training
 
 
 def fit(
@@ -63,101 +65,62 @@ def fit(
     timezone: Timezone = "UTC",
 ) -> None:
     """Learn a model from files of readings."""
-    from streamhmm.learning import comparing
-    from streamhmm.learning import training as fitting
-    from streamhmm.learning.choose_families import pose
+    from streamhmm.learning.fitting import Request, learn
     from streamhmm.model.model import Model
-    from streamhmm.tables.dataset import load_for
-    from streamhmm.tables.table import loose
-    from streamhmm.tables.training import load_training
+    from streamhmm.tables.files import File
 
     options.require_writable(output, (".toml", ".json"), files)
     spelling = options.spelling(time, dates, decimal, timezone)
-    if initial and (states or features or period or gap or kind):
-        raise InputError(
-            "--initial settles the states, features, period and kinds; leave those out"
-        )
     if not (labels or states or initial):
         raise InputError(
             "give --labels COLUMN if the file says what each state is, or else --states N"
         )
-    start, timing = Model.load(initial) if initial else None, {}
-    if start:
-        data = load_for(start, files, spelling, labels)
-        problem = fitting.from_initial(start, data.values, data.begins)
-    else:
-        training = load_training(files, spelling, _names(features), labels, period, gap)
-        data, timing = training.data, training.timing
-        for name, why in training.left_out.items():
-            print(f"Left out {quote(name)}: {why}.")
-        if training.proposal:
-            print(
-                f"The rows are unevenly spaced, so a row is a poor step."
-                f" Try --period {duration(training.proposal)}."
-            )
-        kinds = (
-            dict(item.rpartition("=")[::2] for item in _names(kind))
-            if kind and "=" in kind
-            else kind
-        )
-        if isinstance(kinds, dict):
-            spelled = {loose(feature.name): feature.name for feature in training.features}
-            kinds = {spelled.get(loose(name), name): family for name, family in kinds.items()}
-        problem = pose(training.features, data.values, data.begins, kinds, components)
-    wanted: int | list[str] | None = (
-        int(states) if states and re.fullmatch(r"-?\d+", states) else _names(states) or None
+    request = Request(
+        states=_states(states),
+        initial=Model.load(initial) if initial else None,
+        kind=_kinds(kind),
+        features=_names(features),
+        period=period,
+        gap=gap,
+        components=components,
+        max_iterations=max_iterations,
+        seed=seed,
     )
-    if span := re.fullmatch(r"(\d+)-(\d+)", states or ""):
-        if labels:
-            raise InputError("the labels settle the number of states; leave --states out")
-        with _progress("Comparing") as stepped:
-            candidates = comparing.compare(
-                problem, range(int(span[1]), int(span[2]) + 1), max_iterations, seed, stepped
-            )
-        wanted = comparing.simplest_good(candidates)
-        rows = [
-            (
-                c.states,
-                f"{c.held_out:.4f}",
-                f"{c.shortfall:.4f} ± {c.error:.4f}",
-                "chosen" * (c.states == wanted),
-            )
-            for c in candidates
-        ]
-        print_table(
-            "Held-out log-likelihood a step", ["states", "value", "behind the best", ""], rows
-        )
-    elif isinstance(wanted, list) and len(wanted) < 2:
-        raise InputError(
-            f"--states {states} is not a number, a range like 2-8, or names like off,on"
-        )
     with _progress("Fitting") as stepped:
-        known = None if data.labels is None else (data.labels, data.label_names)
-        result = fitting.solve(problem, wanted, known, start, max_iterations, seed, stepped)
-    model = Model.build(**dict(result.model) | timing)
-    model.save(output)
-    _report(result, len(data.begins), int(data.begins.sum()))
-    if data.labels is not None and (labelled := int((data.labels >= 0).sum())) < len(data.labels):
-        print(f"{labelled:,} of the steps have a label.")
-    if timing and (cuts := int(data.begins.sum()) - len(files)) > 0:
-        print(
-            f"Streams and silences add {cuts:,} sequences."
-            f" If a silence means no change, give a longer --gap."
-        )
-    if timing:
-        stale = ", ".join(
-            f"{name} {duration(limit)}" for name, limit in timing["stale_after"].items()
-        )
-        print(
-            f"A step every {duration(timing['period'])}."
-            f" A gap of {duration(timing['gap'])} ends a sequence. Stale after: {stale}."
-        )
+        inputs = [File(path, spelling, request.wanted(), labels) for path in files]
+        outcome = learn(inputs, request, stepped)
+    result = outcome.result
+    result.model.save(output)
+    for name, why in outcome.training.left_out.items():
+        print(f"Left out {quote(name)}: {why}.")
+    if outcome.candidates:
+        _print_comparison(outcome.candidates, len(result.model.states))
+    _print_model(result, outcome.training)
+    _print_steps(outcome.training, len(files))
     if not (labels or initial):
         print("These states describe the readings, and may not be the ones you mean. Look at them")
         print("with `streamhmm plot`. If they are not, label some rows and use --labels.")
-    for warning in result.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+    print_warnings(result.warnings)
     print(f"Wrote {output}")
+
+
+def _states(text: str | None) -> int | range | list[str] | None:
+    if not text:
+        return None
+    if re.fullmatch(r"-?\d+", text):
+        return int(text)
+    if span := re.fullmatch(r"(\d+)-(\d+)", text):
+        return range(int(span[1]), int(span[2]) + 1)
+    if len(_names(text)) < 2:
+        raise InputError(f"--states {text} is not a number, a range like 2-8, or names like off,on")
+    return _names(text)
+
+
+def _kinds(text: str | None) -> str | dict[str, str] | None:
+    if not text or "=" not in text:
+        return text
+    pairs = (item.rpartition("=") for item in _names(text))
+    return {name: kind for name, _, kind in pairs}
 
 
 def _names(text: str | None) -> list[str]:
@@ -177,12 +140,50 @@ def _progress(title: str) -> Iterator[Callable[[], None]]:
         yield lambda: bar.advance(task)
 
 
-def _report(result: "FitResult", steps: int, sequences: int) -> None:
-    from streamhmm.learning.labelled import simplest_good
+def _print_comparison(candidates: "list[Candidate]", chosen: int) -> None:
+    rows = [
+        (
+            c.states,
+            f"{c.held_out:.4f}",
+            f"{c.shortfall:.4f} ± {c.error:.4f}",
+            "chosen" if c.states == chosen else "",
+        )
+        for c in candidates
+    ]
+    print_table("Held-out log-likelihood a step", ["states", "value", "behind the best", ""], rows)
 
-    model, rows = result.model, []
+
+def _print_steps(training: "Training", files: int) -> None:
+    data = training.data
+    if data.labels and (labelled := int((data.labels[0] >= 0).sum())) < len(data.begins):
+        print(f"{labelled:,} of the steps have a label.")
+    if training.proposal:
+        print(
+            "The rows are unevenly spaced, so a row is a poor step."
+            f" Try --period {duration(training.proposal)}."
+        )
+    if not (timing := training.timing):
+        return
+    if (cuts := int(data.begins.sum()) - files) > 0:
+        print(
+            f"Streams and silences add {cuts:,} sequences."
+            " If a silence means no change, give a longer --gap."
+        )
+    stale = ", ".join(f"{name} {duration(limit)}" for name, limit in timing["stale_after"].items())
+    print(
+        f"A step every {duration(timing['period'])}."
+        f" A gap of {duration(timing['gap'])} ends a sequence. Stale after: {stale}."
+    )
+
+
+def _print_model(result: "FitResult", training: "Training") -> None:
+    from streamhmm.learning.labelled import simplest_good
+    from streamhmm.tables.cells import plural
+
+    model = result.model
+    begins = training.data.begins
     stays = [1 / max(1 - row[n], 1e-12) for n, row in enumerate(model.transitions)]
-    rows += [["share of steps", "", *(f"{share:.1%}" for share in result.shares)]]
+    rows = [["share of steps", "", *(f"{share:.1%}" for share in result.shares)]]
     rows += [
         ["steps a stay", "", *(f"{stay:.4g}" if stay < 1e11 else "for ever" for stay in stays)]
     ]
@@ -199,11 +200,8 @@ def _report(result: "FitResult", steps: int, sequences: int) -> None:
             [name, emission.kind, *levels]
             for name, levels in zip(emission.features, typical, strict=True)
         ]
-    print_table(
-        f"{steps:,} steps in {sequences:,} sequence{'s' * (sequences > 1)}",
-        ["", "family", *model.states],
-        rows,
-    )
+    title = f"{len(begins):,} steps in {plural(int(begins.sum()), 'sequence')}"
+    print_table(title, ["", "family", *model.states], rows)
     print()
     if tried := result.structures:
         scores = ", ".join(f"{name} {accuracy:.1%}" for name, accuracy in tried.items())

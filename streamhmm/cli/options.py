@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class DateOrder(StrEnum):
+    """Whether a date has its day or its month first."""
+
     DMY = "dmy"
     MDY = "mdy"
 
@@ -55,7 +57,7 @@ def spelling(
 
     if decimal not in (None, ".", ","):
         raise InputError(f'--decimal is "." or ",", not {quote(decimal)}')
-    order = None if dates is None else "dmy" if dates == DateOrder.DMY else "mdy"
+    order = None if dates is None else dates.value
     return ReadOptions(time, order, decimal, zone_named(timezone))  # type: ignore[arg-type]
 
 

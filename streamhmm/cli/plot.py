@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from streamhmm.cli import options
 from streamhmm.cli.options import Dates, Decimal, Labels, ModelFile, Time, Timezone
+from streamhmm.cli.printing import print_warnings
 from streamhmm.errors import InputError
 
 
@@ -27,9 +28,13 @@ def plot(
     timezone: Timezone = "UTC",
 ) -> None:
     """Draw a model, or the states that it finds in a file."""
+    import numpy as np
+
     from streamhmm.model.model import Model
+    from streamhmm.model.scoring import scorer_of
     from streamhmm.plots import graph, lattice, timeline
     from streamhmm.tables.dataset import load_for
+    from streamhmm.tables.files import File
 
     options.require_writable(output, (".png", ".svg"), [])
     loaded = Model.load(model)
@@ -39,13 +44,17 @@ def plot(
         figure = graph.plot_model(loaded)
     else:
         spelling = options.spelling(time, dates, decimal, timezone)
-        data = load_for(loaded, [file], spelling, labels, guess_labels=True)
+        readings = File(file, spelling, scorer_of(loaded).features, labels)
+        if not labels:
+            readings.guess_label(loaded.features)
+        data = load_for(loaded, [readings])
+        print_warnings(data.warnings)
+        values = np.asarray(data.values, np.float64)
         if trellis:
-            figure = lattice.draw(loaded, data.values, data.begins)
+            figure = lattice.draw(loaded, values, data.begins)
         else:
-            known = None if data.labels is None else (data.labels, data.label_names)
             figure = timeline.draw(
-                loaded, data.values, data.begins, data.times, known, spelling.zone
+                loaded, values, data.begins, data.times, data.labels, spelling.zone
             )
     figure.savefig(output, dpi=130)
     print(f"Wrote {output}")

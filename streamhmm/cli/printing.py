@@ -1,6 +1,12 @@
 """Tables on the terminal. Users' names stay text: nothing in a cell is read as markup."""
 
+import sys
 from collections.abc import Iterable, Sequence
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

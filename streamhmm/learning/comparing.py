@@ -16,6 +16,8 @@ _BLOCKS = 20
 
 @dataclass(frozen=True)
 class Candidate:
+    """A number of states, and how well it did."""
+
     states: int
     held_out: float  # log-likelihood a step
     shortfall: float  # from the best

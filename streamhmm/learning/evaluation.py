@@ -1,27 +1,42 @@
 """How well a model does on a recording, and what deciding sooner would cost."""
 
+import warnings
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from streamhmm.errors import InputError
 from streamhmm.inference.decoder import Decoder
 from streamhmm.inference.offline import path_through, total_likelihood
 from streamhmm.inference.trellis import engine_of
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
-from streamhmm.model.scoring import scorer_of
+from streamhmm.model.scoring import Encoded, scorer_of
 from streamhmm.readings.values import Unreadable, reader_for
+from streamhmm.tables.dataset import Dataset, load_for
+from streamhmm.tables.frames import frames_of
 
 LAGS = (0, 1, 2, 4, 8, 16, 64, 256)
 _TIMED_STEPS = 200_000  # delays need a step at a time, so they come from the first this many
 
 
 def evaluate(
-    model: Model, values: Floats, begins: Flags, labels: Integers | None, label_names: Sequence[str]
+    model: Model, observations: Any, labels: Any = None, lengths: Sequence[int] | None = None
 ) -> dict[str, Any]:
+    """What `streamhmm evaluate --json` prints, for observations and labels as `fit` takes them."""
+    data = load_for(model, frames_of(observations, scorer_of(model).names, labels, lengths))
+    for text in data.warnings:
+        warnings.warn(text, stacklevel=2)
+    return judge(model, data)
+
+
+def judge(model: Model, data: Dataset) -> dict[str, Any]:
+    values = data.values
+    begins = data.begins
+    if not len(begins):
+        raise InputError("there are no observations to evaluate")
     path = path_through(engine_of(model), values, begins)[0]
     shares = np.bincount(path, minlength=len(model.states)) / len(path)
     delays = final_at(model, values[:_TIMED_STEPS], begins, LAGS[-1]) - np.arange(
@@ -45,10 +60,14 @@ def evaluate(
             "disagreement": float((live != path).mean()),
         }
         report["lags"].append({"max_lag": lag, "flips": flips(live, begins)} | costs)
-    if labels is None:
+    if data.labels is None:
         return report
+    labels, label_names = data.labels
     meant, by_name = match_labels(model, path, labels, label_names)
-    truth, known = np.append(meant, -1)[labels], labels >= 0
+    truth = np.append(meant, -1)[labels]
+    known = labels >= 0
+    if not known.any():
+        raise InputError("no step has a label")
     guesses = _memoryless(model, values, shares)
     table = _confusion(labels, path, len(label_names), len(model.states)).tolist()
     return report | {
@@ -75,9 +94,10 @@ def flips(path: Any, begins: Flags) -> int:
     return int(np.count_nonzero((path[1:] != path[:-1]) & ~begins[1:]))
 
 
-def final_at(model: Model, values: Floats, begins: Flags, max_lag: int | None) -> Integers:
+def final_at(model: Model, values: Encoded, begins: Flags, max_lag: int | None) -> Integers:
     """For each step, the step at which a live decoder commits it."""
-    decoder, done = Decoder(model, max_lag), np.empty(len(values), np.int64)
+    decoder = Decoder(model, max_lag)
+    done = np.empty(len(values), np.int64)
     for first, table, rows in scorer_of(model).tables(values):
         for step, row in enumerate(rows.tolist(), first):
             if begins[step] and step:
@@ -89,7 +109,7 @@ def final_at(model: Model, values: Floats, begins: Flags, max_lag: int | None) -
     return np.searchsorted(done, np.arange(len(values)), side="right")
 
 
-def _memoryless(model: Model, values: Floats, shares: Floats) -> Integers:
+def _memoryless(model: Model, values: Encoded, shares: Floats) -> Integers:
     """Each step's best state on its own evidence, given only how common each state is."""
     prior = np.log(shares + 1 / len(values))
     best = [
@@ -113,7 +133,7 @@ def match_labels(
 
     Where no label is a state's name, they are paired one to one so as to agree the most.
     """
-    read, states = reader_for(Feature("label", model.states)), len(model.states)
+    read = reader_for(Feature("label", model.states))
     meant = np.full(len(names), -1)
     for n, name in enumerate(names):
         try:
@@ -122,15 +142,9 @@ def match_labels(
             continue
     if (meant >= 0).any():
         return meant, True
-    size = max(len(names), states)
-    agree, pairing = _confusion(labels, path, size, size), np.arange(size)
-    improved = True
-    while improved:
-        improved = False
-        for a, b in combinations(range(size), 2):
-            if (
-                agree[a, pairing[b]] + agree[b, pairing[a]]
-                > agree[a, pairing[a]] + agree[b, pairing[b]]
-            ):
-                pairing[[a, b]], improved = pairing[[b, a]], True
-    return np.where(pairing < states, pairing, -1)[: len(names)], False
+    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
+    agreement = _confusion(labels, path, len(names), len(model.states))
+    paired, states = linear_sum_assignment(agreement, maximize=True)
+    meant[paired] = states
+    return meant, False

@@ -15,11 +15,11 @@ from streamhmm.inference.trellis import engine_of
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.learning.evaluation import match_labels
-from streamhmm.learning.fitting import read_labels
 from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import scorer_of
 from streamhmm.plots import style
+from streamhmm.tables.labels import read_labels
 
 _COLUMNS = 1500  # about one a pixel; each shows the range and the mix of the steps in it
 _MOST_PANELS = 16

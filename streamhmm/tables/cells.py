@@ -2,15 +2,18 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Literal
 
 from streamhmm.errors import InputError, quote
 from streamhmm.readings.times import microseconds, read_time
-from streamhmm.readings.values import NO_VALUE, NUMBER, Unreadable
+from streamhmm.readings.values import NO_VALUE, NUMBER, Unreadable, fold
 
 Order = Literal["dmy", "mdy"]
+STREAM = "stream"  # the column that says whose a row is
+UNAVAILABLE = "unavailable"  # a sensor said that it has no value; an empty cell says nothing
 
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -22,6 +25,40 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _NAMED_DAY = re.compile(
     r"(?:[a-z]+,? +)??(?:(\d\d?)[ .-]+([a-z]{3,9})\.?|([a-z]{3,9})\.? +(\d\d?))[ ,-]+(\d{4}|\d\d)"
 )
+
+
+def loose(name: str) -> str:
+    """A column's name without its case and spacing."""
+    return re.sub(r"[\s_-]+", "", name.casefold())
+
+
+def as_cell(value: object) -> str:
+    if value is None:
+        return UNAVAILABLE
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell can be a symbol or a label. "none" can, though it is no number."""
+    return not is_blank(cell) or cell.strip().casefold() == "none"
+
+
+def symbols_among(words: Counter[str]) -> list[str]:
+    """The commonest spelling of each word."""
+    spellings: dict[object, str] = {}
+    for word in sorted(filter(is_word, words), key=lambda word: (-words[word], word)):
+        form = fold(word)
+        spellings.setdefault(form, f"{form:.15g}" if isinstance(form, float) else word)
+    return sorted(spellings.values())
+
+
+def is_stray(cell: str) -> bool:
+    """Whether text is plainly no number, in any spelling or with any unit."""
+    return not re.search(r"\b\d|^\W*inf(inity)?\s*$", cell.casefold())
+
+
+def plural(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def is_blank(cell: str) -> bool:
@@ -108,7 +145,9 @@ def _day(text: str, order: Order) -> date | None:
 def _year(text: str) -> int:
     if len(text) == 1:
         raise ValueError(text)
-    return int(text) + (0 if len(text) == 4 else 2000 if int(text) < 69 else 1900)
+    if len(text) == 4:
+        return int(text)
+    return int(text) + (2000 if int(text) < 69 else 1900)
 
 
 def read_moment(cell: str, order: Order, zone: tzinfo) -> int:

@@ -1,5 +1,7 @@
 """A table through decoders, in memory that does not grow with its length."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,37 +12,57 @@ from streamhmm.inference.decoder import Decoder
 from streamhmm.kernels.packing import Integers
 from streamhmm.model.model import Model
 from streamhmm.model.scoring import Impossible, scorer_of
+from streamhmm.readings.batch import Batch
 from streamhmm.readings.grid import rules_of
-from streamhmm.tables.steps import as_steps, read_rows
+from streamhmm.readings.stepper import OutOfOrder, Stepper
+from streamhmm.readings.times import write_time
+from streamhmm.tables.rows import read_rows
+from streamhmm.tables.steps import blank_impossible
 from streamhmm.tables.table import Table
 
+_log = logging.getLogger("streamhmm")
+Decoded = tuple[str | None, Commits, Integers | None]  # a stream, its commits, and their times
 
-def decode_table(
-    model: Model, table: Table, max_lag: int
-) -> Iterator[tuple[str | None, Commits, Integers | None]]:
-    """Each stream's commits as they become final, with their times."""
-    scorer, rules = scorer_of(model), rules_of(model)
-    decoders: dict[str | None, Decoder] = {}
-    pending: dict[str | None, Integers] = {}  # the times of the steps not yet committed
-    rows = read_rows(table, scorer.features, rules is not None, scorer)
-    for run in as_steps(rows, rules, table.name):
-        if run.stream not in decoders:
-            decoders[run.stream], pending[run.stream] = (
-                Decoder(model, max_lag),
-                np.zeros(0, np.int64),
-            )
-        decoder, times = decoders[run.stream], None
+
+def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
+    """Each stream's commits as they become final."""
+    scorer = scorer_of(model)
+    rules = rules_of(model)
+    steppers = defaultdict[str | None, Stepper](lambda: Stepper(rules))
+    decoders = defaultdict[str | None, Decoder](lambda: Decoder(model, max_lag))
+    pending = defaultdict[str | None, Integers](lambda: np.zeros(0, np.int64))  # steps' times
+    reported = False
+
+    def push(steps: Batch) -> Decoded:
+        nonlocal reported
+        decoder = decoders[steps.stream]
         try:
-            commits = decoder.push_encoded(run.values, run.begins)
+            commits = decoder.push_encoded(steps.values, steps.begins)
+        except Impossible:
+            if rules is None:
+                raise
+            report = blank_impossible(scorer, steps)
+            if not reported:
+                _log.warning("warning: %s: %s", table.name, report)
+                reported = True
+            commits = decoder.push_encoded(steps.values, steps.begins)
+        if steps.times is None:
+            return steps.stream, commits, None
+        times = np.concatenate([pending[steps.stream], steps.times])
+        pending[steps.stream] = times[len(commits) :].copy()
+        return steps.stream, commits, times[: len(commits)]
+
+    for rows in read_rows(table, scorer.features, timed=rules is not None):
+        try:
+            yield from map(push, steppers[rows.batch.stream].take_rows(rows.batch))
         except Impossible as error:
+            raise rows.refusal(error) from None
+        except OutOfOrder as error:
             raise InputError(
-                f"{table.name}, step {decoder.steps + error.step}: {error.cause}"
+                f"{table.name}: the time goes back to {write_time(error.time)};"
+                " sort the rows, or give them as a file"
             ) from None
-        if run.times is not None:
-            times, pending[run.stream] = np.split(
-                np.concatenate([pending[run.stream], run.times]), [len(commits)]
-            )
-            pending[run.stream] = pending[run.stream].copy()
-        yield run.stream, commits, times
+    for stream, stepper in steppers.items():
+        yield from map(push, stepper.finish(stream))
     for stream, decoder in decoders.items():
         yield stream, decoder.flush_many(), pending[stream] if table.time_columns else None

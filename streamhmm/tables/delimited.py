@@ -13,31 +13,29 @@ from pyarrow import csv as arrow_csv
 
 from streamhmm.errors import InputError
 from streamhmm.tables import layout as layouts
-from streamhmm.tables.batches import Batch, Contents, from_rows
+from streamhmm.tables.contents import Chunk, Contents, counted_from, from_rows
 from streamhmm.tables.text import Text
 
 _log = logging.getLogger("streamhmm")
 
 
-def contents(source: Text, layout: layouts.Layout) -> Contents:
-    def read(wanted: Sequence[int]) -> Iterator[Batch]:
+def contents(source: Text, layout: layouts.TextLayout) -> Contents:
+    def read(wanted: Sequence[int]) -> Iterator[Chunk]:
         for line, text in source.again():
-            if line <= layout.skip:
-                line, text = (
-                    layout.skip + 1,
-                    "".join(text.split("\n", layout.skip + 1 - line)[layout.skip + 1 - line :]),
-                )
-            if (
-                text
-                and not text.isspace()
-                and (batch := _parse(source.name, layout, line, text, wanted)).size
-            ):
-                yield batch
+            if (above := layout.skip + 1 - line) > 0:
+                text = "".join(text.split("\n", above)[above:])
+                line += above
+            if text and not text.isspace():
+                chunk = _parse(source.name, layout, line, text, wanted)
+                if chunk.size:
+                    yield chunk
 
     return Contents(layout.names, layout.width, read)
 
 
-def _parse(name: str, layout: layouts.Layout, line: int, text: str, wanted: Sequence[int]) -> Batch:
+def _parse(
+    name: str, layout: layouts.TextLayout, line: int, text: str, wanted: Sequence[int]
+) -> Chunk:
     text, separator = layout.delimited(text)
     names = [str(column) for column in range(layout.width)]
     with contextlib.suppress(pa.ArrowInvalid):
@@ -54,13 +52,14 @@ def _parse(name: str, layout: layouts.Layout, line: int, text: str, wanted: Sequ
         # Every line a row, and none of them blank: the usual case, and the only quick one.
         plain = f'{separator} "' not in text and layout.separator != layouts.LIST
         if plain and len(table) == lines and any(_never_blank(column) for column in columns):
-            return Batch({c: columns[c] for c in wanted}, lines, lambda row: f"line {line + row}")
+            return Chunk({c: columns[c] for c in wanted}, lines, counted_from("line", line))
     rows, places = [], []
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=False)
     csv.field_size_limit(1 << 30)
     before = 0
     for row in reader:
-        here, before = line + before, reader.line_num
+        here = line + before
+        before = reader.line_num
         if sum(cell.count("\n") for cell in row) > 100 or (
             row and row[-1].endswith("\n") and before == text.count("\n")
         ):

@@ -6,7 +6,8 @@ from pathlib import Path
 from streamhmm.errors import InputError
 from streamhmm.tables import delimited, json_lines
 from streamhmm.tables import layout as layouts
-from streamhmm.tables.batches import Contents
+from streamhmm.tables.cells import loose
+from streamhmm.tables.contents import Contents
 from streamhmm.tables.text import Text
 
 _FOREIGN = {b"PK\x03\x04": "a workbook or a zip file", b"\xd0\xcf\x11\xe0": "a workbook"}
@@ -31,9 +32,14 @@ def open_contents(
                 f"{name}: is {_FOREIGN.get(magic, 'compressed')}; save it as plain CSV"
             )
     source = Text(path, name)
+    features = set(map(loose, wanted))
     while True:
         head, whole = source.more()
         if head.lstrip()[:1] == "{":
+            # On a pipe, lines without the features may come before the first reading.
+            waits = source.is_pipe and wanted and not whole and len(head) < 1 << 16
+            if waits and features.isdisjoint(map(loose, json_lines.keys_in(name, 1, head))):
+                continue
             return json_lines.contents(source, head, wanted)
         if head.lstrip()[:1] == "[":
             raise InputError(

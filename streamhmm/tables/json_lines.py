@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 from pydantic_core import from_json
 
 from streamhmm.errors import InputError
 from streamhmm.readings.payloads import leaves
-from streamhmm.tables.batches import STREAM, Batch, Contents, as_cell, from_rows
+from streamhmm.tables.cells import STREAM, UNAVAILABLE, as_cell
+from streamhmm.tables.contents import Chunk, Contents, counted_from, from_rows
 from streamhmm.tables.text import Text
 
 
@@ -17,25 +19,41 @@ def contents(source: Text, head: str, expected: Sequence[str]) -> Contents:
     # A recording may first show a feature on any line. On a pipe, a later line is not yet known.
     keys: dict[str, None] = {}
     for line, text in [(1, head)] if source.is_pipe else source.again():
-        if (table := _regular(source.name, line, text)) is not None:
-            keys |= dict.fromkeys(table.column_names)
-        else:
-            keys |= {key: None for _, record in _records(source.name, line, text) for key in record}
+        keys |= dict.fromkeys(keys_in(source.name, line, text))
     if source.is_pipe and not keys.keys().isdisjoint(expected):
         keys |= dict.fromkeys(expected)
     names = list(keys)
 
-    def read(wanted: Sequence[int]) -> Iterator[Batch]:
+    def read(wanted: Sequence[int]) -> Iterator[Chunk]:
         for line, text in source.again():
             table = _regular(source.name, line, text)
-            if table is not None and set(table.column_names) >= {names[c] for c in wanted}:
+            if table is not None and all(_is_filled(table, names[c]) for c in wanted):
                 columns = {c: table[names[c]].combine_chunks() for c in wanted}
-                yield Batch(columns, len(table), lambda row, at=line: f"line {at + row}")  # type: ignore[misc]
+                yield Chunk(columns, len(table), counted_from("line", line))
             elif found := list(_records(source.name, line, text)):
-                rows = [[as_cell(record.get(names[c], "")) for c in wanted] for _, record in found]
+                rows = [[_cell(record, names[c]) for c in wanted] for _, record in found]
                 yield from_rows(rows, wanted, [f"line {number}" for number, _ in found])
 
-    return Contents(names, len(names), read)
+    return Contents(names, len(names), read, is_messages=True)
+
+
+def keys_in(name: str, line: int, text: str) -> list[str]:
+    if (table := _regular(name, line, text)) is not None:
+        return list(table.column_names)
+    return list({key: None for _, record in _records(name, line, text) for key in record})
+
+
+def _cell(record: dict[str, Any], key: str) -> str:
+    """Only a key that is left out gives an empty cell. Empty text is no value, as it is live."""
+    if key not in record:
+        return ""
+    return as_cell(record[key]) or ("" if key == STREAM else UNAVAILABLE)
+
+
+def _is_filled(table: Any, key: str) -> bool:
+    if key not in table.column_names:
+        return False
+    return table[key].type != pa.string() or bool(pc.min(pc.binary_length(table[key])).as_py())
 
 
 def _records(name: str, first: int, text: str) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -10,14 +10,19 @@ from itertools import pairwise
 
 from streamhmm.errors import InputError, quote
 from streamhmm.tables import cells
+from streamhmm.tables.time_columns import SAMPLE
 
-SAMPLE = 300
-WORDS, LIST, WHOLE_LINE = " ", "list", "\x1f"  # separators that are not one character in the text
+# Separators that are not one character in the text.
+WORDS = " "
+LIST = "list"
+WHOLE_LINE = "\x1f"
 _Row = tuple[int, list[str]]  # the number of lines before it, and its cells
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
+    """How to cut a file's text into rows and cells."""
+
     separator: str
     names: list[str] | None  # None if there is no header
     width: int
@@ -55,7 +60,7 @@ def find_layout(
     is_name: Callable[[str], bool],
     is_symbol: Callable[[str], bool],
     whole: bool,
-) -> Layout | None:
+) -> TextLayout | None:
     """`is_name` knows the columns that are wanted. None if there are no rows."""
 
     def is_value(cell: str) -> bool:
@@ -65,16 +70,17 @@ def find_layout(
     if not lines:
         return None
     words = [re.split(r"[ \t,;]+", line.strip(" \t,;")) for line in lines]
-    lone, ragged = len(lines) == 1 and whole, len({len(line) for line in words}) > 1
+    lone = len(lines) == 1 and whole
+    ragged = len({len(line) for line in words}) > 1
     if (lone or (ragged and not re.search("[,;\t]", text))) and max(map(len, words)) > 1:
         listed = [word for line in words for word in line[:SAMPLE]]
         repeats = lone and len(set(listed)) < len(listed)  # so it is no header
         if repeats or all(
             cells.is_number(w, ".") or is_symbol(w) or cells.is_blank(w) for w in listed
         ):
-            return Layout(LIST, None, 1, 0)
+            return TextLayout(LIST, None, 1, 0)
     separator = _separator(text, is_name, is_value)
-    rows = rows_of(*Layout(separator, None, 0, 0).delimited(text[: 1 << 20]), SAMPLE)
+    rows = rows_of(*TextLayout(separator, None, 0, 0).delimited(text[: 1 << 20]), SAMPLE)
     if not rows:
         return None
     width = _usual_width(rows)
@@ -87,13 +93,13 @@ def find_layout(
             and all(map(cells.is_blank, rows[first - 1][1]))
         ):
             first -= 1
-        return Layout(separator, None, width, rows[first][0])
+        return TextLayout(separator, None, width, rows[first][0])
     names = [cell.strip() for cell in rows[header][1]]
     names[0] = names[0].removeprefix("# ")
     body = [row for _, row in rows[header + 1 :] if len(row) == width]
     skip = rows[header][0] + 1 + "".join(rows[header][1]).count("\n")
     if not body:
-        return Layout(separator, names, len(names), skip)
+        return TextLayout(separator, names, len(names), skip)
     while len(names) > width and not names[-1]:
         names.pop()
     # If the header ends in a separator too, that does not explain why the rows are longer.
@@ -108,7 +114,7 @@ def find_layout(
     if len(names) != width:
         line = next(before for before, row in rows[header + 1 :] if len(row) == width) + 1
         raise miscounted(name, line, width, len(names), separator)
-    return Layout(separator, names, width, skip)
+    return TextLayout(separator, names, width, skip)
 
 
 def miscounted(name: str, line: int, found: int, expected: int, separator: str) -> InputError:
@@ -132,7 +138,7 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
     """The one under which most of the text reads as values and wanted names, in even rows."""
 
     def merit(separator: str) -> tuple[float, float]:
-        rows = rows_of(*Layout(separator, None, 0, 0).delimited(text[: 1 << 16]), 60)
+        rows = rows_of(*TextLayout(separator, None, 0, 0).delimited(text[: 1 << 16]), 60)
         width = _usual_width(rows) if rows else 0
         if not rows or (width == 1) != (separator == WHOLE_LINE):
             return -1, 0
@@ -166,7 +172,7 @@ def _header(
     if any(wanted):
         return wanted.index(max(wanted))
     filled = [
-        sum(not cells.is_blank(c) for c in row) * (not any(map(is_value, row))) for row in above
+        0 if any(map(is_value, row)) else sum(not cells.is_blank(c) for c in row) for row in above
     ]
     if not any(filled) or 2 * max(filled) < width:
         return None

@@ -11,32 +11,29 @@ import numpy as np
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
-from streamhmm.tables.batches import Batch, from_rows
+from streamhmm.tables.contents import Chunk, from_rows
+from streamhmm.tables.steps import no_time
 
 Row = tuple[int, str, list[str]]  # time, place in the file, cells
-Timed = Iterator[tuple[Batch, Integers | None]]
+Timed = Iterator[tuple[Chunk, Integers | None]]
 
 
-def require_times(batch: Batch, times: Integers, name: str) -> None:
-    if times.min() == NEVER:
-        raise InputError(
-            f"{name}, {batch.place(int(times.argmin()))}: has no time; fill it in or remove the row"
-        )
-
-
-def by_time(batches: Timed, wanted: Sequence[int], name: str) -> Iterator[Row]:
-    """Rows with the same time keep their order."""
+def by_time(chunks: Timed, wanted: Sequence[int], name: str) -> Iterator[Row]:
+    """Rows with the same time keep their order. An empty row needs no time, and is left out."""
     try:
         with contextlib.closing(sqlite3.connect("")) as spill:
             spill.execute("CREATE TABLE rows (time, place, cells)")
-            for batch, times in batches:
+            for chunk, times in chunks:
                 assert times is not None
-                require_times(batch, times, name)
-                cells = zip(*(map(str, batch.columns[c].to_pylist()) for c in wanted), strict=True)
-                places = map(batch.place, range(batch.size))
+                for row in np.flatnonzero(times == NEVER).tolist():
+                    if any(chunk.columns[c][row].as_py() != "" for c in wanted):
+                        raise no_time(f"{name}, {chunk.place(row)}")
+                cells = zip(*(map(str, chunk.columns[c].to_pylist()) for c in wanted), strict=True)
+                places = map(chunk.place, range(chunk.size))
                 rows = zip(times.tolist(), places, map(msgspec.msgpack.encode, cells), strict=True)
                 spill.executemany("INSERT INTO rows VALUES (?, ?, ?)", rows)
-            for time, place, packed in spill.execute("SELECT * FROM rows ORDER BY time, rowid"):
+            ordered = "SELECT * FROM rows WHERE time > ? ORDER BY time, rowid"
+            for time, place, packed in spill.execute(ordered, [NEVER]):
                 yield time, place, msgspec.msgpack.decode(packed)
     except sqlite3.Error as error:
         raise InputError(
@@ -44,11 +41,11 @@ def by_time(batches: Timed, wanted: Sequence[int], name: str) -> Iterator[Row]:
         ) from None
 
 
-def batched(rows: Iterable[Row], wanted: Sequence[int]) -> Timed:
+def chunked(rows: Iterable[Row], wanted: Sequence[int]) -> Timed:
     remaining = iter(rows)
     while some := list(islice(remaining, max(100, 100_000 // len(wanted)))):
-        times, places, cells = zip(*some, strict=True)
-        yield from_rows(cells, wanted, places), np.array(times)
+        chunk = from_rows([cells for _, _, cells in some], wanted, [place for _, place, _ in some])
+        yield chunk, np.array([time for time, _, _ in some])
 
 
 def pivoted(rows: Iterable[Row], stream: list[int], entities: Mapping[str, int]) -> Timed:
@@ -68,4 +65,4 @@ def pivoted(rows: Iterable[Row], stream: list[int], entities: Mapping[str, int])
         if held:
             yield held
 
-    return batched(wide(), [*stream, *entities.values()])
+    return chunked(wide(), [*stream, *entities.values()])

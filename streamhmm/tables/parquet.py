@@ -8,25 +8,26 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from streamhmm.errors import InputError
-from streamhmm.tables.batches import Batch, Contents
+from streamhmm.tables import arrow
+from streamhmm.tables.contents import Chunk, Contents, counted_from
 
 
 def contents(path: Path) -> Contents:
     def simple(column: Any) -> Any:
         if pa.types.is_floating(column.type) and not column.null_count:
             return column.cast(pa.float64())
-        return column.cast(pa.string()).fill_null("")
+        return column.cast(pa.string()).fill_null(arrow.text(""))
 
-    def read(wanted: Sequence[int]) -> Iterator[Batch]:
+    def read(wanted: Sequence[int]) -> Iterator[Chunk]:
         done = 0
         try:
             with parquet.ParquetFile(path, buffer_size=1 << 20) as file:
-                for batch in file.iter_batches(
+                for chunk in file.iter_batches(
                     columns=list(dict.fromkeys(names[c] for c in wanted))
                 ):
-                    columns = {c: simple(batch[names[c]]) for c in wanted}
-                    yield Batch(columns, len(batch), lambda row, at=done: f"row {at + row + 1}")  # type: ignore[misc]
-                    done += len(batch)
+                    columns = {c: simple(chunk[names[c]]) for c in wanted}
+                    yield Chunk(columns, len(chunk), counted_from("row", done + 1))
+                    done += len(chunk)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{path}: cannot be read as Parquet: {error}") from None
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from streamhmm.errors import InputError
-from streamhmm.tables.batches import as_cell
+from streamhmm.tables.cells import as_cell
 from streamhmm.tables.states import csv_line
 
 MAX_COLUMNS = 1000

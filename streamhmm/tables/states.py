@@ -14,6 +14,7 @@ from streamhmm.inference.commits import REASONS, Commits
 from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.times import SECOND, write_time
+from streamhmm.tables import arrow
 from streamhmm.tables.cells import guarded
 
 
@@ -24,16 +25,20 @@ def csv_line(cells: Sequence[str]) -> str:
 
 
 class StateWriter:
+    """Writes commits, with a header before the first if they are CSV."""
+
     def __init__(
         self, out: BinaryIO, states: list[str], as_json: bool, timed: bool, streams: bool
     ) -> None:
-        self._out, self._as_json = out, as_json
-        names = ["stream"] * streams + ["index"] + ["time"] * timed + ["state", "reason"]
+        self._out = out
+        self._as_json = as_json
+        has = {"stream": streams, "index": True, "time": timed, "state": True, "reason": True}
+        names = [name for name in has if has[name]]
         self._header = b"" if as_json else csv_line(names).encode()
         endings = [
             (state, reason, restart) for state in states for reason in REASONS for restart in (0, 1)
         ]
-        self._endings = pa.array([self._ending(*ending) for ending in endings])
+        self._endings = arrow.texts([self._ending(*ending) for ending in endings])
 
     def _ending(self, state: str, reason: str, restart: int) -> str:
         if not self._as_json:
@@ -52,13 +57,13 @@ class StateWriter:
             )
         else:
             opening = "" if stream is None else csv_line([stream])[:-1] + ","
-        indexes = pa.array(np.arange(commits.first, commits.first + len(commits))).cast(pa.string())
+        indexes = arrow.numbers(np.arange(commits.first, commits.first + len(commits))).cast(
+            pa.string()
+        )
         endings = (commits.states * len(REASONS) + commits.reasons) * 2 + commits.restarts
         moments = [] if times is None else [self._times(times)]
-        lines = pc.binary_join_element_wise(
-            opening, indexes, *moments, self._endings.take(endings), ""
-        )
-        _, offsets, text = lines.buffers()
+        lines = _joined(opening, indexes, *moments, self._endings.take(arrow.numbers(endings)))
+        offsets, text = lines.buffers()[1:]
         self._out.write(self._header)
         self._out.write(text[: np.frombuffer(offsets, np.int32)[len(lines)]])
         self._out.flush()
@@ -68,13 +73,18 @@ class StateWriter:
         """Arrow spells the whole seconds, and `write_time` each different fraction."""
         unknown = times == NEVER
         seconds, fractions = np.divmod(np.where(unknown, 0, times), SECOND)
-        whole = pc.binary_replace_slice(
-            pa.array(seconds, pa.timestamp("s")).cast(pa.string()), 10, 11, "T"
-        )
-        coded = pa.array(fractions).dictionary_encode()
-        before, after, blank = (
-            (',"time":"', '"', ',"time":null') if self._as_json else (",", "", ",")
-        )
-        tails = pa.array([write_time(part)[19:] + after for part in coded.dictionary.to_pylist()])
-        spelled = pc.binary_join_element_wise(before, whole, tails.take(coded.indices), "")
-        return pc.if_else(unknown, blank, spelled) if unknown.any() else spelled
+        stamps = arrow.numbers(seconds).cast(pa.timestamp("s")).cast(pa.string())
+        whole = pc.binary_replace_slice(stamps, 10, 11, "T")
+        coded = arrow.numbers(fractions).dictionary_encode()
+        mark = '"' if self._as_json else ""
+        key = ',"time":' if self._as_json else ","
+        tails = arrow.texts([write_time(part)[19:] + mark for part in coded.dictionary.to_pylist()])
+        spelled = _joined(key + mark, whole, tails.take(coded.indices))
+        if not unknown.any():
+            return spelled
+        blank = arrow.text(f"{key}null" if self._as_json else key)
+        return pc.if_else(arrow.numbers(unknown.view(np.uint8)).cast(pa.bool_()), blank, spelled)
+
+
+def _joined(opening: str, *columns: Any) -> Any:
+    return pc.binary_join_element_wise(arrow.text(opening), *columns, arrow.text(""))

@@ -1,122 +1,90 @@
-"""A table's rows as a model's steps: encoded, split by stream, and put on the time grid."""
+"""Rules that files and data frames share, on the way from their rows to a model's steps."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Flags, Floats, Integers
-from streamhmm.kernels.resample import ABSENT, LAST_READING, NEVER
-from streamhmm.model.observations import Feature
+from streamhmm.kernels.resample import NEVER
 from streamhmm.model.scoring import Impossible, Scorer
-from streamhmm.readings.grid import Grid
+from streamhmm.readings.batch import Batch
 from streamhmm.readings.times import write_time
-from streamhmm.tables import cells, columns
-from streamhmm.tables.ordering import require_times
-from streamhmm.tables.table import Table
+
+Coded = tuple[Sequence[str], NDArray[Any]]  # a column's different cells, and which each row has
+_WINDOW = 1024  # steps that are scored again after each impossible one
 
 
 @dataclass(frozen=True)
-class Run:
-    """Consecutive rows or steps of one stream."""
+class Rows:
+    """Some rows of one stream, which still know where they came from."""
 
-    stream: str | None
-    times: Integers | None
-    values: Floats
-    begins: Flags  # where a sequence begins, after the stream's first
+    batch: Batch
+    positions: Integers
+    place: Callable[[int], str]  # names a position, for an error
+
+    def refusal(self, error: Impossible) -> InputError:
+        return InputError(f"{self.place(int(self.positions[error.step]))}: {error.cause}")
 
 
-def read_rows(
-    table: Table, features: Sequence[Feature], timed: bool, scorer: Scorer | None = None
-) -> Iterator[Run]:
-    """An empty cell is ABSENT. `scorer`, whose features come first, refuses impossible rows."""
-    if timed and not table.time_columns:
-        raise InputError(
-            f"{table.name}: a period needs each row's time; name its column with --time"
-        )
-    wanted = [table.column(feature.name) for feature in features]
-    converters = [columns.converter(feature, table.decimal) for feature in features]
-    for batch, times in table.batches(wanted, by_time=timed):
-        values = np.empty((batch.size, len(wanted)))
-        for n, (column, convert) in enumerate(zip(wanted, converters, strict=True)):
-            with table.blaming(batch, column):
-                values[:, n] = convert(batch.columns[column])
+def by_stream(
+    times: Integers | None,
+    values: Floats,
+    streams: Coded | None,
+    kept: Flags,
+    place: Callable[[int], str],
+    timed: bool,
+) -> Iterator[Rows]:
+    """The kept rows of each stream. If `timed`, every row with a value must have a time."""
+    if times is not None and (undated := times == NEVER).any():
         # A row with neither a time nor a value, such as one of units, is no step.
-        real = None
-        if times is not None and times.min() == NEVER:
-            real = (times != NEVER) | np.isfinite(values).any(axis=1)
-            if timed:
-                require_times(batch, np.where(real, times, 0), table.name)
-        try:
-            if scorer:
-                scorer.require_possible(without_absent(values[:, : len(scorer.names)]))
-        except Impossible as error:
-            raise InputError(f"{table.name}, {batch.place(error.step)}: {error.cause}") from None
-        groups: dict[str | None, Any] = {None: slice(None) if real is None else real}
-        if table.stream_column is not None:
-            streams, which = columns.distinct(batch.columns[table.stream_column])
-            places = np.split(np.argsort(which, kind="stable"), np.cumsum(np.bincount(which))[:-1])
-            kept = places if real is None else [rows[real[rows]] for rows in places]
-            groups = dict(zip(streams, kept, strict=True))
-        for stream, rows in groups.items():
-            if len(own := values[rows]):
-                moments = None if times is None else times[rows]
-                yield Run(
-                    stream and cells.unguarded(stream), moments, own, np.zeros(len(own), np.bool_)
-                )
-
-
-def without_absent(values: Floats) -> Floats:
-    absent = values == ABSENT
-    return np.where(absent, np.nan, values) if absent.any() else np.ascontiguousarray(values)
-
-
-def as_steps(runs: Iterable[Run], rules: Integers | None, name: str) -> Iterator[Run]:
-    """Without a grid's rules, a row is a step."""
-    if rules is None:
-        yield from (
-            Run(run.stream, run.times, without_absent(run.values), run.begins) for run in runs
-        )
+        kept = kept & (~undated | np.isfinite(values).any(axis=1))
+        if timed and (kept & undated).any():
+            raise no_time(place(int((kept & undated).argmax())))
+    positions = np.flatnonzero(kept)
+    if not len(positions):
         return
-    grids: defaultdict[str | None, Grid] = defaultdict(lambda: Grid(rules))
-    begun: set[str | None] = set()
+    groups = [positions]
+    if streams:
+        positions = positions[np.argsort(streams[1][positions], kind="stable")]
+        groups = np.split(positions, np.flatnonzero(np.diff(streams[1][positions])) + 1)
+    for group in sorted(groups, key=lambda group: group[0]):
+        own = slice(None) if len(group) == len(values) else group
+        stream = streams[0][streams[1][group[0]]] if streams else None
+        moments = None if times is None else times[own]
+        yield Rows(
+            Batch(moments, values[own], np.zeros(len(group), np.bool_), stream), group, place
+        )
 
-    def marked(stream: str | None, times: Integers, values: Floats, begins: Flags) -> Run:
-        begins[0] &= stream in begun
-        begun.add(stream)
-        return Run(stream, times, values, begins)
 
-    for run in runs:
-        assert run.times is not None
-        grid, said = grids[run.stream], (run.values != ABSENT).any(axis=1)
-        times = run.times[said]
-        if (back := np.diff(times, prepend=grid.clock[LAST_READING]) < 0).any():
-            moment = write_time(int(times[back.argmax()]))
-            raise InputError(
-                f"{name}: the time goes back to {moment}; sort the rows, or give them as a file"
+def no_time(place: str) -> InputError:
+    return InputError(f"{place}: has no time; fill it in or remove the row")
+
+
+def is_newest_first(times: Integers) -> bool:
+    changes = np.diff(times[times != NEVER])
+    return bool((changes < 0).any() and not (changes > 0).any())
+
+
+def blank_impossible(scorer: Scorer, ticks: Batch) -> str | None:
+    """Take the values from each tick at which they fit no state together, and name the first."""
+    assert ticks.times is not None
+    report = None
+    start = 0
+    while start < len(ticks):
+        window = ticks.values[start : start + _WINDOW, : len(scorer.features)]
+        try:
+            scorer.require_possible(np.ascontiguousarray(window))
+            start += _WINDOW
+        except Impossible as error:
+            start += error.step
+            report = report or (
+                f"the values held at {write_time(int(ticks.times[start]))} fit no state together;"
+                " every such tick is a step with no evidence"
             )
-        for steps in grid.advance(times, run.values[said], int(times[-1])) if len(times) else ():
-            yield marked(run.stream, *steps)
-    for stream, grid in grids.items():
-        yield from (marked(stream, *steps) for steps in grid.finish())
-
-
-def gathered(runs: Iterable[Run]) -> list[Run]:
-    """Each stream whole, in memory."""
-    streams = defaultdict(list)
-    for run in runs:
-        streams[run.stream].append(run)
-    return [joined(parts) for parts in streams.values()]
-
-
-def joined(parts: Sequence[Run]) -> Run:
-    times = [part.times for part in parts if part.times is not None]
-    values, begins = (
-        np.concatenate([getattr(p, name) for p in parts]) for name in ("values", "begins")
-    )
-    return Run(
-        parts[0].stream, np.concatenate(times) if len(times) == len(parts) else None, values, begins
-    )
+            same = np.isclose(window, window[error.step], rtol=0, atol=0, equal_nan=True)
+            window[same.all(axis=1)] = np.nan
+    return report

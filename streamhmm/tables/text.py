@@ -3,12 +3,11 @@
 import codecs
 import contextlib
 import io
+import re
 import sys
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-
-import chardet
 
 from streamhmm.errors import InputError
 
@@ -16,49 +15,67 @@ PIPE = Path("-")
 BLOCK = 1 << 21
 MAX_LINE = 1 << 25
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+# A quote opens a cell only at the cell's start, so an inch mark opens none.
+_QUOTED_CELL = re.compile(r'(?<![^\n,;\t| ])"[^"]*+(?:""[^"]*+)*+("?)')
 
 
 def blocks(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, str]]:
     """Each block with its first line's number. A pipe's lines are given as soon as they come."""
-    data = source.read1(BLOCK)
-    encoding = chardet.detect(data, max_bytes=BLOCK, include_encodings=_ENCODINGS)["encoding"]
-    decoder = io.IncrementalNewlineDecoder(
-        codecs.getincrementaldecoder(encoding or "utf-8")(), True
-    )
-    line, rest = 1, ""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    decoder = None  # plain ASCII says nothing of the encoding, so that waits for other bytes
+    line = 1
+    rest = ""
     while True:
+        data = source.read1(BLOCK >> 6 if "\n" in rest else BLOCK)
+        if not decoder and (not data.isascii() or b"\0" in data):
+            if not data[-1:].isascii():  # it may end inside a character
+                data += source.readline(BLOCK)
+            decoder = _decoder_for(data)
         try:
-            text = rest + decoder.decode(data, final=not data)
+            decoded = decoder.decode(data, final=not data) if decoder else data.decode()
         except UnicodeError:
             raise InputError(f"{name}: is not readable text; save it as CSV in UTF-8") from None
+        text = rest + newlines.decode(decoded, final=not data)
         end = text.rfind("\n") + 1 if data else len(text)
         if data and _open_quote(text, end):
             end = 0
         if end:
             yield line, text[:end]
-        line, rest = line + text.count("\n", 0, end), text[end:]
+        line += text.count("\n", 0, end)
+        rest = text[end:]
         if len(rest) > MAX_LINE:
             raise InputError(
                 f"{name}, line {line}: is over {MAX_LINE >> 20} MiB long, or never closes a quote"
             )
         if not data:
             return
-        data = source.read1(BLOCK if not rest.count("\n") else BLOCK >> 6)
+
+
+def _decoder_for(data: bytes) -> codecs.IncrementalDecoder:
+    import chardet
+
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"]
+    return codecs.getincrementaldecoder(encoding or "utf-8")()
 
 
 def _open_quote(text: str, end: int) -> bool:
-    """Whether the lines up to `end` stop inside a quoted cell. A stray inch mark opens none."""
+    """Whether the lines up to `end` stop inside a quoted cell. Those of JSON never do."""
     last = text.rfind('"', 0, end)
-    return last >= 0 and end - last < 1 << 16 and text.count('"', 0, end) % 2 == 1
+    if last < 0 or end - last >= 1 << 16 or re.match(r'\s*\{\s*"', text):
+        return False
+    return text.count('"', 0, end) % 2 == 1 and "" in _QUOTED_CELL.findall(text, 0, end)
 
 
 class Text:
     """Blocks of text, of which those read to find the layout can be read again."""
 
     def __init__(self, path: Path, name: str) -> None:
-        self.name, self.is_pipe, self._path = name, not path.is_file(), path
+        self.name = name
+        self.is_pipe = not path.is_file()
+        self._path = path
+        self._head: list[tuple[int, str]] = []
         self._rest = self._open()
-        self._head = ""
+        self._is_spent = False
 
     def _open(self) -> Iterator[tuple[int, str]]:
         with (
@@ -69,16 +86,18 @@ class Text:
             yield from blocks(file, self.name)  # type: ignore[arg-type]
 
     def more(self) -> tuple[str, bool]:
-        """The text so far with one more block, and whether that is all."""
-        text = next(self._rest, (0, ""))[1]
-        self._head += text
-        if text and not self.is_pipe:
-            following = next(self._rest, (0, ""))[1]
-            if not following or not self._head.endswith("\n") or len(self._head) < 1 << 16:
-                self._head += following
-            return self._head, not following
-        return self._head, not text
+        """The text so far with some more, and whether that is all."""
+        wanted = 1 if self.is_pipe else 2  # a second block shows whether a short file has ended
+        found = list(islice(self._rest, wanted))
+        self._head += found
+        return "".join(text for _, text in self._head), len(found) < wanted
 
     def again(self) -> Iterator[tuple[int, str]]:
+        """From the start. A file is opened anew if an earlier reader went on from its head."""
         # Not `yield from`, which would close a pipe when a reader stops early.
-        return chain([(1, self._head)], self._rest) if self.is_pipe else self._open()
+        if self.is_pipe:
+            return chain([(1, "".join(text for _, text in self._head))], self._rest)
+        if self._is_spent:
+            return self._open()
+        self._is_spent = True
+        return chain(self._head, self._rest)

@@ -1,68 +1,76 @@
-"""Files that no model describes yet: their features and their time grid come from the files."""
+"""Readings that no model describes yet: their features and their time grid come from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field
+from datetime import timedelta
+from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from streamhmm.errors import InputError
+from streamhmm.errors import InputError, quote
 from streamhmm.model.documents import seconds
 from streamhmm.model.model import MAX_GAP_TICKS
 from streamhmm.model.observations import Feature
 from streamhmm.readings.grid import rules_for
-from streamhmm.tables import dataset, infer_period
-from streamhmm.tables.survey import choose_features, is_counter
-from streamhmm.tables.table import ReadOptions
+from streamhmm.tables import infer_period, survey
+from streamhmm.tables.dataset import Dataset, as_dataset, read_streams
+from streamhmm.tables.recorded import Recorded
+
+Span = str | float | timedelta  # "5s", or seconds
 
 
 @dataclass(frozen=True)
 class Training:
+    """The steps to learn from, and what was decided in making them."""
+
     features: list[Feature]
-    left_out: dict[str, str]  # why, by column
-    data: dataset.Dataset
-    timing: dict[str, Any]  # the model's period, gap and stale_after, if it has a period
-    proposal: float | None  # a period, if it has none and should
+    data: Dataset
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by column
+    timing: dict[str, Any] = field(default_factory=dict)  # a new period, gap and stale_after
+    proposal: float | None = None  # a period, if it has none and should
 
 
 def load_training(
-    paths: Sequence[Path],
-    spelling: ReadOptions,
-    chosen: Sequence[str],
-    labels: str | None,
-    period: str | None,
-    gap: str | None,
+    inputs: Sequence[Recorded], chosen: Sequence[str], period: Span | None, gap: Span | None
 ) -> Training:
-    pace: Any = seconds(period)
+    pace = _seconds(period)
+    patience = _seconds(gap)
     if pace is not None and not 0.001 <= pace <= 1e8:
         raise InputError(f"a period of {period} is out of range; use 1ms to 1000d")
-    patience: Any = seconds(gap)
-    if gap is not None and not (pace and 1 <= patience / pace <= MAX_GAP_TICKS):
-        raise InputError(f"--gap needs a --period, and is 1 to {MAX_GAP_TICKS:,} times as long")
-    tables = dataset.open_whole(paths, spelling, [Feature(name, None) for name in chosen], [labels])
-    features, left_out = choose_features(tables, chosen, labels)
-    label = dataset.label_feature(tables, labels)
-    runs = dataset.read_runs(tables, features, label, timed=pace is not None)
+    if patience is not None and not (pace and 1 <= patience / pace <= MAX_GAP_TICKS):
+        raise InputError(f"a gap needs a period, and is 1 to {MAX_GAP_TICKS:,} times as long")
+    if inputs[0].is_array:
+        chosen = chosen or inputs[0].candidates()
+    left_out: dict[str, str] = {}
+    if chosen:
+        features = survey.named_features(inputs, chosen)
+    else:
+        features, left_out = survey.choose_features(inputs)
+    streams = read_streams(inputs, features, timed=pace is not None)
     counters = [
-        n
+        feature.name
         for n, feature in enumerate(features)
-        if not (chosen or feature.symbols) and is_counter([run.values[:, n] for run in runs])
+        if not (chosen or feature.symbols)
+        and survey.is_counter([rows.values[:, n] for rows in streams.batches])
     ]
     if 0 < len(counters) < len(features):
-        left_out |= {features[n].name: "it only counts up" for n in counters}
-        features = [feature for feature in features if feature.name not in left_out]
-        runs = [replace(run, values=np.delete(run.values, counters, axis=1)) for run in runs]
+        left_out |= dict.fromkeys(counters, "it only counts up")
+        features = [feature for feature in features if feature.name not in counters]
+        # Which rows are steps depends on which columns are features.
+        streams = read_streams(inputs, features, timed=pace is not None)
     if pace is None:
-        return Training(
-            features,
-            left_out,
-            dataset.as_dataset(runs, None, label),
-            {},
-            infer_period.proposed_period(runs, len(features)),
-        )
-    timing = infer_period.timing_for(runs, [feature.name for feature in features], pace)
-    if gap is not None:
+        proposal = infer_period.proposed_period(streams.batches, len(features))
+        return Training(features, as_dataset(streams, None), left_out, proposal=proposal)
+    timing = infer_period.timing_for(streams.batches, [feature.name for feature in features], pace)
+    if patience is not None:
         timing |= {"gap": patience, "stale_after": dict.fromkeys(timing["stale_after"], patience)}
     rules = rules_for(pace, timing["gap"], list(timing["stale_after"].values()))
-    return Training(features, left_out, dataset.as_dataset(runs, rules, label), timing, None)
+    return Training(features, as_dataset(streams, rules), left_out, timing)
+
+
+def _seconds(span: Span | None) -> float | None:
+    if span is None:
+        return None
+    found = span.total_seconds() if isinstance(span, timedelta) else seconds(span)
+    if not isinstance(found, Real):
+        raise InputError(f'{quote(span)} is no duration; give seconds, or text such as "5s"')
+    return float(found)

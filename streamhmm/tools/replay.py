@@ -18,7 +18,7 @@ from streamhmm.readings.values import NUMBER
 from streamhmm.streams.config import DecoderConfig
 from streamhmm.streams.messages import Message
 from streamhmm.tables import cells
-from streamhmm.tables.batches import NO_VALUE, as_cell
+from streamhmm.tables.cells import UNAVAILABLE, as_cell
 from streamhmm.tables.table import Table
 
 _STAND_IN = "replay"  # for a wildcard, or a placeholder that the file has no value for
@@ -33,7 +33,7 @@ def replayed(
     wanted = [table.column(name) for name in features]
     counts: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
     first = None
-    for batch, times in table.batches(wanted, by_time=True):
+    for batch, times in table.chunks(wanted, by_time=True):
         columns = [batch.columns[column].to_pylist() for column in wanted]
         streams = (
             batch.columns[table.stream_column].to_pylist()
@@ -69,7 +69,7 @@ def replayed(
 
 def _value(cell: str, decimal: str) -> Any:
     text = cells.plain_number(cells.unguarded(cell), decimal).strip()
-    if text.lower() in (NO_VALUE, "nan"):
+    if text.lower() in (UNAVAILABLE, "nan"):
         return None
     if not NUMBER.fullmatch(text.lower()) or re.match(r"0\d", text):
         return text

@@ -180,7 +180,7 @@ def test_a_seed_fixes_the_model_and_a_limit_is_no_convergence():
         ([1, 2], {}, "give labels"),
         ([1, 2], {"states": 0}, "a number from 1"),
         ([1, 2], {"labels": ["a"]}, "1 labels for 2"),
-        ([1, 2], {"labels": [None, None]}, "0 different labels"),
+        ([1, 2], {"labels": [None, None]}, "there are no labels"),
         ([1, np.inf], {"states": 2}, "too large"),
         ([1, 2, "x"], {"states": 2}, '"x" is not a number'),
         ([1, 2.5], {"states": 2, "kind": "poisson"}, "needs counts"),

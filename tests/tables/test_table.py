@@ -8,8 +8,11 @@ import pytest
 
 from streamhmm.errors import InputError
 from streamhmm.model.observations import Feature
+from streamhmm.readings.batch import Batch
 from streamhmm.tables import text
-from streamhmm.tables.steps import gathered, read_rows, without_absent
+from streamhmm.tables.dataset import Streams, as_dataset
+from streamhmm.tables.files import File
+from streamhmm.tables.rows import read_rows
 from streamhmm.tables.survey import choose_features
 from streamhmm.tables.table import ReadOptions, Table
 from streamhmm.tables.training import load_training
@@ -99,10 +102,13 @@ def read(tmp_path, content, features=FEATURES, **spelling):
     (path := tmp_path / "f.csv").write_bytes(
         content if isinstance(content, bytes) else content.encode()
     )
-    (run,) = gathered(
-        read_rows(Table(path, ReadOptions(**spelling), features), features, timed=False)
-    )
-    return run.times, without_absent(run.values)
+    rows = read_rows(Table(path, ReadOptions(**spelling), features), features, timed=False)
+    data = as_dataset(Streams([Batch.joined([part.batch for part in rows])], None, []), None)
+    return data.times, data.values
+
+
+def train(path, label=None, period=None, gap=None):
+    return load_training([File(path, ReadOptions(), [], label)], [], period, gap)
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -110,7 +116,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, form):
     times, values = read(tmp_path, SAVED[form])
     assert times.tolist() == [m.replace(tzinfo=UTC).timestamp() * 1e6 for m in MOMENTS]
     np.testing.assert_array_equal(values, [[1234.5, 0], [0.25, 1], [np.nan, 1], [-3, 0]])
-    found, _ = choose_features([Table(tmp_path / "f.csv", ReadOptions())], None, None)
+    found, _ = choose_features([File(tmp_path / "f.csv", ReadOptions(), [], None)])
     assert [feature.symbols and len(feature.symbols) for feature in found] == [None, 2]
 
 
@@ -182,7 +188,7 @@ def test_time_row_number_and_label_columns_are_no_features(tmp_path):
         f"{n + 5},{1.7e9 + 7 * n},{n * n % 7},{n // 2 / 10},on,note {n},,a\n" for n in range(40)
     )
     (path := tmp_path / "f.csv").write_text(f"n,timestamp,power,kwh,mode,note,empty,Label\n{rows}")
-    training = load_training([path], ReadOptions(), [], None, None, None)
+    training = train(path)
     assert [feature.name for feature in training.features] == ["power", "mode"]
     assert set(training.left_out) == {"n", "kwh", "note", "empty", "Label"}
 
@@ -191,15 +197,13 @@ def test_a_device_that_reports_only_on_change_keeps_its_idle_time(tmp_path):
     run = [*((5 * n, 80 + n % 7) for n in range(720)), (3600, 0)]
     rows = "".join(f"{1.7e9 + 86400 * day + t},{power}\n" for day in range(4) for t, power in run)
     (path := tmp_path / "f.csv").write_text(f"time,power\n{rows}")
-    assert (
-        load_training([path], ReadOptions(), [], None, "5s", None).data.values == 0
-    ).mean() > 0.9
-    assert load_training([path], ReadOptions(), [], None, "5s", "1min").data.begins.sum() == 4
+    assert (train(path, None, "5s").data.values == 0).mean() > 0.9
+    assert train(path, None, "5s", "1min").data.begins.sum() == 4
 
 
 def test_a_label_that_reports_by_itself_holds(tmp_path):
     rows = [("co2", 400 + n % 3, n) for n in range(6)] + [("home", "no", 0.5), ("home", "yes", 3.5)]
     lines = "".join(f"{entity},{state},{1.7e9 + t}\n" for entity, state, t in rows)
     (path := tmp_path / "f.csv").write_text(f"entity_id,state,last_changed\n{lines}")
-    labels = load_training([path], ReadOptions(), [], "home", None, None).data.labels
+    labels = train(path, "home").data.labels[0]
     assert labels.tolist() == [-1, 0, 0, 0, 0, 1, 1, 1]

@@ -1,0 +1,93 @@
+"""A whole file in memory."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from streamhmm.errors import InputError, quote
+from streamhmm.model.observations import Feature
+from streamhmm.tables import cells, columns
+from streamhmm.tables.labels import counted
+from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.rows import Strays, read_rows
+from streamhmm.tables.steps import Rows
+from streamhmm.tables.survey import LABEL_NAMES
+from streamhmm.tables.table import ReadOptions, Table
+from streamhmm.tables.text import PIPE
+
+_MOST_WORDS = 10_000  # different ones in a column; any more are not counted
+
+
+class File(Recorded):
+    """A file that is read once, and then surveyed and encoded from memory."""
+
+    def __init__(
+        self, path: Path, options: ReadOptions, features: Sequence[Feature], label: str | None
+    ) -> None:
+        if not path.is_file() and (path.exists() or path == PIPE):
+            raise InputError(f"{path}: is not a plain file; only `decode` reads a pipe")
+        self._table = table = Table(path, options, features, [label] if label else [], hold=True)
+        self.name = table.name
+        self.label = self.spelled(label) if label else None
+        self.has_times = bool(table.time_columns)
+        self.is_long = table.is_long
+        self.is_messages = table.is_messages
+
+    def guess_label(self, features: Sequence[str]) -> None:
+        """Take a column as the labels if its name says so."""
+        names = LABEL_NAMES - set(map(cells.loose, features))
+        self.label = next((name for name in self._table.names if cells.loose(name) in names), None)
+
+    def candidates(self) -> list[str]:
+        names = (self._table.names[column] for column in self._table.candidates())
+        return [name for name in names if name != self.label]
+
+    def spelled(self, name: str) -> str:
+        return self._table.names[self._table.column(name)]
+
+    def tally(self, name: str) -> tuple[int, int]:
+        numbers = texts = nones = 0
+        for part in self._table.cells_of(self._table.column(name)):
+            if (plain := columns.as_numbers(part, ".")) is not None:
+                numbers += int(np.count_nonzero(~np.isnan(plain)))
+                continue
+            for cell, count in counted(columns.distinct(part)).items():
+                if cells.is_number(cell, self._table.decimal):
+                    numbers += count
+                elif not cells.is_blank(cell):
+                    texts += count
+                elif cells.is_word(cell):
+                    nones += count
+        # "none" is a missing number, but among words it is one of them.
+        return numbers, texts if numbers else texts + nones
+
+    def words(self, name: str) -> Counter[str]:
+        words: Counter[str] = Counter()
+        for part in self._table.cells_of(self._table.column(name)):
+            for cell, count in counted(columns.distinct(part)).items():
+                if cell.strip() and len(words) <= _MOST_WORDS:
+                    word = cells.plain_number(cells.unguarded(cell), self._table.decimal)
+                    words[word.strip()] += count
+        return words
+
+    def labels(self) -> Counter[str]:
+        return self.words(self.label) if self.label else Counter()
+
+    def rows(
+        self, features: Sequence[Feature], label: Feature | None, timed: bool
+    ) -> tuple[list[list[Rows]], list[str]]:
+        strays: dict[str, Strays] = {}
+        wanted = [*features, label] if label else features
+        rows = list(read_rows(self._table, wanted, timed, strays))
+        warnings = []
+        for name, found in strays.items():
+            where = f"{self.name}, column {quote(name)}"
+            if found.count > self.tally(name)[0]:
+                raise InputError(f"{where}: holds text and not numbers, such as {found.example}")
+            warnings.append(
+                f"{where}: passed over {cells.plural(found.count, 'row')} with text in place of"
+                f" a number, such as {found.example}"
+            )
+        return [rows], warnings

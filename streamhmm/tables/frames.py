@@ -1,0 +1,259 @@
+"""Observations from Python: a data frame, a mapping of columns, an array or a list.
+
+Values are taken exactly, as `viterbi` takes them, so that a model accepts what it was fitted on.
+"""
+
+import contextlib
+import functools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from streamhmm.errors import InputError, ObservationError, quote
+from streamhmm.inference.sequences import beginnings
+from streamhmm.kernels.packing import Floats, Integers
+from streamhmm.kernels.resample import ABSENT, NEVER
+from streamhmm.model.conversion import numbered
+from streamhmm.model.observations import (
+    Column,
+    Feature,
+    as_column,
+    columns_of,
+    is_missing,
+    names_in,
+)
+from streamhmm.tables import cells, labels, time_columns
+from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
+
+
+class Frame(Recorded):
+    """One frame or array. `wanted` are the features, if the caller or a model names them."""
+
+    is_exact = True
+
+    def __init__(
+        self, observations: Any, wanted: Sequence[str], lengths: Sequence[int] | None, name: str
+    ) -> None:
+        self.name = name
+        self.label = None
+        self.is_array = not _is_frame(observations)
+        self.observations = as_column(observations) if self.is_array else observations
+        self.lengths = lengths
+        self._index = getattr(observations, "index", None)
+        self._wanted = wanted
+        self._labels: Coded = [], np.zeros(0, np.int64)
+        # Only a column that is no feature can hold the times or the streams.
+        others = [] if self.is_array else [n for n in self._columns if n not in wanted]
+        self._stream = next((n for n in others if cells.loose(n) == cells.STREAM), None)
+        self._samples = {name: _sample(self._columns[name]) for name in others}
+        samples = list(self._samples.values())
+        dated = time_columns.dated_columns(samples)
+        self._dated = [others[n] for n in dated]
+        self._time_names = [others[n] for n in time_columns.find(others, samples, dated, set())]
+        if _has_dates(self._index):
+            self._time_names = []
+        self.has_times = _has_dates(self._index) or bool(self._time_names)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values()), ()))
+
+    def set_labels(self, name: str, column: Coded | None = None) -> None:
+        """The labels are given, or else are the column of that name."""
+        self._labels = column or labels.coded(self._column(name))
+        self.label = name
+        if name == self._stream:
+            self._stream = None
+
+    def candidates(self) -> list[str]:
+        used = {*self._dated, *self._time_names, self._stream, self.label}
+        return [name for name in self._columns if name not in used]
+
+    def spelled(self, name: str) -> str:
+        self._column(name)
+        return name
+
+    def tally(self, name: str) -> tuple[int, int]:
+        column = self._column(name)
+        if _is_numeric(column):
+            return int(np.count_nonzero(~np.isnan(column))), 0
+        is_text = [isinstance(value, str) for value in column if not is_missing(value)]
+        return is_text.count(False), is_text.count(True)
+
+    def words(self, name: str) -> Counter[str]:
+        words = Counter(str(value) for value in self._column(name) if isinstance(value, str))
+        some = list(words)[: time_columns.SAMPLE]
+        written = [word for word in some if cells.is_number(word) or any(cells.time_parts(word))]
+        if len(some) > 10 and 2 * len(written) > len(some):
+            raise InputError(
+                f"feature {quote(name)} holds numbers or times as text, such as"
+                f" {quote(written[0])}; convert it, or leave it out with `features`"
+            )
+        return words
+
+    def labels(self) -> Counter[str]:
+        return labels.counted(self._labels)
+
+    def rows(
+        self, features: Sequence[Feature], label: Feature | None, timed: bool
+    ) -> tuple[list[list[Rows]], list[str]]:
+        if timed and not self.has_times:
+            raise InputError("a period needs times: give a frame with a time column or index")
+        columns = [self._encoded(feature) for feature in features]
+        if label:
+            columns.append(labels.encoded(self._labels, label))
+        values = np.stack(columns, axis=1)
+        times = self._times(required=timed)
+        streams = labels.coded(self._column(self._stream)) if self._stream else None
+        starts = np.flatnonzero(beginnings(len(values), self.lengths)).tolist()
+        parts = []
+        for start, end in pairwise([*starts, len(values)]):
+            order = np.arange(start, end)
+            if times is not None and (timed or is_newest_first(times[order])):
+                order = order[np.argsort(times[order], kind="stable")]
+            rows = by_stream(
+                None if times is None else times[order],
+                values[order],
+                streams and (streams[0], streams[1][order]),
+                np.ones(len(order), np.bool_),
+                functools.partial(self._place, order),
+                timed,
+            )
+            parts.append(list(rows))
+        return parts, []
+
+    def _place(self, order: Integers, row: int) -> str:
+        return f"{self.name}, row {order[row]}"
+
+    @functools.cached_property
+    def _columns(self) -> dict[str, Column]:
+        observations = self.observations
+        if not self.is_array:
+            # numpy would make an object of each time that has a zone.
+            observations = {
+                name: _plain(observations[name]) for name in names_in(observations) or ()
+            }
+        names = [str(name) for name in names_in(observations) or self._names_in_rows()]
+        return dict(zip(names, columns_of(observations, names), strict=True))
+
+    def _names_in_rows(self) -> Sequence[Any]:
+        first: Any = next((row for row in self.observations if row is not None), None)
+        if hasattr(first, "keys"):
+            return [name for name in first.keys() if not self._wanted or name in self._wanted]  # noqa: SIM118
+        if not self._wanted and np.size(first) > max(16, len(self.observations)):
+            raise InputError(
+                f"these are {len(self.observations)} observations of {np.size(first)} values; if"
+                " they are sequences, join them and give `lengths`; otherwise name the `features`"
+            )
+        return self._wanted or numbered("x", np.size(first))
+
+    def _column(self, name: str) -> Column:
+        if name in self._columns:
+            return self._columns[name]
+        is_by_name = self.is_array and hasattr(next(iter(self.observations), None), "keys")
+        return columns_of(self.observations if is_by_name else self._columns, [name])[0]
+
+    def _encoded(self, feature: Feature) -> Floats:
+        """A missing value is ABSENT, as an empty cell is."""
+        values = feature.many(self._column(feature.name)).astype(np.float64, copy=False)
+        if (infinite := np.isinf(values)).any():
+            raise ObservationError(
+                f"observation {infinite.argmax()}: feature {quote(feature.name)} is too large"
+            )
+        if (outside := feature.domain.excludes(values)).any():
+            raise ObservationError(
+                f"observation {outside.argmax()}: no state can produce {values[outside][0]:g}"
+                f" for feature {quote(feature.name)}; expected {feature.domain.description}"
+            )
+        return np.where(np.isnan(values), ABSENT, values)
+
+    def _times(self, required: bool) -> Integers | None:
+        if not self.has_times:
+            return None
+        column = self._columns[self._time_names[0]] if self._time_names else _plain(self._index)
+        if _has_dates(column) and len(self._time_names) < 2:
+            return np.where(np.isnat(column), NEVER, np.asarray(column).view(np.int64))
+        with contextlib.suppress(InputError):
+            return self._written_times()
+        if required:
+            raise InputError(
+                f"{self.name}: the times in {quote(self._time_names[0])} are ambiguous or cannot"
+                " be read; convert them, as with pandas.to_datetime"
+            )
+        return None
+
+    def _written_times(self) -> Integers:
+        """Times as text or as numbers, read as those in a file are."""
+        from streamhmm.tables import arrow, columns
+
+        name = self._time_names[0]
+        parts = [self._columns[name] for name in self._time_names]
+        if _is_numeric(parts[0]):
+            column = arrow.numbers(np.asarray(parts[0], np.float64))
+            order: cells.Order = "dmy"
+        else:
+            written = [" ".join(map(_cell, row)).strip() for row in zip(*parts, strict=True)]
+            column = arrow.texts(written)
+            order = time_columns.date_order(self.name, self._samples[name], written)
+        read = time_columns.reader(name, ".", order, UTC)
+        return columns.as_times(column, read, UTC)
+
+
+def frames_of(
+    observations: Any, wanted: Sequence[str], given: Any, lengths: Sequence[int] | None
+) -> list[Frame]:
+    """`given` are the labels: a column's name, one for each row of all the frames, or None."""
+    if isinstance(observations, list | tuple) and observations and _is_table(observations[0]):
+        if lengths is not None:
+            raise InputError("each frame in a list is a sequence; leave `lengths` out")
+        frames = [Frame(each, wanted, None, f"frame {n}") for n, each in enumerate(observations)]
+    else:
+        frames = [Frame(observations, wanted, lengths, "the observations")]
+    if isinstance(given, str):
+        for frame in frames:
+            frame.set_labels(given)
+    elif given is not None:
+        words, which = column = labels.coded(given)
+        ends = np.cumsum([len(frame) for frame in frames])
+        labels.require_one_each(column, ends[-1])
+        # A Series that was taken from the frame keeps its column from being a feature.
+        name = getattr(given, "name", None)
+        name = "" if name is None or str(name) in wanted else str(name)
+        for frame, part in zip(frames, np.split(which, ends[:-1]), strict=True):
+            frame.set_labels(name, (words, part))
+    return frames
+
+
+def _is_frame(value: Any) -> bool:
+    return isinstance(value, Mapping) or hasattr(value, "columns")
+
+
+def _is_table(item: Any) -> bool:
+    """Whether an item of a list is a frame of its own, and not one observation."""
+    if isinstance(item, Mapping):
+        return bool(item) and all(np.ndim(value) for value in item.values())
+    return _is_frame(item)
+
+
+def _has_dates(column: Any) -> bool:
+    return getattr(getattr(column, "dtype", None), "kind", "") == "M"
+
+
+def _is_numeric(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind in "fiub"
+
+
+def _plain(column: Any) -> Any:
+    return np.asarray(column, "M8[us]") if _has_dates(column) else column
+
+
+def _cell(value: object) -> str:
+    return "" if is_missing(value) or str(value) == "NaT" else str(value)
+
+
+def _sample(column: Column) -> list[str]:
+    return [_cell(value) for value in column[: time_columns.SAMPLE]]

@@ -1,0 +1,51 @@
+"""A table's cells as the values of features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamhmm.errors import InputError, quote
+from streamhmm.kernels.resample import ABSENT
+from streamhmm.model.observations import Feature
+from streamhmm.tables import cells, columns
+from streamhmm.tables.steps import Rows, by_stream
+from streamhmm.tables.table import Table
+
+
+@dataclass
+class Strays:
+    """The cells of a numeric column that hold text, such as "ERR"."""
+
+    example: str
+    count: int = 0
+
+
+def read_rows(
+    table: Table, features: Sequence[Feature], timed: bool, strays: dict[str, Strays] | None = None
+) -> Iterator[Rows]:
+    """An empty cell is ABSENT. Given `strays`, it counts such rows there and omits them."""
+    if timed and not table.time_columns:
+        raise InputError(
+            f"{table.name}: a period needs each row's time; name its column with --time"
+        )
+    wanted = [table.column(feature.name) for feature in features]
+    converters = [columns.converter(f, table.decimal, strays is not None) for f in features]
+    for chunk, times in table.chunks(wanted, by_time=timed):
+        values = np.empty((chunk.size, len(wanted)))
+        kept = np.ones(chunk.size, np.bool_)
+        for n, column in enumerate(wanted):
+            with table.blaming(chunk, column):
+                values[:, n] = converters[n](chunk.columns[column])
+            if strays is not None and (stray := values[:, n] == columns.STRAY).any():
+                row = int(stray.argmax())
+                example = f"{quote(chunk.columns[column][row].as_py())} on {chunk.place(row)}"
+                strays.setdefault(table.names[column], Strays(example)).count += int(stray.sum())
+                kept &= ~stray
+        if table.is_messages:
+            kept &= (values != ABSENT).any(axis=1)
+        streams = None
+        if table.stream_column is not None:
+            names, which = columns.distinct(chunk.columns[table.stream_column])
+            streams = [cells.unguarded(name) for name in names], which
+        yield from by_stream(times, values, streams, kept, table.places(chunk), timed)
