@@ -54,7 +54,7 @@ def symbols_among(words: Counter[str]) -> list[str]:
 
 def is_stray(cell: str) -> bool:
     """Whether text is plainly no number, in any spelling or with any unit."""
-    return not re.search(r"\b\d|^\W*inf(inity)?\s*$", cell.casefold())
+    return not re.search(r"(^|\s)\W*\d|^\W*inf(inity)?\s*$", cell.casefold())
 
 
 def plural(count: int, noun: str) -> str:

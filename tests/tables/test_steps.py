@@ -69,6 +69,20 @@ def test_an_unordered_file_is_sorted_for_the_grid(cli, saved):
     assert json.loads(cli("evaluate", *paths, "--json"))["flips"] == 1
 
 
+def test_disorder_is_seen_between_two_blocks(cli, saved, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 1)
+    lines = json_lines(*({"time": START + t, "power": p} for t, p in [(0, 0), (2, 10), (1, 0)]))
+    assert states(cli("decode", *saved(lines, period=1))) == ["off", "off", "on"]
+
+
+@pytest.mark.parametrize("period", [None, 1])
+def test_a_label_lasts_until_the_next_row_and_an_empty_one_is_none(cli, saved, period):
+    rows = [(0, "0,off"), (3, "0,"), (6, "10,on")]
+    content = "time,power,mode\n" + "".join(f"{START + t},{cells}\n" for t, cells in rows)
+    report = cli("evaluate", *saved(content, period=period), "--labels", "mode", "--json")
+    assert json.loads(report)["labelled_steps"] == (4 if period else 2)
+
+
 @pytest.mark.parametrize("command", ["decode", "evaluate"])
 @pytest.mark.parametrize(
     ("emissions", "content", "message"),
@@ -106,7 +120,7 @@ def recording(stray):
 
 def test_stray_text_is_passed_over_and_reported_but_not_by_decode(cli, saved, capfd):
 
-    model, file = saved(recording("ERR") + "0.5,fault\n")
+    model, file = saved(recording("ERR") + "0.5,#DIV/0!\n")
     fit([file], model, states="2")
     out, err = capfd.readouterr()
     assert "21 steps" in out
