@@ -221,8 +221,10 @@ def frames_of(
         ends = np.cumsum([len(frame) for frame in frames])
         labels.require_one_each(column, ends[-1])
         # A Series that was taken from the frame keeps its column from being a feature.
-        name = getattr(given, "name", None)
-        name = "" if name is None or str(name) in wanted else str(name)
+        name = "" if getattr(given, "name", None) is None else str(given.name)
+        is_numbered = frames[0].is_array and name in numbered("x", len(frames[0].candidates()))
+        if is_numbered or name in wanted:
+            name = ""
         for frame, part in zip(frames, np.split(which, ends[:-1]), strict=True):
             frame.set_labels(name, (words, part))
     return frames

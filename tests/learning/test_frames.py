@@ -109,6 +109,8 @@ def test_columns_are_left_out_of_a_frame_aloud_and_never_of_an_array():
     named = ["meter", "state", "power"]
     assert fit(frame, 2, features=named).model.features == named
     assert fit(frame[["meter", "power"]].to_numpy(), 2).model.features == ["x0", "x1"]
+    labels = frame["state"].rename("x0")
+    assert fit(frame["power"].to_numpy(), labels=labels).model.features == ["x0"]
     assert fit(frame[named].to_dict("records"), 2).model.features == named
 
 
