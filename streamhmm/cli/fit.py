@@ -178,6 +178,7 @@ def _print_steps(training: "Training", files: int) -> None:
 
 def _print_model(result: "FitResult", training: "Training") -> None:
     from streamhmm.learning.labelled import simplest_good
+    from streamhmm.model.scoring import features_of
     from streamhmm.tables.cells import plural
 
     model = result.model
@@ -189,13 +190,9 @@ def _print_model(result: "FitResult", training: "Training") -> None:
     ]
     for emission in model.emissions:
         typical = [[f"{level:.4g}" for level in levels] for levels in emission.levels().T]
-        if emission.kind == "categorical":
-            typical = [
-                [
-                    f"{emission.symbols[row.index(max(row))]} {max(row):.0%}"
-                    for row in emission.probabilities
-                ]
-            ]
+        if (table := emission.symbol_probabilities()) is not None:
+            (feature,) = features_of([emission])
+            typical = [[f"{feature.decoded(row.argmax())} {row.max():.0%}" for row in table]]
         rows += [
             [name, emission.kind, *levels]
             for name, levels in zip(emission.features, typical, strict=True)

@@ -28,7 +28,7 @@ def log_likelihood(model: Model, observations: Any, lengths: Sequence[int] | Non
 
 def posteriors(model: Model, observations: Any, lengths: Sequence[int] | None = None) -> Floats:
     """[step, state]: each state's probability at each step, given the whole sequence."""
-    return smoothed(model, *prepare(model, observations, lengths))
+    return posteriors_of(model, *prepare(model, observations, lengths))
 
 
 def prepare(
@@ -63,7 +63,7 @@ def total_likelihood(model: Model, encoded: Encoded, begins: Flags) -> float:
     return sum(in_parallel(score, shares(begins, passes.states)))
 
 
-def smoothed(model: Model, encoded: Encoded, begins: Flags) -> Floats:
+def posteriors_of(model: Model, encoded: Encoded, begins: Flags) -> Floats:
     passes, scorer = passes_of(model), scorer_of(model)
     result = passes.rows(len(encoded))
 

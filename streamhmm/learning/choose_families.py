@@ -15,7 +15,7 @@ KINDS = tuple(kind for kind, family in BY_KIND.items() if family.learnable)
 Kinds = str | Mapping[str, str] | None
 
 
-def pose(
+def choose_families(
     features: Sequence[Feature], x: Floats, begins: Flags, kinds: Kinds, components: int
 ) -> TrainingSet:
     """A training set in which the numeric columns of each family share one emission.

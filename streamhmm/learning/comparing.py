@@ -25,17 +25,15 @@ class Candidate:
 
 
 def compare(
-    problem: TrainingSet,
+    data: TrainingSet,
     counts: Sequence[int],
     max_iterations: int,
     seed: int,
     stepped: Callable[[], None],
 ) -> list[Candidate]:
     """Every other block of steps is held out, and then the rest."""
-    blocks = np.arange(len(problem.begins)) * _BLOCKS // len(problem.begins)
-    if len(blocks) < 2 * _BLOCKS or not all(
-        problem.can_spare(blocks % 2 == half) for half in (0, 1)
-    ):
+    blocks = np.arange(len(data.begins)) * _BLOCKS // len(data.begins)
+    if len(blocks) < 2 * _BLOCKS or not all(data.can_spare(blocks % 2 == half) for half in (0, 1)):
         raise InputError(
             f"comparing needs {2 * _BLOCKS} steps or more, with each feature all through them"
         )
@@ -43,13 +41,13 @@ def compare(
         raise InputError(f"a range of states must rise, from 1 to at most {MAX_DISCOVERED}")
     scores = np.zeros((len(counts), _BLOCKS))
     for half in (0, 1):
-        training = problem.within(blocks % 2 != half)
+        training = data.within(blocks % 2 != half)
         for row, states in enumerate(counts):
             estimate = discover(training, states, max_iterations, seed, stepped)
             expected = expect(training, estimate)
             ready = smoothed(training, estimate, expected)
             for block in range(half, _BLOCKS, 2):
-                held = problem.within(blocks == block)
+                held = data.within(blocks == block)
                 scores[row, block] = ready.likelihood_of(held) / len(held.begins)
     behind = scores[scores.mean(axis=1).argmax()] - scores
     errors = behind.std(axis=1, ddof=1) / np.sqrt(_BLOCKS)

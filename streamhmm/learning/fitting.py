@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from streamhmm.errors import InputError, quote
-from streamhmm.learning.choose_families import Kinds, pose
+from streamhmm.learning.choose_families import Kinds, choose_families
 from streamhmm.learning.comparing import Candidate, compare, simplest_good
-from streamhmm.learning.training import MAX_ITERATIONS, FitResult, from_initial, solve
+from streamhmm.learning.training import MAX_ITERATIONS, FitResult, from_initial, train
 from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import scorer_of
@@ -116,22 +116,30 @@ def learn(
     if request.initial:
         training = Training(request.wanted(), load_for(request.initial, inputs))
         data = training.data
-        problem = from_initial(request.initial, data.values, data.begins)
+        training_set = from_initial(request.initial, data.values, data.begins)
     else:
         training = load_training(inputs, request.features, request.period, request.gap)
         data = training.data
         values = np.asarray(data.values, np.float64)
         kinds = _respelled(request.kind, training.features)
-        problem = pose(training.features, values, data.begins, kinds, request.components)
+        training_set = choose_families(
+            training.features, values, data.begins, kinds, request.components
+        )
     states = request.states
     candidates = []
     if isinstance(states, range):
         if data.labels:
             raise InputError("the labels settle the number of states; leave the range out")
-        candidates = compare(problem, states, request.max_iterations, request.seed, stepped)
+        candidates = compare(training_set, states, request.max_iterations, request.seed, stepped)
         states = simplest_good(candidates)
-    result = solve(
-        problem, states, data.labels, request.initial, request.max_iterations, request.seed, stepped
+    result = train(
+        training_set,
+        states,
+        data.labels,
+        request.initial,
+        request.max_iterations,
+        request.seed,
+        stepped,
     )
     model = Model.build(**dict(result.model) | training.timing) if training.timing else result.model
     result = replace(result, model=model, warnings=data.warnings + result.warnings)

@@ -49,7 +49,7 @@ def from_initial(initial: Model, encoded: Encoded, begins: Flags) -> TrainingSet
     return TrainingSet(scorer.features, groups, encoded, begins)
 
 
-def solve(
+def train(
     data: TrainingSet,
     states: int | Sequence[str] | None,
     labels: tuple[Integers, list[str]] | None = None,

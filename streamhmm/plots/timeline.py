@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from streamhmm.errors import InputError
-from streamhmm.inference.offline import path_through, prepare, smoothed
+from streamhmm.inference.offline import path_through, posteriors_of, prepare
 from streamhmm.inference.trellis import engine_of
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.kernels.resample import NEVER
@@ -79,7 +79,7 @@ def draw(
     inks = palette if len(states) <= 8 else np.tile([0, 0.15, 0.35, 1], (len(states), 1))
     lanes = np.repeat(inks[:, None], len(edges) - 1, axis=1)
     lanes[:, :, 3] = (
-        np.add.reduceat(smoothed(model, values, begins), edges[:-1]).T / np.diff(edges)
+        np.add.reduceat(posteriors_of(model, values, begins), edges[:-1]).T / np.diff(edges)
     ).clip(0, 1)
     panels[-1].imshow(
         lanes,

@@ -54,9 +54,9 @@ class Timeline:
 
     def time_of(self, arrival: int, clock: int) -> int:
         """An arrival's time. If the wall clock has slipped back, the stream's runs on."""
-        if arrival > self._newest and arrival >= self._closed:
+        if arrival >= self._newest and arrival >= self._closed:
             return arrival
-        return max(self._closed, self._newest + max(1, clock - self._heard))
+        return max(self._closed, self._newest + max(0, clock - self._heard))
 
     def offer(self, time: int, values: Values, arrival: int, clock: int) -> tuple[str, int]:
         """Take a reading. Returns what became of it, and the time that it was given."""

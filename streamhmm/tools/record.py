@@ -18,6 +18,7 @@ from streamhmm.readings.topics import cover
 from streamhmm.streams.config import Broker, DecoderConfig
 from streamhmm.streams.plan import Plan
 from streamhmm.streams.problems import Reporter
+from streamhmm.tables.cells import STREAM
 from streamhmm.tables.recording import Recording
 
 _log = logging.getLogger("streamhmm")
@@ -46,7 +47,7 @@ class Transcriber:
                 continue
             row: dict[str, Any] = {"time": write_time(moment)}
             if self._names_streams:
-                row["stream"] = reading.key
+                row[STREAM] = reading.key
             for name, value in self._spelled(reading):
                 row.setdefault(name, value)
             rows.append(row)

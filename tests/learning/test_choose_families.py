@@ -4,7 +4,7 @@ import pytest
 
 from streamhmm import fit, sample, viterbi
 from streamhmm.errors import InputError
-from streamhmm.learning.choose_families import pose
+from streamhmm.learning.choose_families import choose_families
 from streamhmm.model.observations import Feature
 from tests.support.models import level_model
 
@@ -54,7 +54,7 @@ def test_a_feature_may_be_called_label():
 def test_each_symbolic_column_has_its_own_emission_and_the_callers_values_stay():
     x = np.array([[1.0, 0.5, 0], [2, 0.7, 1]])
     features = [Feature(name, None) for name in "abc"]
-    data = pose(features, x, np.array([True, False]), None, 2)
+    data = choose_families(features, x, np.array([True, False]), None, 2)
     assert [group.columns for group in data.groups] == [[0], [1], [2]]
     assert (data.features[0].symbols, data.x[:, 0].tolist()) == ([1, 2], [0, 1])
     assert (features[0].symbols, x[:, 0].tolist()) == (None, [1, 2])
@@ -66,4 +66,6 @@ def test_each_symbolic_column_has_its_own_emission_and_the_callers_values_stay()
 )
 def test_what_cannot_be_fitted_is_refused(names, kind, message):
     with pytest.raises(InputError, match=message):
-        pose([Feature(name, None) for name in names], np.eye(2), np.array([True, False]), kind, 2)
+        choose_families(
+            [Feature(name, None) for name in names], np.eye(2), np.array([True, False]), kind, 2
+        )

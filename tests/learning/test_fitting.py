@@ -77,9 +77,9 @@ def test_iterations_are_hmmlearns(family, shape):
     x, lengths = column(sample(model, 600, seed=1)[1]), [300, 299, 1]
     model = Model(**model.model_dump() | {"start": [0.2, 0.3, 0.5]})
     peer = twin(model, n_iter=3, tol=0).fit(x, lengths)
-    problem = from_initial(model, x.astype(float), beginnings(len(x), lengths))
+    data = from_initial(model, x.astype(float), beginnings(len(x), lengths))
     first = Estimate(np.array(model.start), np.array(model.transitions), model.emissions)
-    estimate, _ = run_em(problem, first, 3, lambda: None)
+    estimate, _ = run_em(data, first, 3, lambda: None)
     np.testing.assert_allclose(estimate.transitions, peer.transmat_, atol=1e-9)
     assert estimate.log_likelihood == pytest.approx(peer.score(x, lengths), rel=1e-9)
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from streamhmm import fit, viterbi
 from streamhmm.inference.sequences import beginnings
-from streamhmm.learning.choose_families import pose
+from streamhmm.learning.choose_families import choose_families
 from streamhmm.learning.starts import first_paths
 from streamhmm.model.observations import Feature
 
@@ -19,6 +19,6 @@ def test_a_feature_that_is_sometimes_exactly_zero_does_not_decide_the_states():
 def test_a_clustering_start_ignores_glitches():
     x = np.random.default_rng(0).normal(10 * PATH)[:, None]
     x[[100, 900]] = 65535
-    data = pose([Feature("power", None)], x, beginnings(len(x), None), "student_t", 2)
+    data = choose_families([Feature("power", None)], x, beginnings(len(x), None), "student_t", 2)
     agreement = (first_paths(data, 2, seed=0)[0]() == PATH).mean()
     assert max(agreement, 1 - agreement) > 0.95

@@ -32,9 +32,8 @@ class Bench:
 
     def send(self, payload, topic="in", retained=False):
         data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-        self.fleet.feed(
-            topic, data, retained, round((NOW + self.clock) * 1e6), round(self.clock * 1e6)
-        )
+        clock = round(self.clock * 1e6)
+        self.fleet.feed(topic, data, retained, NOW * 10**6 + clock, clock)
         return self.wait(0)
 
     def wait(self, seconds):

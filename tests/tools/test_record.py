@@ -68,7 +68,7 @@ def test_live_states_equal_those_of_the_recording(seed, period, timed, name, tmp
     recording = Recording(tmp_path / name)
     for seconds, topic, payload in messages(np.random.default_rng(seed), timed):
         bench.wait(seconds - bench.clock).send(payload, topic)
-        recording.add(transcriber.rows(topic, payload, round((NOW + bench.clock) * 1e6)))
+        recording.add(transcriber.rows(topic, payload, NOW * 10**6 + round(bench.clock * 1e6)))
     model.save(tmp_path / "m.json")
     decoded = cli(
         "decode", tmp_path / "m.json", tmp_path / name, "--format", "jsonl", "--max-lag", 3
