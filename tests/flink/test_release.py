@@ -1,0 +1,37 @@
+"""A savepoint that the release wrote, restored in another folder and at another parallelism."""
+
+import json
+import shutil
+
+from examples.flink_job import environment, read_folder, write_folder
+from streamhmm.flink import decode
+from tests.release.resuming import FIXTURES, read_json, states_by_topic
+
+
+def resume(folder, parallelism):
+    """The job's (topic, payload) pairs. Its input ends, so every timer fires."""
+    savepoint = shutil.copytree(FIXTURES / "flink/savepoint", folder / "savepoint")
+    settings = {
+        "execution.state-recovery.path": savepoint.as_uri(),
+        "restart-strategy.type": "none",
+    }
+    env = environment(folder / "checkpoints", settings).set_parallelism(parallelism)
+    records = read_folder(env, FIXTURES / "flink/later.jsonl")
+    write_folder(decode(records, FIXTURES / "flink/job.toml"), folder / "out")
+    env.execute()
+    parts = (folder / "out").rglob("part-*")
+    messages = [json.loads(line) for part in parts for line in part.read_text().splitlines()]
+    return [(message["topic"], message["payload"]) for message in messages]
+
+
+def in_order(messages):
+    """A stream's states may be spread over files, which have no order."""
+    topics = states_by_topic(messages)
+    return {topic: sorted(topics[topic], key=lambda state: state["index"]) for topic in topics}
+
+
+def test_the_savepoint_carries_on(tmp_path):
+    """Streams named "quiet" get no more records, so only their restored timers can finish them."""
+    messages = resume(tmp_path, parallelism=1)
+    assert in_order(messages) == read_json("flink/expected.json")
+    assert "streamhmm/errors" not in dict(messages)
