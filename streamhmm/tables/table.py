@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import UTC, timedelta, timezone, tzinfo
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,8 @@ from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.model.conversion import numbered
 from streamhmm.model.observations import Feature
-from streamhmm.readings.values import NUMBER, fold
-from streamhmm.tables import arrow, cells, columns, ordering, time_columns
+from streamhmm.readings.values import NUMBER, Unreadable, fold
+from streamhmm.tables import arrow, autumn_hour, cells, columns, ordering, time_columns
 from streamhmm.tables.cells import STREAM, loose
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.formats import open_contents
@@ -85,7 +85,7 @@ class Table:
             self.time_columns = time_columns.find(self.names, self.sample, self.dated, known)
         self.decimal = options.decimal or cells.decimal_mark(self._marked_cells(first), self.name)
         if self.time_columns:
-            self._read_time = self._time_reader(options.dates)
+            self._date_order = options.dates or self._find_date_order()
         streams = [n for n, name in enumerate(self.names) if loose(name) == STREAM]
         self.stream_column = streams[0] if streams and STREAM not in known else None
         self._long = self._long_columns(known)
@@ -129,12 +129,12 @@ class Table:
         stream = [] if self.stream_column is None else [self.stream_column]
         if self._long:
             read = [*stream, *self._long]
-            rows = ordering.by_time(self._timed(read), read, self.name)
+            rows = ordering.by_time(self._to_sort(read), read, self.name)
             entities = {self.names[c]: c for c in wanted if c >= self._first_entity}
             return ordering.pivoted(rows, stream, entities)
         read = list(dict.fromkeys([*stream, *wanted]))
         if self.time_columns and not self.is_pipe and self._out_of_order(by_time):
-            return ordering.chunked(ordering.by_time(self._timed(read), read, self.name), read)
+            return ordering.chunked(ordering.by_time(self._to_sort(read), read, self.name), read)
         return self._timed(read)
 
     def cells_of(self, column: int) -> Iterator[Any]:
@@ -162,24 +162,53 @@ class Table:
             raise InputError(f"{where}: {quote(bad.cell)} {bad.why}{hint}") from None
 
     def _timed(self, wanted: Sequence[int]) -> Iterator[tuple[Chunk, Integers | None]]:
-        for chunk in self._contents.read(list(dict.fromkeys([*wanted, *self.time_columns]))):
-            if not self.time_columns:
-                yield chunk, None
-                continue
+        if not self.time_columns:
+            yield from ((chunk, None) for chunk in self._contents.read(wanted))
+            return
+        read_time = self._time_reader(self._zone)
+        passes = autumn_hour.Passes(self._zone) if self._zone != UTC and self._is_local() else None
+        owners = [self.stream_column, self._long[0] if self._long else None]
+        keys = [column for column in owners if column is not None and passes]
+        for chunk in self._contents.read(list(dict.fromkeys([*wanted, *self.time_columns, *keys]))):
             parts = [chunk.columns[column] for column in self.time_columns]
             if len(parts) > 1:
                 parts = [pc.binary_join_element_wise(*parts, arrow.text(" "))]
             with self.blaming(chunk, self.time_columns[0]):
-                times = columns.as_times(parts[0], self._read_time, self._zone)
+                times = columns.as_times(parts[0], read_time, self._zone)
+            if passes:
+                series = zip(*(chunk.columns[key].to_pylist() for key in keys), strict=True)
+                times = passes.settle(times, list(series) or [None] * chunk.size)
             yield chunk, times
 
-    def _time_reader(self, order: cells.Order | None) -> Callable[[str], int]:
+    def _find_date_order(self) -> cells.Order:
         column = self.time_columns[0]
-        if order is None:
-            everything = None if self.is_pipe else self._everything(column)
-            order = time_columns.date_order(self.name, self.sample[column], everything)
+        everything = None if self.is_pipe else self._everything(column)
+        return time_columns.date_order(self.name, self.sample[column], everything)
+
+    def _time_reader(self, zone: tzinfo) -> Callable[[str], int]:
+        column = self.time_columns[0]
         decimal = None if column in self.dated else self.decimal
-        return time_columns.reader(self.names[column], decimal, order, self._zone)
+        return time_columns.reader(self.names[column], decimal, self._date_order, zone)
+
+    def _is_local(self) -> bool:
+        """Whether its times name no zone, so that the one in which they are read matters."""
+        here, elsewhere = map(self._time_reader, (UTC, timezone(timedelta(hours=1))))
+        for parts in zip(*(self.sample[column] for column in self.time_columns), strict=True):
+            with contextlib.suppress(Unreadable):
+                return here(" ".join(parts)) != elsewhere(" ".join(parts))
+        return False
+
+    def _to_sort(self, wanted: Sequence[int]) -> Iterator[tuple[Chunk, Integers | None]]:
+        """Rows that are about to be sorted. That would mix the two passes of an autumn hour."""
+        may_be_local = self._zone == UTC and self._is_local()
+        for chunk, times in self._timed(wanted):
+            assert times is not None
+            if may_be_local and (row := autumn_hour.looks_repeated(times)) is not None:
+                raise InputError(
+                    f"{self.name}, {chunk.place(row)}: the time goes back as a local clock does"
+                    " in autumn; give its zone with --timezone"
+                )
+            yield chunk, times
 
     def _out_of_order(self, at_all: bool) -> bool:
         """Whether any time goes back, or else whether the first rows run newest first."""
