@@ -19,7 +19,7 @@ from pyflink.datastream.state import ValueStateDescriptor
 
 from streamhmm.errors import InputError, quote
 from streamhmm.readings.outcomes import Outcomes
-from streamhmm.readings.reading import Reading
+from streamhmm.readings.reading import Envelope, Reading, moment_at
 from streamhmm.readings.routing import Router
 from streamhmm.streams.config import Config
 from streamhmm.streams.events import Output
@@ -112,7 +112,7 @@ class _Route(FlatMapFunction):
         topic = value[0] or ""
         payload = value[1].encode() if isinstance(value[1], str) else bytes(value[1] or b"")
         time = value[2]
-        for reading in self._router.read(topic, payload, time * 1000, self._out):
+        for reading in self._router.read(Envelope(topic, payload), time * 1000, self._out):
             yield f"{reading.decoder}\n{reading.key}", _pack((time, reading)), time
         if self._out.problems:
             for report in self._encoder.drain(self._out, "", time * 1000):
@@ -184,7 +184,8 @@ class _Step(KeyedProcessFunction):
                 later.append(_pack((time, reading)))
                 continue
             _catch_up(stream, kept, time, self._out)
-            stream.accept(reading, False, time * 1000, kept.clock, self._out)
+            stream.accept(reading, moment_at(time * 1000, kept.clock), self._out)
+            _catch_up(stream, kept, time, self._out)
         return later
 
     def _load(self, name: str, key: str, timer: int | None = None) -> _Kept:
@@ -208,7 +209,7 @@ class _Step(KeyedProcessFunction):
         if kept.version == 1:
             _read_waiting_messages(kept, self._plans[kept.mark], key)
         if kept.mark != mark:
-            # What is waiting was read for the old model, so that one decodes it.
+            # What is waiting was read under the old plan, so that one takes it.
             stream = self._stream(key, kept)
             kept.waiting = self._feed(stream, kept, _END_OF_TIME)
             kept.record = stream.moved_to(self._plans[mark], kept.clock, self._out).dump()
@@ -231,7 +232,7 @@ def _read_waiting_messages(kept: _Kept, plan: Plan, key: str) -> None:
     kept.waiting = [
         _pack((time, reading))
         for time, topic, payload in map(_unpack, kept.waiting)
-        for reading in router.read(topic, payload, time * 1000, Outcomes())
+        for reading in router.read(Envelope(topic, payload), time * 1000, Outcomes())
         if reading.key == key
     ]
 
@@ -247,4 +248,4 @@ def _mark(described: tuple[str, str]) -> int:
 def _catch_up(stream: Stream, kept: _Kept, now: int, out: Output) -> None:
     kept.clock = max(kept.clock, now * 1000)
     while (due := stream.due()) is not None and due <= kept.clock:
-        stream.wake(due, out)
+        stream.wake(moment_at(due), out)

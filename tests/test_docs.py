@@ -129,12 +129,12 @@ async def test_the_tutorial(broker, tmp_path):
         try:
             await until(lambda: "Decoding" in log.read_text())
             await run(replay)
-            changes = await seen.wait("states/plug", 25)
+            changes = await seen.wait("states/replay-plug", 25)
             async with (
                 aiohttp.ClientSession() as session,
                 session.get(f"http://{web}/api/streams") as reply,
             ):
-                assert (await reply.json())["streams"][0]["stream"] == "plug"
+                assert (await reply.json())["streams"][0]["stream"] == "replay-plug"
         finally:
             service.terminate()
         assert await service.wait() == 0
@@ -144,6 +144,6 @@ async def test_the_tutorial(broker, tmp_path):
     ]
     assert changes[3]["previous_duration"] == 18 * 60
     assert any(
-        topic.startswith("homeassistant/") and m["device"]["name"] == "washer plug"
+        topic.startswith("homeassistant/") and m["device"]["name"] == "washer replay-plug"
         for topic, m in seen.messages
     )

@@ -70,11 +70,12 @@ def _try_message(plans: list["Plan"], topic: str, payload: str) -> None:
     import time
 
     from streamhmm.readings.outcomes import Outcomes, Refusal
+    from streamhmm.readings.reading import Envelope
     from streamhmm.readings.routing import Router
 
     out = Outcomes()
     router = Router([plan.intake() for plan in plans])
-    readings = router.read(topic, os.fsencode(payload), time.time_ns() // 1000, out)
+    readings = router.read(Envelope(topic, os.fsencode(payload)), time.time_ns() // 1000, out)
     by_name = {plan.name: plan for plan in plans}
     for reading in readings:
         try:

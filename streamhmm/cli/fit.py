@@ -169,11 +169,10 @@ def _print_steps(training: "Training", files: int) -> None:
             f"Streams and silences add {cuts:,} sequences."
             " If a silence means no change, give a longer --gap."
         )
-    stale = ", ".join(f"{name} {duration(limit)}" for name, limit in timing["stale_after"].items())
-    print(
-        f"A step every {duration(timing['period'])}."
-        f" A gap of {duration(timing['gap'])} ends a sequence. Stale after: {stale}."
-    )
+    period, gap = duration(timing["period"]), duration(timing["gap"])
+    print(f"A step every {period}. A gap of {gap} ends a sequence.")
+    if limits := timing["stale_after"]:
+        print(f"Stale after: {', '.join(f'{name} {duration(limits[name])}' for name in limits)}.")
 
 
 def _print_model(result: "FitResult", training: "Training") -> None:

@@ -18,6 +18,10 @@ def replay(
         float, Option(help="Times real speed; inf for as fast as the broker takes them.")
     ] = 1.0,
     decoder: DecoderName = None,
+    stream: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Replay into this very stream, even if it is live."),
+    ] = None,
     time: Time = None,
     dates: Dates = None,
     decimal: Decimal = None,
@@ -28,6 +32,7 @@ def replay(
 ) -> None:
     """Publish a file as a decoder's devices would."""
     import asyncio
+    import contextlib
 
     from pydantic import ValidationError
 
@@ -37,7 +42,7 @@ def replay(
     from streamhmm.mqtt.sending import publish
     from streamhmm.streams.config import Broker, Config
     from streamhmm.tables.table import Table
-    from streamhmm.tools.replay import replayed
+    from streamhmm.tools.replay import replayed, unless_live
 
     if not speed > 0:
         raise InputError("--speed must be above 0; use inf for no waiting")
@@ -54,9 +59,17 @@ def replay(
         file, options.spelling(time, dates, decimal, timezone or chosen.timezone), features
     )
 
+    own = stream or []
+    if len(own) > 1 and table.stream_column is None:
+        raise InputError(f"{file}: has no `stream` column, so give one --stream at most")
+    messages = replayed(chosen, [f.name for f in features], table, speed, own)
+    is_safe = bool(chosen.key_names()) or chosen.name in own
+
     async def send() -> int:
-        async with connect(target, foreign=foreign) as link:
-            return await publish(link, replayed(chosen, [f.name for f in features], table, speed))
+        guard = contextlib.nullcontext() if is_safe else unless_live(chosen, target, foreign)
+        async with guard, connect(target, foreign=foreign) as link:
+            link.mark_as_replay(speed)
+            return await publish(link, messages)
 
     try:
         print(f"Published {asyncio.run(send()):,} messages to {target.address}")

@@ -170,6 +170,12 @@ class Decoder:
         """`flush` up to an index, with the reason `lag`."""
         return self._force(through, LAG)
 
+    def set_max_lag(self, max_lag: int) -> list[Commit]:
+        """Returns what a shorter lag forces."""
+        commits = self.expire(self.steps - 1 - max_lag)
+        self._trellis.head[MAX_LAG] = max_lag
+        return commits
+
     def provisional(self) -> list[Commit]:
         """What `flush` would commit, without committing it."""
         twin = Trellis(self._trellis.engine, None)

@@ -10,6 +10,7 @@ from streamhmm.kernels.packing import Flags, Floats
 from streamhmm.learning.training_set import SAMPLE, Group, TrainingSet
 from streamhmm.model.families import BY_KIND
 from streamhmm.model.observations import Feature
+from streamhmm.tables.survey import is_switch
 
 KINDS = tuple(kind for kind, family in BY_KIND.items() if family.learnable)
 Kinds = str | Mapping[str, str] | None
@@ -83,8 +84,7 @@ def _choose_kind(feature: Feature, values: Floats, asked: str | None) -> str:
         )
     if asked:
         return asked
-    # Only 0 and 1, or only 1 and 2, is a switch. Another pair, like 0 and 60 W, is a measurement.
-    if high - low == 1 and low in (0, 1) and whole.all():
+    if is_switch(seen):
         return "categorical"
     return "student_t" if _has_glitches(seen) else "gaussian"
 

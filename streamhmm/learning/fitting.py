@@ -47,6 +47,10 @@ class Request:
                 "an initial model settles the states, features, period and kinds; leave those out"
             )
 
+    def kind_of(self, feature: Feature) -> str | None:
+        kinds = _respelled(self.kind, [feature])
+        return kinds.get(feature.name) if isinstance(kinds, Mapping) else kinds
+
     def wanted(self) -> list[Feature]:
         """The columns that it will need, as far as they are known before reading."""
         if self.initial:
@@ -118,7 +122,9 @@ def learn(
         data = training.data
         training_set = from_initial(request.initial, data.values, data.begins)
     else:
-        training = load_training(inputs, request.features, request.period, request.gap)
+        training = load_training(
+            inputs, request.features, request.period, request.gap, request.kind_of
+        )
         data = training.data
         values = np.asarray(data.values, np.float64)
         kinds = _respelled(request.kind, training.features)

@@ -8,16 +8,20 @@ coding, TLS and keep-alive.
 
 import asyncio
 import contextlib
+import functools
 import io
 import math
 import socket
 from collections.abc import Callable, Iterable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import aiomqtt
 from paho.mqtt import _packet
 from paho.mqtt import client as paho
-from paho.mqtt.properties import VariableByteIntegers
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties, VariableByteIntegers
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from streamhmm.errors import InputError, quote
 from streamhmm.readings.payloads import MAX_PAYLOAD_BYTES
@@ -28,7 +32,9 @@ _INBOX_BYTES = 8 << 20
 _ANY_SIZE = 1 << 28
 _REFUSED = 0x80  # reason codes from this one up are failures
 
-Delivery = tuple[bytes, bytes, int, bool, bool]  # topic, payload, id (0 at QoS 0), DUP, retained
+# Topic, payload, id (0 at QoS 0), DUP, RETAIN, and its speed if `replay` sent it.
+Packet = tuple[bytes, bytes, int, bool, bool, float | None]
+_REPLAY = "streamhmm-replay"  # the user property that holds that speed
 
 
 class Lost(Exception):
@@ -48,13 +54,14 @@ class Link(aiomqtt.Client):
     def __init__(self, wake: asyncio.Event, **settings: Any) -> None:
         super().__init__(**settings)
         self.wake = wake
-        self.inbox: list[Delivery] = []
+        self.inbox: list[Packet] = []
         self.pings = self.pongs = 0
         self.session_present, self.window, self.largest_packet = False, 100, _ANY_SIZE
         self.answers: list[tuple[int, str | None]] = []  # to our publishes: id, and why refused
         self.on_answers: Callable[[], None] = wake.set
         self._inbox_bytes, self._paused, self._dry = 0, False, False
         self._buffer = io.BytesIO()
+        self._publish_properties: Any = None
         self._paho: Any = getattr(self, "_client")  # noqa: B009 (untyped, as its insides are)
         self._paho.disable_logger()
         self.is_5 = self._paho.protocol == paho.MQTTv5
@@ -83,7 +90,7 @@ class Link(aiomqtt.Client):
 
     def finish_inbox(self) -> None:
         """Acknowledge and drop every delivery in it."""
-        self.acknowledge(packet_id for _, _, packet_id, _, _ in self.inbox if packet_id)
+        self.acknowledge(packet_id for _, _, packet_id, *_ in self.inbox if packet_id)
         self.take(len(self.inbox))
 
     @property
@@ -99,18 +106,36 @@ class Link(aiomqtt.Client):
         """Publish at QoS 1 under the given ids, at most `window` of them unanswered."""
         with self._in_one_write():
             for number, (topic, payload, retain) in messages:
-                self._paho._send_publish(number, topic.encode(), payload, 1, retain)
+                self._paho._send_publish(
+                    number, topic.encode(), payload, 1, retain, properties=self._publish_properties
+                )
+
+    def mark_as_replay(self, speed: float) -> None:
+        """Say in each message from now on that its times are a recording's. It needs MQTT 5."""
+        properties: Any = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
+        properties.UserProperty = (_REPLAY, repr(speed))
+        packed = properties.pack()  # once, for it is slow
+        self._publish_properties = SimpleNamespace(pack=lambda: packed)
 
     def ping(self) -> Any:
         """A broker answers in order, so the pong shows that it has read all that went before."""
         self.pings += 1
         return self._ping()
 
-    async def listen(self, filters: list[str]) -> bool:
-        """Subscribe. Returns whether all were granted QoS 1."""
+    async def listen(self, filters: list[str], live_only: bool = False) -> bool:
+        """Subscribe. Returns whether all were granted QoS 1.
+
+        With `live_only`, which needs MQTT 5, no retained copies come, and RETAIN on a message says
+        that it was published as one.
+        """
+        options = None
+        if live_only:
+            never = SubscribeOptions.RETAIN_DO_NOT_SEND
+            options = SubscribeOptions(1, retainAsPublished=True, retainHandling=never)
         granted = []
         for topic in filters:
-            (code,) = await self._ask(self.subscribe(topic, 1, timeout=math.inf))
+            request = self.subscribe(topic, 0 if options else 1, options, timeout=math.inf)
+            (code,) = await self._ask(request)
             if code >= _REFUSED:
                 raise Refused(f"the broker refused a subscription to {quote(topic)}: {code}")
             granted.append(code == 1)
@@ -185,14 +210,15 @@ class Link(aiomqtt.Client):
             )
 
     def _handle_publish(self) -> int:
-        # Version 5 only puts properties before the payload. We use none, and they are slow.
+        # Version 5 only puts properties before the payload. Few have any, and they are slow.
         packet = self._paho._in_packet
         got = _packet.decode_publish(packet["command"], packet["packet"], paho.MQTTv311)
         skip = 0
         if self.is_5:
             skip = sum(VariableByteIntegers.decode(got.payload)) if got.payload[0] else 1  # type: ignore[no-untyped-call]
+        speed = _replay_speed(bytes(got.payload[:skip])) if 1 < skip < 256 else None
         payload: Any = got.payload[skip : skip + MAX_PAYLOAD_BYTES + 1]
-        self.inbox.append((got.topic, payload, got.mid, got.dup, got.retain))
+        self.inbox.append((got.topic, payload, got.mid, got.dup, got.retain, speed))
         self._inbox_bytes += len(got.topic) + len(payload)
         return 0
 
@@ -249,3 +275,16 @@ class Link(aiomqtt.Client):
             else:
                 self._disconnected.set_result(None)
         self.wake.set()
+
+
+@functools.lru_cache(maxsize=16)
+def _replay_speed(packed: bytes) -> float | None:
+    if _REPLAY.encode() not in packed:
+        return None
+    properties: Any = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
+    try:
+        properties.unpack(packed)
+        speed = float(dict(properties.UserProperty)[_REPLAY])
+    except Exception:  # whatever a stranger's properties make paho raise, they are no replay's
+        return None
+    return speed if speed >= 1e-6 else None

@@ -1,55 +1,95 @@
 """One stream's time grid, for files and live streams alike. `kernels/resample.py` has the rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from streamhmm.kernels import resample
 from streamhmm.kernels.packing import Flags, Floats, Integers
-from streamhmm.kernels.resample import NEVER, TIMES
+from streamhmm.kernels.resample import FOR_EVER, LATEST, NEVER, NEXT_TICK, RUNNING, SHOWN, TIMES
 from streamhmm.model.model import MAX_GAP_TICKS, Model
+from streamhmm.model.scoring import scorer_of
 from streamhmm.readings.times import SECOND
 
 Steps = tuple[Integers, Floats, Flags]  # times, values, and where a sequence begins
 _CELLS = 1 << 18
 
 
-def rules_for(period: float, gap: float | None, stale_after: list[float | None]) -> Integers:
-    """By default the gap is an hour, or ten periods if that is more, and values last as long."""
+def rules_for(
+    period: float, gap: float | None, stale_after: Mapping[str, float], symbolic: Mapping[str, bool]
+) -> Integers:
+    """`symbolic` says of each feature, in order, whether its values are symbols.
+
+    By default the gap is an hour, or ten periods if that is more. A number is held for as long as
+    the gap, and a symbol until it is replaced.
+    """
     gap = gap or min(max(3600, 10 * period), MAX_GAP_TICKS * period)
-    limits = [gap if limit is None else limit for limit in stale_after]
-    return np.array([round(seconds * SECOND) for seconds in (period, gap, *limits)], np.int64)
+    rules = [round(period * SECOND), round(gap * SECOND)]
+    for name, is_symbol in symbolic.items():
+        if is_symbol and name not in stale_after:
+            rules += [FOR_EVER, True]
+        else:
+            rules += [round(stale_after.get(name, gap) * SECOND), is_symbol]
+    return np.array(rules, np.int64)
+
+
+def with_label(rules: Integers) -> Integers:
+    """The rules for one more column, whose latest value is held for ever."""
+    return np.append(rules, [FOR_EVER, False])
 
 
 def rules_of(model: Model) -> Integers | None:
     if model.period is None:
         return None
-    return rules_for(
-        model.period, model.gap, [(model.stale_after or {}).get(f) for f in model.features]
-    )
+    symbolic = {feature.name: feature.symbols is not None for feature in scorer_of(model).features}
+    return rules_for(model.period, model.gap, model.stale_after or {}, symbolic)
 
 
 class Grid:
     """The values that a stream holds, and its next tick."""
 
-    __slots__ = ("clock", "held", "rules")
+    __slots__ = ("clock", "features", "gap", "held", "period", "rules")
 
     def __init__(self, rules: Integers) -> None:
         self.rules = rules
-        self.held = np.full(len(rules) - resample.LIMITS, np.nan)
-        self.clock = np.full(TIMES + len(self.held), NEVER)
-        self.clock[resample.RUNNING] = 0
+        self.period: int = rules.item(resample.PERIOD)
+        self.gap: int = rules.item(resample.GAP)
+        self.features = (len(rules) - resample.FEATURE_RULES) // 2
+        self.held = np.full((3, self.features), np.nan)
+        self.clock = np.full(TIMES + self.features, NEVER)
+        self.clock[RUNNING] = 0
+
+    @property
+    def next_tick(self) -> int | None:
+        """None between sequences."""
+        return self.clock.item(NEXT_TICK) if self.clock.item(RUNNING) else None
+
+    def tick_of(self, time: int) -> int:
+        return time + -time % self.period
+
+    def held_since(self, feature: int) -> int:
+        return self.clock.item(TIMES + feature)  # type: ignore[no-any-return]
+
+    def hold(self, feature: int, value: float, time: int) -> None:
+        """Hold a value that is no reading: it starts no sequence, and is no pulse."""
+        self.held[[LATEST, SHOWN], feature] = value
+        self.clock[TIMES + feature] = time
+
+    def stop(self, time: int) -> None:
+        """End the sequence. The next may begin at `time`, so no held value stays newer."""
+        self.clock[RUNNING] = 0
+        np.minimum(self.clock[TIMES:], time, out=self.clock[TIMES:])
 
     def advance(
         self, times: Integers, readings: Floats, until: int, room: int = 0
     ) -> Iterator[Steps]:
         """Take readings in time order, and close the ticks before `until`, `room` at a time."""
-        room = room or max(1, _CELLS // len(self.held))
+        room = room or max(1, _CELLS // self.features)
         made = room
         while made == room:
             steps = (
                 np.empty(room, np.int64),
-                np.empty((room, len(self.held))),
+                np.empty((room, self.features)),
                 np.empty(room, np.bool_),
             )
             taken, made = resample.tick(
@@ -61,5 +101,5 @@ class Grid:
 
     def finish(self) -> Iterator[Steps]:
         """Close the tick that the last reading falls in, as at the end of a file."""
-        until = self.clock.item(resample.LAST_READING) + self.rules.item(resample.PERIOD)
-        return self.advance(np.zeros(0, np.int64), np.zeros((0, len(self.held))), until, 2)
+        until = self.clock.item(resample.LAST_READING) + self.period
+        return self.advance(np.zeros(0, np.int64), np.zeros((0, self.features)), until, 2)

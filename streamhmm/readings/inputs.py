@@ -6,11 +6,10 @@ from typing import Any
 
 from streamhmm.readings.outcomes import Refusal
 from streamhmm.readings.payloads import NOT_THERE, find, leaves
-from streamhmm.readings.times import SECOND, read_time
+from streamhmm.readings.times import read_time
 from streamhmm.readings.topics import MAX_KEY_BYTES, Pattern, is_level
 from streamhmm.readings.values import Unreadable, read_number
 
-MAX_AHEAD = 15 * 60 * SECOND
 FEATURE = "feature"  # the placeholder that names a feature, not a stream
 VALUE = "value"  # where a topic that names its feature keeps the value, if not under that name
 
@@ -86,13 +85,9 @@ class Source:
         if not self.time_path:
             return None
         try:
-            time = read_time(self._required(data, self.time_path), self.zone, arrival)
+            return read_time(self._required(data, self.time_path), self.zone, arrival)
         except Unreadable as error:
             raise Refusal("time", str(error), self.time_path) from None
-        if time > arrival + MAX_AHEAD:
-            cause = "is over 15 minutes ahead; check the device's clock and `timezone`"
-            raise Refusal("future", cause, self.time_path)
-        return time
 
     def count(self, data: Any) -> int | None:
         """None if it is absent: JSON made from protocol buffers leaves a zero out."""

@@ -1,4 +1,4 @@
-"""A reading: what one message says about one stream. It is parsed and checked, but not scored."""
+"""A message as it came, the moment at which it came, and the reading that it holds."""
 
 from typing import Any
 
@@ -9,13 +9,58 @@ import msgspec
 Values = list[tuple[Any, Any]]
 
 
+class Delivery(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """How a message came."""
+
+    queued: bool = True  # whether the broker would have kept it through an outage: QoS 1
+    retained: bool = False  # the broker's retained copy, sent because we subscribed
+    retains: bool | None = False  # whether it became the retained copy. MQTT 3.1.1 does not say
+    replay_speed: float | None = None  # if `replay` sent it
+
+
+class Envelope(msgspec.Struct, array_like=True, gc=False):
+    """A message that has not been read yet."""
+
+    topic: str
+    payload: bytes
+    delivery: Delivery = Delivery()
+
+
 class Reading(msgspec.Struct, array_like=True, gc=False):
-    """One message's values for one stream, with the time and count that its device gave it."""
+    """What one message says about one stream. It is parsed and checked, but not scored."""
 
     decoder: str
     key: str  # the stream's name
     topic: str
     values: Values
-    time: int | None
-    count: int | None
+    time: int | None  # by its device's clock
+    time_path: str | None
+    count: int | None  # its publisher's own
     count_path: str | None
+    delivery: Delivery
+
+
+class Moment(msgspec.Struct, frozen=True, gc=False):
+    """When something happens, in microseconds.
+
+    `clock` counts only the time for which the service has listened. A message that waited through
+    an outage came between `earliest` and `latest`, and its `time` is a guess.
+    """
+
+    time: int
+    clock: int
+    earliest: int
+    latest: int
+    unheard: int = 0  # all the time so far that the service did not listen to, and clock jumps
+    broke_at: int = 0  # the clock when `unheard` last changed
+    losses: int = 0  # how many outages may have lost even queued messages
+    doubtful: bool = False  # the host's clock has just jumped, and may jump back
+
+    @property
+    def waited(self) -> bool:
+        return self.earliest < self.latest
+
+
+def moment_at(time: int, clock: int | None = None) -> Moment:
+    """A moment for a listener that has had no outage."""
+    return Moment(time, time if clock is None else clock, time, time)

@@ -1,27 +1,52 @@
-"""A publisher's own count of its messages, which shows retries, gaps and restarts."""
+"""A publisher's own count of its messages, which shows retries and losses.
+
+A count also wraps round, or starts again when its device does. With steady values, that looks just
+like a retry, so a message is dropped only where it can be nothing else.
+"""
 
 import zlib
+from array import array
 
-REMEMBERED = 128  # messages, as four bytes each
+import msgspec
+
+_REMEMBERED = 128  # messages
 _IN_FLIGHT = 32  # more than publishers keep unacknowledged, and so could send again
-
-Count = tuple[int, bytes]  # the last number, and a mark for each recent message
 RETRY = -1
 
 
-def follow(known: Count | None, number: int, content: bytes) -> tuple[int, Count]:
-    """How many messages were skipped before this one, or RETRY; and what to remember.
+class Count(msgspec.Struct, array_like=True, gc=False):
+    """One topic's latest numbers and contents, each as a CRC-32."""
 
-    A number is a retry if the same content came under it lately. Otherwise a small step back is a
-    message out of order, and a long one, or one to the start, is a device counting afresh.
-    """
-    mark = zlib.crc32(content, number & 0xFFFFFFFF).to_bytes(4, "little")
-    if known is None or (number <= 1 and known[0] > _IN_FLIGHT):
-        return 0, (number, mark)
-    last, marks = known
-    if number <= last:
-        if mark in (marks[n : n + 4] for n in range(0, len(marks), 4)):
-            return RETRY, known
-        if number <= 1 or last - number > _IN_FLIGHT:
-            return 0, (number, mark)
-    return max(0, number - last - 1), (max(last, number), marks[4 - 4 * REMEMBERED :] + mark)
+    last: int
+    highest: int  # since the count last started
+    messages: bytes = b""  # of number and content together
+    contents: bytes = b""
+
+    def follow(self, number: int, content: bytes, is_timed: bool) -> int:
+        """How many messages were skipped before this one, or RETRY."""
+        mark = zlib.crc32(content, number & 0xFFFFFFFF)
+        seen = number != self.last + 1 or number <= self.highest
+        seen = seen and mark in array("I", self.messages)
+        if seen and self._cannot_be_new(number, is_timed):
+            return RETRY
+        skipped = max(0, number - self.highest - 1)
+        starts_again = seen or number <= 1 or self.highest - number > _IN_FLIGHT
+        self.highest = number if starts_again else max(number, self.highest)
+        self.last = number
+        self.messages = _appended(self.messages, mark)
+        self.contents = _appended(self.contents, zlib.crc32(content))
+        return 0 if seen else skipped
+
+    def _cannot_be_new(self, number: int, is_timed: bool) -> bool:
+        """Given that the same number came lately with the same content."""
+        if number == self.last:
+            return True
+        if number > _IN_FLIGHT and 0 <= self.highest - number <= _IN_FLIGHT:
+            return True  # a count that wraps or starts again goes back much further
+        contents = array("I", self.contents)
+        never_repeats = len(set(contents)) == len(contents)
+        return never_repeats and (is_timed or len(contents) > 1)
+
+
+def _appended(marks: bytes, mark: int) -> bytes:
+    return marks[4 - 4 * _REMEMBERED :] + mark.to_bytes(4, "little")

@@ -8,7 +8,7 @@ from streamhmm.model.observations import Feature
 from streamhmm.readings.inputs import Source
 from streamhmm.readings.outcomes import Outcomes, Refusal
 from streamhmm.readings.payloads import parse
-from streamhmm.readings.reading import Reading, Values
+from streamhmm.readings.reading import Envelope, Reading, Values
 from streamhmm.readings.values import Unreadable, reader_for
 
 _CACHED_TOPIC = 512  # characters; a longer one is matched anew each time, to bound the cache
@@ -23,6 +23,7 @@ class Intake:
     ) -> None:
         self.decoder = sources[0].decoder
         self.sources = sources
+        self.on_grid = on_grid
         self._readers = {f.name: (n, reader_for(f)) for n, f in enumerate(features or ())}
         self.unseen = set(self._readers)
         # On a grid, features may come in messages of their own, so wait longer for each.
@@ -69,9 +70,10 @@ class Router:
         self._intakes = intakes
         self._cached = functools.lru_cache(maxsize=1 << 16)(self._match)
 
-    def read(self, topic: str, payload: bytes, arrival: int, out: Outcomes) -> list[Reading]:
+    def read(self, message: Envelope, arrival: int, out: Outcomes) -> list[Reading]:
         """What is refused is reported to `out`."""
-        routes = self._cached(topic) if len(topic) < _CACHED_TOPIC else self._match(topic)
+        topic = message.topic
+        routes = self._routes(topic)
         if not routes:
             out.outcomes["no_input"] += 1
         readings: list[Reading] = []
@@ -80,7 +82,7 @@ class Router:
             try:
                 found = []
                 if feature is None or source.carries(feature):
-                    data = parse(payload) if data is None else data
+                    data = parse(message.payload) if data is None else data
                     found = source.values(data, feature)
                 if intake.unseen:
                     intake.note_features(topic, found, out)
@@ -93,8 +95,10 @@ class Router:
                     topic,
                     intake.encode(found),
                     source.time(data, arrival) if source.time_path else None,
+                    source.time_path,
                     source.count(data) if source.count_path else None,
                     source.count_path,
+                    message.delivery,
                 )
             except Refusal as refusal:
                 out.report(intake.decoder, topic, refusal)
@@ -103,6 +107,12 @@ class Router:
                 _absorb_twin(readings, reading)
             readings.append(reading)
         return readings
+
+    def feeds_a_grid(self, topic: str) -> bool:
+        return any(route.intake.on_grid for route in self._routes(topic))
+
+    def _routes(self, topic: str) -> list[_Route]:
+        return self._cached(topic) if len(topic) < _CACHED_TOPIC else self._match(topic)
 
     def _match(self, topic: str) -> list[_Route]:
         routes = []

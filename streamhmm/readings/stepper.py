@@ -1,22 +1,30 @@
 """The one way from readings to steps, for live streams, recordings, files and data frames."""
 
-from collections.abc import Iterable, Iterator
-from math import nan
+from collections.abc import Iterator
+from math import isnan, nan
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from streamhmm.kernels.packing import Integers
-from streamhmm.kernels.resample import ABSENT, LAST_READING
-from streamhmm.readings import reorder, retries
+from streamhmm.kernels.resample import ABSENT, FOR_EVER, LAST_READING, NEVER
 from streamhmm.readings.batch import Batch
+from streamhmm.readings.device_clock import Dated
 from streamhmm.readings.grid import Grid, Steps
-from streamhmm.readings.outcomes import Outcomes, Refusal
-from streamhmm.readings.reading import Reading
-from streamhmm.readings.reorder import Timeline
+from streamhmm.readings.outcomes import Outcomes
+from streamhmm.readings.publisher import Publisher
+from streamhmm.readings.reading import Moment, Reading
+from streamhmm.readings.timeline import Position, Step, Timeline
 
-Step = tuple[int, list[float], bool]  # its time, a value a feature, and whether a sequence begins
+
+class Stored(msgspec.Struct, array_like=True, gc=False):
+    """What a stepper keeps of a live stream."""
+
+    publishers: dict[str, Publisher] | None = None
+    grid_clock: list[int] | None = None
+    grid_held: list[list[float]] | None = None
+    position: Position | None = None
 
 
 class OutOfOrder(Exception):
@@ -30,19 +38,19 @@ class Stepper:
     """Turns one stream's readings into steps: on the grid that `rules` gives, or one for each.
 
     A file's rows come to `take_rows`, already in order. Live readings come to `take`, which drops
-    retries and puts the rest in order; `steps` then gives the steps that are complete.
+    retries and dates the rest; `next_step` then gives the steps that are complete.
     """
 
-    __slots__ = ("_allowance", "_begun", "_grid", "_ready", "_timeline", "_width", "counts")
+    __slots__ = ("_allowance", "_begun", "_grid", "_step", "_timeline", "_width", "publishers")
 
     def __init__(self, rules: Integers | None, features: int = 0, allowance: int = 0) -> None:
         self._grid = None if rules is None else Grid(rules)
         self._timeline = None if self._grid is None else Timeline(self._grid, allowance)
         self._width = features
         self._allowance = allowance
-        self._ready: list[Step] = []
+        self._step: Step | None = None  # off a grid, the last reading's
         self._begun = False
-        self.counts: dict[str, retries.Count] | None = None  # by topic
+        self.publishers: dict[str, Publisher] | None = None  # by topic
 
     def take_rows(self, rows: Batch) -> Iterator[Batch]:
         """The steps that these rows complete. On a grid, they need times, in rising order.
@@ -75,85 +83,121 @@ class Stepper:
         self._begun = True
         return Batch(times, values, begins, stream)
 
-    def take(self, reading: Reading, arrival: int, clock: int, out: Outcomes) -> int | None:
-        """The time that a live reading is given, or None if it is dropped."""
-        if reading.count is not None and self._is_retry(reading, reading.count, out):
-            out.outcomes["retry"] += 1
-            return None
-        if self._timeline is not None:
-            return self._place(self._timeline, reading, arrival, clock, out)
-        time = arrival if reading.time is None else reading.time
+    def take(self, reading: Reading, now: Moment, out: Outcomes) -> int | None:
+        """The time that a live reading is given, or None if it is no reading after all."""
+        timeline = self._timeline
+        if timeline:
+            self._listen(timeline, now)
+        if reading.delivery.retained:
+            out.outcomes["retained"] += 1
+            return self._take_retained(timeline, reading, now, out) if timeline else None
+        if reading.count is not None:
+            publisher = self._publisher(reading.topic)
+            if publisher.is_retry(reading, reading.count, out):
+                out.outcomes["retry"] += 1
+                return None
+        if timeline:
+            self._publisher(reading.topic).note_delivery(reading, now)
+            return self._offer(timeline, reading, self._date(reading, now, out), now, out)
+        if reading.time is None:
+            time, guessed = now.time, now.doubtful or now.earliest < now.latest
+        else:
+            time, guessed, *_ = self._date(reading, now, out)
+        out.outcomes["estimated" if guessed else "on_time"] += 1
         if self._width:
             values = [nan] * self._width
             for position, value in reading.values:
                 values[position] = value
-            self._ready.append((time, values, False))
-        out.outcomes[reorder.ON_TIME] += 1
+            self._step = time, values, False, guessed
         return time
 
-    def take_retained(self, reading: Reading, arrival: int) -> None:
-        """A retained message is no step, but on a grid it may give a value to hold."""
+    def pass_time(self, now: Moment) -> None:
+        """Let silence complete the steps that it can."""
         if self._timeline:
-            self._timeline.seed(arrival if reading.time is None else reading.time, reading.values)
+            self._listen(self._timeline, now)
+            self._timeline.pass_time(now)
 
-    def steps(self, clock: int = 0) -> list[Step]:
-        """The steps that readings have completed, and those that silence has by that clock."""
+    def close(self) -> None:
+        """Complete the steps that live readings have reached, and end the sequence."""
         if self._timeline:
-            self._keep(self._timeline.advance(clock))
-        ready, self._ready = self._ready, []
-        return ready
+            self._timeline.end(FOR_EVER)
 
-    def close(self) -> list[Step]:
-        """The steps that live readings have reached. The next reading begins a new sequence."""
-        self._start_again()
-        return self.steps()
+    def next_step(self) -> Step | None:
+        if self._timeline:
+            return self._timeline.next_step()
+        step, self._step = self._step, None
+        return step
+
+    @property
+    def has_step(self) -> bool:
+        return self._timeline.has_step if self._timeline else self._step is not None
 
     @property
     def has_ended(self) -> bool:
-        """Whether silence has ended the sequence."""
+        """Whether the grid's sequence is over."""
         return self._timeline is not None and not self._timeline.running
 
     def due(self) -> int | None:
         """The clock at which silence completes the next step."""
         return self._timeline.due() if self._timeline else None
 
-    def dump(self) -> list[Any] | None:
-        return self._timeline.dump() if self._timeline else None
+    def dump(self) -> Stored | None:
+        if self._timeline is None:
+            return Stored(self.publishers) if self.publishers else None
+        grid = self._timeline.grid
+        return Stored(self.publishers, grid.clock.tolist(), grid.held.tolist(), self._timeline.at)
 
-    def load(self, dumped: list[Any] | None) -> None:
-        if self._timeline and dumped:
-            self._timeline.load(dumped)
+    def load(self, stored: Stored) -> None:
+        self.publishers = stored.publishers
+        if self._timeline and stored.position:
+            self._timeline.grid.clock[:] = stored.grid_clock
+            self._timeline.grid.held[:] = stored.grid_held
+            self._timeline.at = stored.position
 
-    def _place(
-        self, timeline: Timeline, reading: Reading, arrival: int, clock: int, out: Outcomes
+    def _publisher(self, topic: str) -> Publisher:
+        publishers = self.publishers = self.publishers or {}
+        if topic not in publishers:
+            # Each topic has its own, but not without bound: a wildcard may match any number.
+            if len(publishers) > 2 * self._width + 8:
+                del publishers[next(iter(publishers))]
+            publishers[topic] = Publisher()
+        return publishers[topic]
+
+    def _listen(self, timeline: Timeline, now: Moment) -> None:
+        publishers: Any = self.publishers or {}
+        timeline.listen(now, not all(publisher.queued for publisher in publishers.values()))
+
+    def _date(self, reading: Reading, now: Moment, out: Outcomes) -> Dated:
+        return self._publisher(reading.topic).date(reading, now, self._allowance, out)
+
+    def _offer(
+        self, timeline: Timeline, reading: Reading, dated: Dated, now: Moment, out: Outcomes
+    ) -> int:
+        in_time = timeline.offer(dated, reading.values, now, reading.delivery.replay_speed)
+        if not reading.delivery.retained:
+            guessed = dated.guessed or (now.waited and reading.time is None)
+            out.outcomes["estimated" if guessed else "on_time" if in_time else "late"] += 1
+        return dated.time
+
+    def _take_retained(
+        self, timeline: Timeline, reading: Reading, now: Moment, out: Outcomes
     ) -> int | None:
-        time = timeline.time_of(arrival, clock) if reading.time is None else reading.time
-        outcome, time = timeline.offer(time, reading.values, arrival, clock)
-        out.outcomes[outcome] += 1
-        if outcome == reorder.SET_BACK:
-            self._start_again()
-            assert self._timeline is not None
-            self._timeline.offer(time, reading.values, arrival, clock)
-        return None if outcome == reorder.BACKWARD else time
+        """A retained copy is a reading only if it tells of a change that we missed."""
+        publisher = self._publisher(reading.topic)
+        held = {feature: timeline.latest_value(feature) for feature, _ in reading.values}
+        for feature, value in reading.values:
+            if held[feature] is None:
+                timeline.grid.hold(feature, value, min(reading.time or now.time, now.time))
+        same = all(_is_same(held[feature], value) for feature, value in reading.values)
+        if publisher.retained_is_news(reading, now) and not same:
+            dated = self._date(reading, now, out)
+            dated = dated._replace(guessed=dated.guessed or not publisher.knows_retained)
+            return self._offer(timeline, reading, dated, now, out)
+        if same:
+            publisher.note_retained(reading)
+            timeline.set_doubt(list(held), now.time, NEVER)
+        return None
 
-    def _start_again(self) -> None:
-        if self._timeline and self._grid:
-            self._keep(self._timeline.finish())
-            self._grid = Grid(self._grid.rules)
-            self._timeline = Timeline(self._grid, self._allowance)
 
-    def _keep(self, ticks: Iterable[Steps]) -> None:
-        for times, values, begins in ticks:
-            self._ready += zip(times.tolist(), values.tolist(), begins.tolist(), strict=True)
-
-    def _is_retry(self, reading: Reading, number: int, out: Outcomes) -> bool:
-        counts = self.counts = self.counts or {}
-        # Topics count separately, but not without bound: a wildcard may match any number of them.
-        if reading.topic not in counts and len(counts) > 2 * self._width + 8:
-            del counts[next(iter(counts))]
-        content = msgspec.msgpack.encode((reading.values, reading.time))
-        skipped, counts[reading.topic] = retries.follow(counts.get(reading.topic), number, content)
-        if skipped > 0:
-            cause = f"skips {skipped} messages, lost before they got here; this one was taken"
-            out.report(reading.decoder, reading.topic, Refusal("gap", cause, reading.count_path))
-        return skipped == retries.RETRY
+def _is_same(held: float | None, value: float) -> bool:
+    return held is None or held == value or (isnan(held) and isnan(value))

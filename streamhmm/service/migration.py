@@ -17,12 +17,12 @@ _log = logging.getLogger("streamhmm")
 def migrate(
     store: Store, plans: list[Plan], out: Output, take_messages: Callable[[], list[Message]]
 ) -> None:
-    """In one transaction: pending states are flushed under their old names, and indexes go on."""
+    """In one transaction. A new model flushes pending states under their old names."""
     wanted = {plan.name: plan for plan in plans}
     clock = store.get("clock")
 
     def carry(old: Plan, new: Plan | None) -> None:
-        _log.info("Decoder %s has changed or gone: flushing its pending states", quote(old.name))
+        _log.info("Decoder %s has changed or gone: bringing its streams into line", quote(old.name))
         for page in store.pages(old.name):
             streams = [Stream.load(old, key, record) for key, record in page]
             if new is None:

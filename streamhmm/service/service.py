@@ -11,14 +11,22 @@ from streamhmm.mqtt.deliveries import Deliveries
 from streamhmm.service import store as stores
 from streamhmm.service.migration import migrate
 from streamhmm.service.outbox import Outbox
-from streamhmm.service.silence import SilenceClock
 from streamhmm.streams.config import Config
 from streamhmm.streams.events import Announced, Output
 from streamhmm.streams.fleet import Fleet
+from streamhmm.streams.listening import Listening, Stored
 from streamhmm.streams.messages import Encoder, Message
 from streamhmm.streams.plan import Plan, plans_for
+from streamhmm.streams.reception import Reception
 
 _log = logging.getLogger("streamhmm")
+
+
+def host_clocks() -> tuple[int, int]:
+    """The wall clock and a steady one, as microseconds in whole milliseconds."""
+    # Linux's monotonic clock stands still while the machine sleeps, and its boot clock does not.
+    steady = time.clock_gettime_ns(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+    return time.time_ns() // 1_000_000 * 1000, steady // 1_000_000 * 1000
 
 
 @contextlib.contextmanager
@@ -47,7 +55,9 @@ class Service:
         self.fleet = Fleet(plans, self.out, store.fetch, room, with_history=config.web is not None)
         for decoder, key, due in store.timers():
             self.fleet.book((decoder, key), due)
-        self.clock = SilenceClock(store.get("clock"))
+        stored = Stored(*map(store.get, ("clock", "losses", "listened_until")))
+        self.listening = Listening(stored, *host_clocks())
+        self.reception = Reception(self.fleet, self.listening, store)
         self.deliveries = Deliveries(store.get("deliveries"))
         self.outbox: Outbox | None = None  # while there is a connection
         self.online = False

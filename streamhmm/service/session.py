@@ -6,71 +6,80 @@ publish. There are two connections because one that is not being read gets no an
 """
 
 import asyncio
+import functools
 import logging
 import time
-from dataclasses import dataclass
 
 from streamhmm.errors import listing
 from streamhmm.mqtt.link import Link
 from streamhmm.readings.outcomes import Refusal
+from streamhmm.readings.reading import Delivery, Envelope
 from streamhmm.readings.times import SECOND
-from streamhmm.readings.topics import cover
 from streamhmm.service.outbox import Outbox
-from streamhmm.service.service import Service
-from streamhmm.service.silence import PATIENCE
+from streamhmm.service.round_trips import RoundTrips
+from streamhmm.service.service import Service, host_clocks
+from streamhmm.service.subscribing import QOS_0, subscribe
 from streamhmm.streams import discovery
+from streamhmm.streams.listening import PATIENCE
 
-MAX_OUTBOX = 5000  # beyond this many unpublished messages, input waits
-_HEARTBEAT = 0.25
-_IDLE, _SWEEP = 600 * SECOND, 60
-_QOS_0 = "Some input comes at QoS 0: it is decoded, but an outage or a crash loses it"
+MAX_OUTBOX = 5000  # beyond this many unpublished messages, input and ticks wait
+_IDLE = 600 * SECOND  # a stream that is silent for this long leaves memory
+# In seconds:
+_HEARTBEAT = 0.25  # the longest wait between two turns
+_LONGEST_WORK = 0.1  # in one turn
+_SHORTEST_TRIP_INTERVAL = 0.02
+_LONGEST_TRIP_INTERVAL = 1.0
+_LONGEST_GATHERING = 30.0
+_HOUSEKEEPING = 60.0
+
+_RETAINED_COPY = Delivery(retained=True)
 _log = logging.getLogger("streamhmm")
-
-
-@dataclass
-class _RoundTrip:
-    """A ping on its way, and how things stood when it left."""
-
-    ping: int
-    sent: float
-    clock: int
-    position: int
 
 
 class Session:
     """Feeds the service from one connection, and publishes for it on another."""
 
     def __init__(self, service: Service, reader: Link, writer: Link) -> None:
-        self._service, self._reader, self._writer = service, reader, writer
-        self._fleet, self._out, self._clock = service.fleet, service.fleet.out, service.clock
-        self.outbox = Outbox(service.store, writer, self._refused)
-        self._trip: _RoundTrip | None = None
-        self._tripped = self._swept = self._written = time.monotonic()
+        self._service = service
+        self._reader = reader
+        self._writer = writer
+        self._fleet = service.fleet
+        self._out = service.out
+        self._listening = service.listening
+        self._reception = service.reception
+        self._outbox = Outbox(service.store, writer, self._refused)
+        self._trips = RoundTrips(reader)
         self._announcements = service.announcements()
+        self._filters: list[str] | None = None  # once subscribed
+        self._swept = self._written = time.monotonic()
+        self._gathering_since: float | None = None
         self._unsaved = False
+        self._said_online = False
 
     async def run(self) -> None:
         """Returns once the service is asked to stop and has published what it holds."""
-        service, loop, wake = self._service, asyncio.get_running_loop(), self._reader.wake
+        service, wake = self._service, self._service.wake
+        loop = asyncio.get_running_loop()
         service.deliveries.reconnected(self._reader.session_present)
-        self._clock.reconnected()
+        # If the connection broke, the broker may have been out of the devices' reach too.
+        if service.has_subscribed or not self._reader.session_present:
+            self._listening.may_have_lost_messages()
         # A kept session's backlog may come before the answer to a subscription.
-        subscribing = asyncio.create_task(self._subscribe())
+        subscribing = asyncio.create_task(subscribe(service, self._reader, self._writer))
         subscribing.add_done_callback(lambda _: wake.set())
+        service.outbox = self._outbox
         farewell = False
-        service.outbox = self.outbox
         try:
-            while not (farewell and self.outbox.depth == 0 and self._trip is None):
+            while not (farewell and self._outbox.depth == 0 and self._trips.current is None):
                 wake.clear()
                 self._reader.check()
                 self._writer.check()
-                if subscribing.done() and not service.online and not farewell:
-                    subscribing.result()
-                    service.online = True
-                    self.outbox.send_now(service.status(b"online"))
-                if service.stopping.is_set() and not farewell and self.outbox.depth == 0:
-                    farewell, service.online = True, False
-                    self.outbox.send_now(service.status(b"offline"))
+                if subscribing.done():
+                    self._filters = subscribing.result()
+                if self._stopping and not farewell and self._outbox.depth == 0:
+                    farewell = True
+                    service.online = False
+                    self._outbox.send_now(service.status(b"offline"))
                 timer = loop.call_later(self._turn(), wake.set)
                 await asyncio.sleep(0)  # sockets get their turn even if there is more to do
                 await wake.wait()
@@ -79,71 +88,52 @@ class Session:
         finally:
             service.online = False
             service.outbox = None
+            self._listening.interrupt()
             subscribing.cancel()
 
-    async def _subscribe(self) -> None:
-        service, link = self._service, self._reader
-        wanted = [s.pattern.filter for plan in self._fleet.plans.values() for s in plan.sources]
-        if service.config.home_assistant:
-            wanted.append(discovery.BIRTH_TOPIC)
-        filters = cover(wanted)
-        before = [topic for topic in service.store.get("filters").split("\n") if topic]
-        if before and not link.session_present:
-            _log.warning("The broker has lost our session, and any messages that it held for us")
-        await link.forget([topic for topic in before if topic not in filters])
-        service.store.put(filters="\n".join(filters))
-        service.store.commit()
-        if not await link.listen(filters):
-            service.say_once(_QOS_0)
-        service.has_subscribed = True
-        address = service.config.broker.address
-        version = "5" if link.is_5 else "3.1.1"
-        _log.info("Decoding %s from %s, over MQTT %s", listing(filters), address, version)
+    @property
+    def _stopping(self) -> bool:
+        return self._service.stopping.is_set()
+
+    @property
+    def _has_room(self) -> bool:
+        return len(self._out.events) < self._out.room
 
     def _turn(self) -> float:
         """Returns how long the next may wait if nothing happens."""
-        service, reader, clock, now = self._service, self._reader, self._clock, time.monotonic()
-        hung = self._trip is not None and now - self._trip.sent > PATIENCE / SECOND
-        clock.advance(running=service.online and not (hung or reader.full or self._blocked))
+        now, trip = time.monotonic(), self._trips.current
+        self._out.room = MAX_OUTBOX - self._outbox.depth
+        hung = trip is not None and now - trip.sent > PATIENCE / SECOND
+        keeping_up = self._reception.is_open and not (hung or self._reader.full)
+        self._listening.advance(*host_clocks(), keeping_up)
         ids = self._consume()
-        self._finish_trip()
-        while (
-            not self._blocked
-            and not service.stopping.is_set()
-            and self._fleet.wake_next(clock.confirmed)
-        ):
-            if len(self._fleet.changed) > MAX_OUTBOX:
-                reader.wake.set()
-                break
-        if not self._blocked and not service.stopping.is_set():
+        self._take_retained_copies()
+        self._finish_trip(now)
+        worked = not self._stopping and self._work(now + _LONGEST_WORK)
+        if self._has_room and not self._stopping:
             self._announce()
-        tidying = (self._unsaved or self.outbox.untidy) and now - self._written >= _HEARTBEAT
-        if ids or self._fleet.changed or self._out.events or self._out.problems or tidying:
+        said = self._out.events or self._out.problems
+        if ids or worked or said or self._fleet.changed or self._is_time_to_save(now):
             self._save()
-        self.outbox.pump()
-        reader.acknowledge(ids)
+        self._outbox.pump()
+        self._reader.acknowledge(ids)
         self._sweep(now)
-        if reader.inbox and not self._blocked and not service.stopping.is_set():
-            reader.wake.set()
+        if self._reader.inbox and self._reception.is_open and not self._stopping:
+            self._service.wake.set()
         return self._start_trip(now)
 
-    @property
-    def _blocked(self) -> bool:
-        return self.outbox.depth + len(self._out.events) >= MAX_OUTBOX
-
     def _consume(self) -> list[int]:
-        """Step the streams of the waiting messages. Returns the ids to acknowledge."""
-        service, inbox, events = self._service, self._reader.inbox, self._out.events
-        if not inbox or service.stopping.is_set():
+        """Take the waiting messages. Returns the ids to acknowledge."""
+        service, reception, inbox = self._service, self._reception, self._reader.inbox
+        if not inbox or self._stopping:
             return []
-        self._clock.heard()
-        arrival, clock = time.time_ns() // 1_000_000 * 1000, self._clock.now
-        feed, is_new = self._fleet.feed, service.deliveries.is_new
-        room = MAX_OUTBOX - self.outbox.depth
+        self._listening.heard()
+        now = self._listening.now()
+        is_new, is_5 = service.deliveries.is_new, self._reader.is_5
         birth = discovery.BIRTH_TOPIC.encode() if service.config.home_assistant else None
         ids, taken = [], 0
-        for topic, payload, packet_id, dup, retained in inbox:
-            if len(events) >= room:
+        for topic, payload, packet_id, dup, retain, speed in inbox:
+            if not reception.is_open:
                 break
             taken += 1
             if packet_id:
@@ -151,65 +141,131 @@ class Session:
                 if not is_new(topic, payload, packet_id, dup):
                     self._out.outcomes["redelivered"] += 1
                     continue
+            delivery = _delivery(packet_id != 0, retain, is_5, speed)
             if topic == birth:
-                if payload == b"online" and not retained:
+                if payload == b"online" and not delivery.retained:
                     self._announcements = service.announcements()
                 continue
-            if not packet_id and not retained:
-                service.say_once(_QOS_0)
-            feed(topic.decode(errors="replace"), payload, retained, arrival, clock)
+            if not packet_id and not delivery.retained:
+                service.say_once(QOS_0)
+            reception.receive(Envelope(topic.decode(errors="replace"), payload, delivery), now)
         service.received += taken
+        self._trips.count(len(ids))
         self._reader.take(taken)
         return ids
+
+    def _take_retained_copies(self) -> None:
+        """Live messages come on this connection too for a moment, but the other has them all."""
+        if not self._writer.inbox:
+            return
+        for topic, payload, _, _, retain, _ in self._writer.inbox:
+            if retain:
+                self._service.received += 1
+                copy = Envelope(topic.decode(errors="replace"), payload, _RETAINED_COPY)
+                self._reception.receive(copy, self._listening.now())
+        self._writer.finish_inbox()
+
+    def _work(self, deadline: float) -> bool:
+        """Returns whether there is a part of a backlog to save."""
+        was_open = self._reception.is_open
+        while self._reception.work():
+            if time.monotonic() > deadline or len(self._fleet.changed) > MAX_OUTBOX:
+                self._service.wake.set()
+                break
+        return not was_open and self._has_room
 
     def _announce(self) -> None:
         page = next(self._announcements, None)
         if page is not None:
             self._out.events += page
-            self._reader.wake.set()
+            self._service.wake.set()
+
+    def _is_time_to_save(self, now: float) -> bool:
+        """Even when nothing happens, a crash should find how long the service had listened."""
+        untidy = self._unsaved or self._outbox.untidy
+        return now - self._written >= (_HEARTBEAT if untidy else _HOUSEKEEPING)
 
     def _save(self) -> None:
         service, store = self._service, self._service.store
+        self._reception.shelve()
         store.put_streams(self._fleet.changed.values())
-        self.outbox.write(service.take_messages())
-        store.put(clock=self._clock.now, deliveries=service.deliveries.dump())
+        self._outbox.write(service.take_messages())
+        listened = self._listening.stored()
+        store.put(
+            clock=listened.clock,
+            losses=listened.losses,
+            listened_until=listened.listened_until,
+            deliveries=service.deliveries.dump(),
+        )
         store.commit()
         self._fleet.changed.clear()
         self._fleet.evict()
-        self._unsaved, self._written = False, time.monotonic()
+        self._out.room = MAX_OUTBOX - self._outbox.depth
+        self._unsaved = False
+        self._written = time.monotonic()
 
     def _sweep(self, now: float) -> None:
-        if now - self._swept >= _SWEEP:
+        if now - self._swept >= _HOUSEKEEPING:
             self._swept = now
-            self._fleet.evict(idle_since=time.time_ns() // 1000 - _IDLE)
+            self._fleet.evict(idle_since=self._listening.time - _IDLE)
 
     def _start_trip(self, now: float) -> float:
-        """A round trip settles acknowledgements and lets timers fire. Returns when one is due."""
-        deliveries, due, wait = self._service.deliveries, self._fleet.due(), _HEARTBEAT
-        if self._trip is not None:
-            return wait
-        if due is not None and due > self._clock.confirmed and self._service.online:
-            wait = min(wait, max((due - self._clock.now) / SECOND, self._tripped + 0.02 - now))
-        overdue = deliveries.unsettled and (
-            self._service.stopping.is_set() or now - self._tripped >= _HEARTBEAT
-        )
-        if wait > 0 and not (overdue and not self._reader.full):
-            return wait
-        self._reader.ping()
-        self._trip = _RoundTrip(self._reader.pings, now, self._clock.now, deliveries.position)
-        self._tripped = now
+        """Start a round trip if one is due. Returns how long the next turn may wait."""
+        if self._trips.current is not None:
+            return _HEARTBEAT
+        wait = self._until_trip(now - self._trips.last_sent)
+        if wait > 0:
+            return min(wait, _HEARTBEAT)
+        position = self._service.deliveries.position
+        self._trips.start(self._listening.clock, position, self._filters is not None)
         return _HEARTBEAT
 
-    def _finish_trip(self) -> None:
-        trip = self._trip
-        if trip and self._reader.pongs >= trip.ping:
-            self._trip, self._unsaved = None, self._unsaved or self._service.deliveries.unsettled
-            self._service.deliveries.settle(trip.position)
-            self._clock.heard()
-            if not self._reader.inbox:
-                self._clock.confirmed = trip.clock
-        elif self._service.stopping.is_set() and self._reader.full:
-            self._trip = None  # its answer is behind messages that will not be read
+    def _until_trip(self, since_last: float) -> float:
+        """A trip finds a backlog's end, settles acknowledgements, and lets timers fire."""
+        listening, unsettled = self._listening, self._service.deliveries.unsettled
+        if self._stopping:
+            return 0 if unsettled and not self._reader.full else _HEARTBEAT
+        if self._reception.is_gathering and self._filters is not None and not self._reader.inbox:
+            return 0
+        wait = (_HEARTBEAT if unsettled else _LONGEST_TRIP_INTERVAL) - since_last
+        due = self._fleet.due()
+        if due is not None and due > listening.confirmed and listening.deaf_since is None:
+            until_due = (due - listening.clock) / SECOND
+            return min(wait, max(until_due, _SHORTEST_TRIP_INTERVAL - since_last))
+        return _HEARTBEAT if self._reader.full else wait
+
+    def _finish_trip(self, now: float) -> None:
+        if not self._reception.is_gathering:
+            self._gathering_since = None
+        elif self._gathering_since is None:
+            self._gathering_since = now
+        trip = self._trips.finished()
+        if trip is None:
+            if self._stopping and self._reader.full:
+                self._trips.current = None  # its answer is behind messages that will not be read
+            return
+        self._unsaved = self._unsaved or self._service.deliveries.unsettled
+        self._service.deliveries.settle(trip.position)
+        if self._reader.inbox or self._stopping:
+            return
+        self._listening.heard()
+        self._listening.confirmed = min(trip.clock, self._listening.clock)
+        # A trip that was under way when the outage began says nothing of its backlog.
+        if self._gathering_since is not None and trip.sent >= self._gathering_since:
+            if self._trips.found_no_backlog(trip):
+                self._reception.caught_up()
+            elif now - self._gathering_since > _LONGEST_GATHERING:
+                self._reception.caught_up(has_more=True)
+        if trip.after_subscribing and not self._said_online:
+            self._say_online()
+
+    def _say_online(self) -> None:
+        service = self._service
+        self._said_online = service.online = True
+        self._outbox.send_now(service.status(b"online"))
+        filters, address = listing(self._filters or ()), service.config.broker.address
+        version = "5" if self._reader.is_5 else "3.1.1"
+        _log.info("Decoding %s from %s, over MQTT %s", filters, address, version)
 
     def _refused(self, topic: str, why: str) -> bool:
         if topic == self._service.config.errors_topic:
@@ -220,3 +276,11 @@ class Session:
         )
         self._out.report("", topic, Refusal("publish", cause))
         return True
+
+
+@functools.lru_cache(maxsize=32)
+def _delivery(queued: bool, retain: bool, is_5: bool, speed: float | None) -> Delivery:
+    """What a packet's flags mean, given how `subscribe` asks for them."""
+    if is_5:
+        return Delivery(queued, retained=False, retains=retain, replay_speed=speed)
+    return Delivery(queued, retained=retain, retains=None)

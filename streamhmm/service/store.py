@@ -11,11 +11,13 @@ from typing import Any
 import msgspec
 
 from streamhmm.errors import InputError
+from streamhmm.readings.reading import Envelope
 from streamhmm.streams.fleet import Name
 from streamhmm.streams.messages import Message
+from streamhmm.streams.record import read_record
 from streamhmm.streams.stream import Stream
 
-VERSION = 1
+VERSION = 2
 _APPLICATION = int.from_bytes(b"SHMM")
 _SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -30,6 +32,11 @@ CREATE TABLE outbox (
     size INTEGER, parked INTEGER, checksum INTEGER, messages BLOB
 );
 """
+_SINCE_VERSION_1 = """
+-- Batches of a backlog's messages as MessagePack: acknowledged, and not yet fed to their streams.
+CREATE TABLE backlog (id INTEGER PRIMARY KEY AUTOINCREMENT, checksum INTEGER, messages BLOB);
+"""
+_read_envelopes = msgspec.msgpack.Decoder(list[Envelope]).decode
 _read_messages = msgspec.msgpack.Decoder(list[Message]).decode
 
 
@@ -88,12 +95,21 @@ class Store:
         self.path, self._database, self._run = path, database, database.execute
         database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
         database.executescript("PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 4000")
-        if self._run("PRAGMA user_version").fetchone()[0] == 0:
-            marks = f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {VERSION};"
-            database.executescript(f"BEGIN; {_SCHEMA} {marks}")
+        version = self._run("PRAGMA user_version").fetchone()[0]
+        marks = f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {VERSION};"
+        if version == 0:
+            database.executescript(f"BEGIN; {_SCHEMA} {_SINCE_VERSION_1} {marks}")
             self.put(client_id=f"streamhmm{os.urandom(6).hex()}", epoch=os.urandom(4).hex())
-            self.put(clock=0, deliveries=b"", filters="")
-            self.commit()
+            self.put(clock=0, losses=0, listened_until=None, deliveries=b"", filters="")
+        elif version == 1:
+            database.executescript(f"BEGIN; {_SINCE_VERSION_1} {marks}")
+            self.put(losses=0, listened_until=self._last_arrival())
+        self.commit()
+
+    def _last_arrival(self) -> int | None:
+        """Format 1 did not store when the service stopped listening. It was not before this."""
+        records = self._run("SELECT record FROM streams")
+        return max((read_record(record).arrived for (record,) in records), default=0) or None
 
     def commit(self) -> None:
         self._database.commit()
@@ -171,3 +187,25 @@ class Store:
 
     def delivered(self, batches: list[int]) -> None:
         self._database.executemany("DELETE FROM outbox WHERE id = ?", [(n,) for n in batches])
+
+    def shelve(self, messages: list[Envelope]) -> None:
+        data = msgspec.msgpack.encode(messages)
+        self._run("INSERT INTO backlog VALUES (NULL, ?, ?)", (zlib.crc32(data), data))
+
+    def shelved(self) -> Iterator[list[Envelope]]:
+        query = "SELECT id, checksum, messages FROM backlog WHERE id > ? ORDER BY id LIMIT 1"
+        after = 0
+        while row := self._run(query, (after,)).fetchone():
+            after, checksum, data = row
+            if zlib.crc32(data) != checksum:
+                raise sqlite3.DatabaseError("a batch of the backlog fails its checksum")
+            yield _read_envelopes(data)
+
+    def unshelve(self, count: int) -> None:
+        oldest = "id = (SELECT min(id) FROM backlog)"
+        if rest := next(self.shelved())[count:]:
+            data = msgspec.msgpack.encode(rest)
+            change = f"UPDATE backlog SET checksum = ?, messages = ? WHERE {oldest}"
+            self._run(change, (zlib.crc32(data), data))
+        else:
+            self._run(f"DELETE FROM backlog WHERE {oldest}")

@@ -1,5 +1,6 @@
 """What streams have to say. `messages.py` turns it into topics and JSON."""
 
+import sys
 from collections import defaultdict
 
 import msgspec
@@ -29,6 +30,7 @@ class Committed(msgspec.Struct, frozen=True, gc=False):
     lag: int
     time: int
     restart: bool
+    estimated: bool
     previous: str | None  # the state before a change, where only changes are published
     previous_duration: int
 
@@ -42,6 +44,7 @@ class Current(msgspec.Struct, frozen=True, gc=False):
     time: int
     probabilities: list[float] | None
     surprise: float | None
+    estimated: bool
 
 
 class Announced(msgspec.Struct, frozen=True, gc=False):
@@ -59,6 +62,7 @@ class Output(Outcomes):
     def __init__(self) -> None:
         super().__init__()
         self.events: list[Event] = []
+        self.room = sys.maxsize  # streams take no more steps once there are this many events
         self.reasons: defaultdict[str, int] = defaultdict(int)
         self.lags = [0] * _LAG_BUCKETS  # by the lag's bit length
         self.total_lag = 0

@@ -1,10 +1,14 @@
 """Every stream of every decoder: which are in memory, which have changed, and when each is due."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
-from streamhmm.readings.outcomes import Refusal
+import msgspec
+
+from streamhmm.readings.outcomes import Outcomes, Refusal
+from streamhmm.readings.reading import Envelope, Moment
 from streamhmm.readings.routing import Router
 from streamhmm.streams.events import Output
 from streamhmm.streams.history import History
@@ -30,25 +34,58 @@ class Fleet:
         self.plans = {plan.name: plan for plan in plans}
         self.out = out
         self.room = room
-        self._router = Router([plan.intake() for plan in plans])
+        self.router = Router([plan.intake() for plan in plans])
         self._fetch = fetch
         self._with_history = with_history
         self.resident: dict[Name, Stream] = {}
         self.changed: dict[Name, Stream] = {}
+        self.behind: dict[Name, Stream] = {}  # these must carry on before any is fed again
+        self._expected = Counter[Name]()  # how many readings of a backlog each has to come
         self._timers: list[tuple[int, Name]] = []
         self._booked: dict[Name, int] = {}  # each stream's one timer that counts
 
-    def feed(self, topic: str, payload: bytes, retained: bool, arrival: int, clock: int) -> None:
-        out = self.out
-        for reading in self._router.read(topic, payload, arrival, out):
+    def feed(self, message: Envelope, now: Moment) -> None:
+        for reading in self.router.read(message, now.time, self.out):
             name = reading.decoder, reading.key
-            stream = self.resident.get(name) or self._load(name) or self._make(name, topic)
+            stream = self.resident.get(name) or self._load(name) or self._make(name, message.topic)
             if stream is None:
                 continue
-            stream.accept(reading, retained, arrival, clock, out)
+            arrival = self._guess_arrival(name, stream, now) if self._expected else now
+            stream.accept(reading, arrival, self.out)
             self.changed[name] = stream
             if stream.plan.rules is not None or stream.plan.max_delay is not None:
-                self.book(name, stream.due())
+                self._look_after(name, stream)
+
+    def expect(self, backlog: Iterable[Envelope], now: Moment) -> None:
+        """Count each stream's share of a backlog, so that `feed` can spread it over the outage."""
+        router = Router([plan.intake() for plan in self.plans.values()])
+        ignored = Outcomes()  # they are reported when they are fed
+        for message in backlog:
+            for reading in router.read(message, now.time, ignored):
+                self._expected[reading.decoder, reading.key] += 1
+            ignored.problems.clear()
+
+    def expect_nothing(self) -> None:
+        self._expected.clear()
+
+    def carry_on(self, now: Moment) -> None:
+        """Let one stream that is behind take more of its steps."""
+        name, stream = self.behind.popitem()
+        stream.carry_on(now, self.out)
+        self.changed[name] = stream
+        self._look_after(name, stream)
+
+    def _guess_arrival(self, name: Name, stream: Stream, now: Moment) -> Moment:
+        """The readings still to come share what is left of the outage evenly."""
+        previous = min(max(now.earliest, stream.record.arrived), now.latest)
+        share = (now.latest - previous) // max(1, self._expected[name])
+        self._expected[name] -= 1
+        return msgspec.structs.replace(now, time=previous + share)
+
+    def _look_after(self, name: Name, stream: Stream) -> None:
+        if stream.is_behind:
+            self.behind[name] = stream
+        self.book(name, stream.due())
 
     def book(self, name: Name, due: int | None) -> None:
         """A timer that turns out early is booked again when it fires, so only earlier ones move."""
@@ -59,18 +96,18 @@ class Fleet:
     def due(self) -> int | None:
         return self._timers[0][0] if self._timers else None
 
-    def wake_next(self, clock: int) -> bool:
+    def wake_next(self, now: Moment) -> bool:
         """Wake one stream that is due, if there is one."""
-        if not self._timers or self._timers[0][0] > clock:
+        if not self._timers or self._timers[0][0] > now.clock:
             return False
         due, name = heapq.heappop(self._timers)
         if self._booked.get(name) == due:
             del self._booked[name]
             if stream := self.resident.get(name) or self._load(name):
-                if (stream.due() or due) <= clock:
-                    stream.wake(clock, self.out)
+                if (stream.due() or due) <= now.clock:
+                    stream.wake(now, self.out)
                     self.changed[name] = stream
-                self.book(name, stream.due())
+                self._look_after(name, stream)
         return True
 
     def evict(self, idle_since: int | None = None) -> None:
@@ -80,7 +117,8 @@ class Fleet:
             idle = (n for n, s in self.resident.items() if s.record.arrived < idle_since)
             names = (name for name in idle if name not in self._booked)
         for name in list(names):
-            del self.resident[name]
+            if name not in self.behind:
+                del self.resident[name]
 
     def _load(self, name: Name) -> Stream | None:
         stored = self._fetch(name)

@@ -22,6 +22,7 @@ class _CommittedJson(msgspec.Struct, omit_defaults=True, gc=False):
     lag: int
     time: str
     restart: bool = False
+    estimated: bool = False
     previous: str | None = None
     previous_duration: float | None = None
     epoch: str | None = None
@@ -35,6 +36,7 @@ class _CurrentJson(msgspec.Struct, omit_defaults=True):
     time: str
     probabilities: dict[str, float] | None = None
     surprise: float | None = None
+    estimated: bool = False
     epoch: str | None = None
 
 
@@ -75,6 +77,7 @@ def _committed(event: Committed, epoch: str) -> Message:
         event.lag,
         write_time(event.time),
         event.restart,
+        event.estimated,
         event.previous,
         None if event.previous is None else event.previous_duration / SECOND,
         epoch,
@@ -86,6 +89,7 @@ def _current(event: Current, epoch: str) -> Message:
     address = event.address
     time = write_time(event.time)
     payload = _CurrentJson(address.decoder, address.stream, event.state, event.index, time)
+    payload.estimated = event.estimated
     payload.epoch = epoch
     if event.probabilities is not None and event.surprise is not None:
         # One format for all the numbers is several times quicker than rounding each.

@@ -44,7 +44,7 @@ class Plan:
 
     @functools.cached_property
     def described(self) -> tuple[str, str]:
-        """The config and the model as JSON. Streams carry on only while both stay the same."""
+        """The config and the model as JSON, which are stored beside the streams."""
         config = self.config.model_dump_json(exclude={"model"}, exclude_defaults=True)
         return config, self.model.model_dump_json(exclude_none=True)
 

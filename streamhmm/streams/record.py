@@ -1,11 +1,17 @@
 """A stream's stored form: MessagePack, followed by its CRC-32."""
 
 import zlib
+from math import nan
 from typing import Any
 
 import msgspec
 
 from streamhmm.errors import InputError
+from streamhmm.kernels.resample import NEVER
+from streamhmm.readings.publisher import Publisher
+from streamhmm.readings.retries import Count
+from streamhmm.readings.stepper import Stored
+from streamhmm.readings.timeline import Position
 
 
 class Record(msgspec.Struct, array_like=True, gc=False):
@@ -19,10 +25,12 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     state: str | None = None  # the last committed state
     since: int = 0  # the time of its first step
     until: int = 0  # the time of its latest step
-    counts: dict[str, tuple[int, bytes]] | None = None  # publishers' own counts, by topic
+    counts_1: dict[str, tuple[int, bytes]] | None = None  # only in records of format 1
     snapshot: bytes = b""
     times: bytes = b""  # of each pending step: its time, and the clock when it was made
-    timeline: list[Any] | None = None
+    timeline_1: list[Any] | None = None  # only in records of format 1
+    guesses: bytes = b""  # of each pending step: whether it is estimated
+    stepper: Stored | None = None
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -37,4 +45,28 @@ def write_record(record: Record) -> bytes:
 def read_record(data: bytes) -> Record:
     if len(data) <= 4 or zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "little"):
         raise InputError("a stream's stored state is damaged")
-    return _decode(data[:-4])
+    record = _decode(data[:-4])
+    if record.counts_1 or record.timeline_1:
+        record.stepper = _stepper_of_format_1(record)
+        record.counts_1 = record.timeline_1 = None
+    record.guesses = record.guesses.ljust(record.pending, b"\0")
+    return record
+
+
+def _stepper_of_format_1(record: Record) -> Stored:
+    counts = (record.counts_1 or {}).items()
+    publishers = {topic: Publisher(Count(last, last, marks)) for topic, (last, marks) in counts}
+    if not record.timeline_1:
+        return Stored(publishers)
+    grid_clock, held, waiting, newest, closed, heard, lead, _ = record.timeline_1
+    entries = [(time, [(feature, value)], NEVER) for _, feature, time, value in waiting]
+    position = Position(
+        guessed_until=[NEVER] * len(held),
+        newest=newest,
+        closed=closed,
+        present=newest,
+        heard=heard,
+        lag=-lead,
+        waiting=sorted(entries, key=lambda entry: entry[0]),
+    )
+    return Stored(publishers, grid_clock, [held, [nan] * len(held), held], position)

@@ -1,17 +1,15 @@
-"""One stream: readings go through its stepper and its decoder, and come out as events.
-
-`clock` is the service's (see `readings/reorder.py`).
-"""
+"""One stream: readings go through its stepper and its decoder, and come out as events."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 from streamhmm.inference.commits import Commit
 from streamhmm.inference.decoder import Decoder
+from streamhmm.model.model import fingerprint
 from streamhmm.readings.outcomes import Refusal
-from streamhmm.readings.reading import Reading
-from streamhmm.readings.stepper import Step
+from streamhmm.readings.reading import Moment, Reading, moment_at
+from streamhmm.readings.timeline import Step
 from streamhmm.readings.times import SECOND
 from streamhmm.streams.events import Announced, Committed, Current, Output
 from streamhmm.streams.history import History
@@ -19,12 +17,23 @@ from streamhmm.streams.plan import Plan
 from streamhmm.streams.record import Record, read_record, write_record
 
 REFRESH = 5 * SECOND  # the least time between two `current` messages with the same state
+_STEPS_AT_ONCE = 1000  # so that one stream's long silence does not hold up the others
 
 
 class Stream:
     """One device's or room's decoder. The service and Flink both make, move and store it so."""
 
-    __slots__ = ("_stepper", "_times", "address", "decoder", "history", "key", "plan", "record")
+    __slots__ = (
+        "_guesses",
+        "_stepper",
+        "_times",
+        "address",
+        "decoder",
+        "history",
+        "key",
+        "plan",
+        "record",
+    )
 
     def __init__(self, plan: Plan, key: str, record: Record, decoder: Decoder) -> None:
         self.plan = plan
@@ -34,8 +43,8 @@ class Stream:
         self.decoder = decoder
         self.history: History | None = None
         self._stepper = plan.stepper()
-        self._stepper.counts = record.counts
         self._times = array("q")  # for each pending step: its time, and the clock when it was made
+        self._guesses = bytearray()  # for each pending step: whether it is estimated
 
     @classmethod
     def new(cls, plan: Plan, key: str, out: Output) -> Self:
@@ -48,43 +57,54 @@ class Stream:
         """`plan` is the one that it was dumped under."""
         record = read_record(stored)
         stream = cls(plan, key, record, Decoder.restore(plan.model, record.snapshot))
-        stream._stepper.load(record.timeline)
+        if record.stepper:
+            stream._stepper.load(record.stepper)
         stream._times.frombytes(record.times)
+        stream._guesses += record.guesses
         stream._drop_stored_parts()
         return stream
 
     def dump(self) -> bytes:
         record = self.record
-        record.pending = len(self._times) // 2
-        record.counts = self._stepper.counts
+        record.pending = len(self._guesses)
         record.snapshot = self.decoder.snapshot()
         record.times = self._times.tobytes()
-        record.timeline = self._stepper.dump()
+        record.guesses = bytes(self._guesses)
+        record.stepper = self._stepper.dump()
         data = write_record(record)
         self._drop_stored_parts()
         return data
 
-    def moved_to(self, plan: Plan, clock: int, out: Output) -> Self:
-        """Close this stream, and give one that carries its index on under another plan."""
-        self.close(clock, out)
-        self.record.counts = self._stepper.counts
-        decoder = Decoder(plan.model, plan.config.max_lag, track=True)
-        if self.decoder.steps:
-            decoder.resume_at(self.decoder.steps)
-        heir = type(self)(plan, self.key, self.record, decoder)
+    def moved_to(self, plan: Plan, clock: int, out: Output) -> "Stream":
+        """This stream under another plan. Its index goes on, and so may its sequence."""
+        if fingerprint(plan.model) == fingerprint(self.plan.model) and plan.can_name(self.key):
+            self._commit(self.decoder.set_max_lag(plan.config.max_lag), out)
+            heir = Stream.load(plan, self.key, self.dump())
+        else:
+            self.close(clock, out)
+            decoder = Decoder(plan.model, plan.config.max_lag, track=True)
+            if self.decoder.steps:
+                decoder.resume_at(self.decoder.steps)
+            heir = Stream(plan, self.key, self.record, decoder)
         if plan.can_name(self.key):
+            if heir.address.topic != self.address.topic and heir.record.shown is not None:
+                heir._show(clock, out, estimated=False)
             out.events.append(Announced(heir.address))
         return heir
 
-    def accept(
-        self, reading: Reading, retained: bool, arrival: int, clock: int, out: Output
-    ) -> None:
-        if retained:
-            out.outcomes["retained"] += 1
-            self._stepper.take_retained(reading, arrival)
-        elif self._stepper.take(reading, arrival, clock, out) is not None:
-            self.record.arrived = arrival
-            self._decode(self._stepper.steps(), reading.topic, clock, out)
+    def accept(self, reading: Reading, now: Moment, out: Output) -> None:
+        self._stepper.take(reading, now, out)
+        if not reading.delivery.retained:
+            self.record.arrived = now.time
+        self._decode(reading.topic, now, out)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether it has steps for which the output had no room. `carry_on` takes them."""
+        return self._stepper.has_step
+
+    def carry_on(self, now: Moment, out: Output) -> None:
+        self._decode(self.address.topic, now, out)
 
     def due(self) -> int | None:
         """The clock at which `wake` next has something to do."""
@@ -94,66 +114,90 @@ class Stream:
         expiry = self._times[1] + self.plan.max_delay
         return expiry if tick is None else min(tick, expiry)
 
-    def wake(self, clock: int, out: Output) -> None:
+    def wake(self, now: Moment, out: Output) -> None:
         """Close the ticks that silence has closed, and commit what has waited `max_delay`."""
-        self._decode(self._stepper.steps(clock), self.address.topic, clock, out)
-        if self._stepper.has_ended:
-            self._end_sequence(clock, out)
+        self._stepper.pass_time(now)
+        self._decode(self.address.topic, now, out)
         if self.plan.max_delay is not None:
-            overdue = sum(made + self.plan.max_delay <= clock for made in self._times[1::2])
+            overdue = sum(made + self.plan.max_delay <= now.clock for made in self._times[1::2])
             oldest = self.decoder.steps - self.decoder.pending
             self._commit(self.decoder.expire(oldest + overdue - 1), out)
 
     def close(self, clock: int, out: Output) -> None:
-        """Commit everything, and end the sequence."""
-        self._decode(self._stepper.close(), self.address.topic, clock, out)
+        """Commit everything, and end the sequence. `out` must have room."""
+        self._stepper.close()
+        while self.is_behind:
+            self.carry_on(moment_at(clock), out)
         self._end_sequence(clock, out)
 
     def _drop_stored_parts(self) -> None:
         """These live in the decoder and the stepper, and a second copy would only take memory."""
-        self.record.snapshot = self.record.times = b""
-        self.record.timeline = None
+        self.record.snapshot = self.record.times = self.record.guesses = b""
+        self.record.stepper = None
 
-    def _decode(self, steps: Iterable[Step], topic: str, clock: int, out: Output) -> None:
+    def _decode(self, topic: str, now: Moment, out: Output) -> None:
+        if self.plan.rules is None:
+            if step := self._stepper.next_step():
+                self._take_step(step, topic, now, out)
+            return
+        for _ in range(_STEPS_AT_ONCE):
+            if len(out.events) >= out.room:
+                return
+            step = self._stepper.next_step()
+            if step is None:
+                break
+            self._take_step(step, topic, now, out)
+        if self._stepper.has_ended:
+            self._end_sequence(now.clock, out)
+
+    def _take_step(self, step: Step, topic: str, now: Moment, out: Output) -> None:
         record, decoder = self.record, self.decoder
-        for time, values, begins in steps:
-            try:
-                row = self.plan.score(values)
-            except Refusal as refusal:
-                out.report(self.plan.name, topic, refusal)
-                if self.plan.rules is None:
-                    continue
-                row = self.plan.no_evidence()  # time has passed all the same
-            if begins and decoder.current is not None:
-                self._commit(decoder.reset(), out)
-            if self.history:
-                self.history.step(time, values)
-            record.stepped = time
-            self._times.extend((time, clock))
-            if commits := decoder.push_row(row):
-                self._commit(commits, out)
-            if decoder.current != record.shown or clock - record.shown_at >= REFRESH:
-                self._show(clock, out)
+        time, values, begins, guessed = step
+        try:
+            row = self.plan.score(values)
+        except Refusal as refusal:
+            out.report(self.plan.name, topic, refusal)
+            if self.plan.rules is None:
+                return
+            row = self.plan.no_evidence()  # time has passed all the same
+        if begins and decoder.current is not None:
+            self._commit(decoder.reset(), out)
+        if self.history:
+            self.history.step(time, values)
+        if now.doubtful and self.plan.rules is not None:
+            guessed = True
+        record.stepped = time
+        self._times.extend((time, now.clock))
+        self._guesses.append(guessed)
+        if commits := decoder.push_row(row):
+            self._commit(commits, out)
+        if decoder.current != record.shown or now.clock - record.shown_at >= REFRESH:
+            self._show(now.clock, out, guessed)
 
     def _end_sequence(self, clock: int, out: Output) -> None:
         if self.record.shown is not None:
             self._commit(self.decoder.reset(), out)
-            self._show(clock, out)
+            self._show(clock, out, estimated=False)
 
-    def _show(self, clock: int, out: Output) -> None:
+    def _show(self, clock: int, out: Output, estimated: bool) -> None:
         record, decoder = self.record, self.decoder
         record.shown = decoder.current
         record.shown_at = clock
         probabilities = decoder.probabilities
-        shares = None if probabilities is None else probabilities.tolist()
-        index = decoder.steps - 1
-        out.events.append(
-            Current(self.address, index, record.shown, record.stepped, shares, decoder.surprise)
+        current = Current(
+            self.address,
+            decoder.steps - 1,
+            record.shown,
+            record.stepped,
+            None if probabilities is None else probabilities.tolist(),
+            decoder.surprise,
+            estimated,
         )
+        out.events.append(current)
 
     def _commit(self, commits: Sequence[Commit], out: Output) -> None:
         record = self.record
-        lag = len(self._times) // 2
+        lag = len(self._guesses)
         for number, commit in enumerate(commits):
             time = self._times[2 * number]
             lag -= 1
@@ -162,14 +206,15 @@ class Stream:
                 self.history.commit(commit)
             changed = commit.state != record.state or commit.restart
             if changed or not self.plan.only_changes:
-                out.events.append(self._committed(commit, time, lag))
+                out.events.append(self._committed(commit, time, lag, self._guesses[number]))
             if changed:
                 record.state = commit.state
                 record.since = time
             record.until = time
         del self._times[: 2 * len(commits)]
+        del self._guesses[: len(commits)]
 
-    def _committed(self, commit: Commit, time: int, lag: int) -> Committed:
+    def _committed(self, commit: Commit, time: int, lag: int, guessed: int) -> Committed:
         previous, lasted = None, 0
         if self.plan.only_changes:
             previous = self.record.state
@@ -183,6 +228,7 @@ class Stream:
             lag,
             time,
             commit.restart,
+            bool(guessed),
             previous,
             lasted,
         )

@@ -14,7 +14,7 @@ from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import Encoded, Impossible, Scorer, scorer_of
 from streamhmm.readings.batch import Batch
-from streamhmm.readings.grid import rules_of
+from streamhmm.readings.grid import rules_of, with_label
 from streamhmm.readings.stepper import Stepper
 from streamhmm.tables import cells, labels
 from streamhmm.tables.frames import Frame
@@ -22,7 +22,6 @@ from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.steps import Rows, blank_impossible
 
 MAX_CELLS = 200_000_000  # steps × features on a grid, where a short period can ask for any number
-_FOR_EVER = 1 << 60  # how long the grid holds a label
 
 
 @dataclass(frozen=True)
@@ -134,7 +133,7 @@ def _all_steps(rows: Batch, rules: Integers | None) -> Iterator[Batch]:
 def as_dataset(streams: Streams, rules: Integers | None, scorer: Scorer | None = None) -> Dataset:
     """On a grid, `scorer` finds the ticks whose values fit no state together."""
     if rules is not None and streams.label:
-        rules = np.append(rules, _FOR_EVER)
+        rules = with_label(rules)
     parts = []
     size = 0
     for rows in streams.batches:

@@ -1,6 +1,6 @@
 """How often a recording's features report, and the time grid that suits it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,15 +55,34 @@ def _rest(streams: Sequence[Batch], feature: int) -> float:
     return float(wait[np.isin(value, resting)].max(initial=0))
 
 
-def timing_for(streams: Sequence[Batch], names: Sequence[str], period: float) -> dict[str, Any]:
-    """A model's `period`, `gap` and `stale_after`. A value outlives two lost reports."""
-    paces = [
-        max(_longest_ordinary(_intervals(streams, n)), _rest(streams, n)) for n in range(len(names))
-    ]
+def _reports_only_changes(streams: Sequence[Batch], feature: int) -> bool:
+    """Whether it seldom says the same twice running. It may, as after a restart."""
+    reports = [rows.values[rows.values[:, feature] != ABSENT, feature] for rows in streams]
+    repeats = np.concatenate([values[1:] == values[:-1] for values in reports])
+    return bool(5 * np.count_nonzero(repeats) <= len(repeats))
+
+
+def timing_for(
+    streams: Sequence[Batch], symbolic: Mapping[str, bool], period: float, gap: float | None
+) -> dict[str, Any]:
+    """A model's `period`, `gap` and `stale_after`. A value outlives two lost reports.
+
+    The silence of a sensor that reports only on change is no sign of a fault, so it gets no limit.
+    """
+    rests = [_rest(streams, n) for n in range(len(symbolic))]
+    paces = [max(_longest_ordinary(_intervals(streams, n)), rest) for n, rest in enumerate(rests)]
     longest = max(_longest_ordinary(_intervals(streams, None)), min(paces))
-    gap = min(_tidy(max(10 * period, 6 * longest)), MAX_GAP_TICKS * period * 0.999)
-    stale = [_tidy(3 * max(pace, period)) if pace else gap for pace in paces]
-    return {"period": period, "gap": gap, "stale_after": dict(zip(names, stale, strict=True))}
+    chosen = gap or min(_tidy(max(10 * period, 6 * longest)), MAX_GAP_TICKS * period * 0.999)
+    stale_after = {}
+    for n, (name, is_symbol) in enumerate(symbolic.items()):
+        limit = _tidy(3 * max(paces[n], period)) if paces[n] and not gap else chosen
+        if is_symbol:
+            is_limited = not _reports_only_changes(streams, n)
+        else:  # a number with no limit of its own is held for the gap
+            is_limited = not rests[n] or limit > chosen
+        if is_limited:
+            stale_after[name] = limit
+    return {"period": period, "gap": chosen, "stale_after": stale_after or None}
 
 
 def proposed_period(streams: Sequence[Batch], features: int) -> float | None:

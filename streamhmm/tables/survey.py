@@ -78,3 +78,11 @@ def is_counter(parts: Sequence[Floats]) -> bool:
     rises, falls = np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)
     numbered = len(changes) >= 4 and len(set(changes[:1000])) == 1 and abs(changes[0]) == 1
     return bool(numbered or rises >= 10 + 50 * falls)
+
+
+def is_switch(values: Floats) -> bool:
+    """Only 0 and 1, or only 1 and 2. Another pair, like 0 and 60 W, is a measurement."""
+    seen = values[np.isfinite(values)]
+    if not len(seen) or seen.max() - seen.min() != 1 or seen.min() not in (0, 1):
+        return False
+    return bool((seen == np.round(seen)).all())

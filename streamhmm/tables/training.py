@@ -1,15 +1,19 @@
 """Readings that no model describes yet: their features and their time grid come from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from streamhmm.errors import InputError, quote
 from streamhmm.model.documents import seconds
+from streamhmm.model.families import BY_KIND
 from streamhmm.model.model import MAX_GAP_TICKS
 from streamhmm.model.observations import Feature
+from streamhmm.readings.batch import Batch
 from streamhmm.readings.grid import rules_for
 from streamhmm.tables import infer_period, survey
 from streamhmm.tables.dataset import Dataset, as_dataset, read_streams
@@ -30,8 +34,13 @@ class Training:
 
 
 def load_training(
-    inputs: Sequence[Recorded], chosen: Sequence[str], period: Span | None, gap: Span | None
+    inputs: Sequence[Recorded],
+    chosen: Sequence[str],
+    period: Span | None,
+    gap: Span | None,
+    kind_of: Callable[[Feature], str | None] = lambda _: None,
 ) -> Training:
+    """`kind_of` gives the family that the user asked for, since a grid treats symbols apart."""
     pace = _seconds(period)
     patience = _seconds(gap)
     if pace is not None and not 0.001 <= pace <= 1e8:
@@ -60,11 +69,21 @@ def load_training(
     if pace is None:
         proposal = infer_period.proposed_period(streams.batches, len(features))
         return Training(features, as_dataset(streams, None), left_out, proposal=proposal)
-    timing = infer_period.timing_for(streams.batches, [feature.name for feature in features], pace)
-    if patience is not None:
-        timing |= {"gap": patience, "stale_after": dict.fromkeys(timing["stale_after"], patience)}
-    rules = rules_for(pace, timing["gap"], list(timing["stale_after"].values()))
+    symbolic = {
+        feature.name: _is_symbolic(feature, kind_of(feature), streams.batches, n)
+        for n, feature in enumerate(features)
+    }
+    timing = infer_period.timing_for(streams.batches, symbolic, pace, patience)
+    rules = rules_for(pace, timing["gap"], timing["stale_after"] or {}, symbolic)
     return Training(features, as_dataset(streams, rules), left_out, timing)
+
+
+def _is_symbolic(feature: Feature, kind: str | None, streams: Sequence[Batch], column: int) -> bool:
+    if feature.symbols is not None:
+        return True
+    if kind is not None:
+        return kind in BY_KIND and BY_KIND[kind].symbolic
+    return survey.is_switch(np.concatenate([rows.values[:, column] for rows in streams]))
 
 
 def _seconds(span: Span | None) -> float | None:

@@ -92,7 +92,7 @@ class Simulation:
             await link.wake.wait()
             link.wake.clear()
             link.check()
-            for _, payload, _, _, _ in link.inbox:
+            for _, payload, *_ in link.inbox:
                 commit = from_json(payload)
                 self.machines[commit["stream"]].commits.append(commit)
             link.finish_inbox()

@@ -10,7 +10,7 @@ from streamhmm.model.model import Model
 from streamhmm.mqtt.connection import connect
 from streamhmm.mqtt.reconnecting import keep_connected
 from streamhmm.readings.outcomes import Outcomes, Refusal
-from streamhmm.readings.reading import Reading
+from streamhmm.readings.reading import Delivery, Envelope, Reading, moment_at
 from streamhmm.readings.routing import Intake, Router
 from streamhmm.readings.stepper import Stepper
 from streamhmm.readings.times import write_time
@@ -39,9 +39,9 @@ class Transcriber:
         self._names_streams = bool(decoder.key_names())
         self._steppers: dict[str, Stepper] = {}
 
-    def rows(self, topic: str, payload: bytes, arrival: int) -> list[dict[str, Any]]:
+    def rows(self, message: Envelope, arrival: int) -> list[dict[str, Any]]:
         rows = []
-        for reading in self._router.read(topic, payload, arrival, self.out):
+        for reading in self._router.read(message, arrival, self.out):
             moment = self._time_given(reading, arrival)
             if moment is None:
                 continue
@@ -56,14 +56,16 @@ class Transcriber:
     def _time_given(self, reading: Reading, arrival: int) -> int | None:
         """None if the service would not take the reading."""
         plan = self._plan
+        if reading.delivery.retained:
+            return None
         if reading.key not in self._steppers:
             self._steppers[reading.key] = plan.stepper() if plan else Stepper(None)
         stepper = self._steppers[reading.key]
-        moment = stepper.take(reading, arrival, arrival, self.out)
-        for _, values, _ in stepper.steps():
+        moment = stepper.take(reading, moment_at(arrival), self.out)
+        while step := stepper.next_step():
             if plan and plan.rules is None:
                 try:
-                    plan.score(values)
+                    plan.score(step[1])
                 except Refusal as refusal:
                     self.out.report(reading.decoder, reading.topic, refusal)
                     return None
@@ -105,9 +107,10 @@ class Recorder:
                     announced = True
                 arrival = time.time_ns() // 1_000_000 * 1000
                 rows = []
-                for topic, payload, _, _, retained in link.inbox:
-                    if not retained:
-                        rows += transcriber.rows(topic.decode(errors="replace"), payload, arrival)
+                for topic, payload, _, _, retained, speed in link.inbox:
+                    delivery = Delivery(retained=retained, replay_speed=speed)
+                    message = Envelope(topic.decode(errors="replace"), payload, delivery)
+                    rows += transcriber.rows(message, arrival)
                 if most is not None:
                     del rows[most - self.count :]
                 self._recording.add(rows)

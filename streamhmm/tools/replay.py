@@ -1,21 +1,25 @@
 """A file's rows as the messages that a decoder's devices would have sent."""
 
+import asyncio
+import contextlib
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
 from pydantic_core import to_json
 
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.resample import NEVER
+from streamhmm.mqtt.connection import connect
+from streamhmm.mqtt.link import Link
 from streamhmm.readings.inputs import FEATURE, VALUE, Source
 from streamhmm.readings.payloads import place
 from streamhmm.readings.times import SECOND, write_time
-from streamhmm.readings.topics import is_level
+from streamhmm.readings.topics import cover, is_level
 from streamhmm.readings.values import NUMBER
-from streamhmm.streams.config import DecoderConfig
+from streamhmm.streams.config import Broker, DecoderConfig
 from streamhmm.streams.messages import Message
 from streamhmm.tables import cells
 from streamhmm.tables.cells import UNAVAILABLE, as_cell
@@ -24,10 +28,49 @@ from streamhmm.tables.table import Table
 _STAND_IN = "replay"  # for a wildcard, or a placeholder that the file has no value for
 
 
+@contextlib.asynccontextmanager
+async def unless_live(decoder: DecoderConfig, broker: Broker, foreign: bool) -> AsyncIterator[None]:
+    """For a decoder whose only stream cannot be renamed: stops at any sign that it is in use."""
+    in_use = InputError(
+        f"the only stream of {quote(decoder.name)} is in use, and a replay would disturb it;"
+        f" to replay into it all the same, add --stream {quote(decoder.name)}"
+    )
+    current = f"{decoder.output}/current"
+
+    async def watch(link: Link) -> None:
+        while not any(not retain and not speed for *_, retain, speed in link.inbox):
+            link.finish_inbox()
+            link.wake.clear()
+            await link.wake.wait()
+        raise in_use
+
+    async with connect(broker, foreign=foreign) as link:
+        await link.listen([current])
+        await link.forget([current])  # which is answered after any retained message
+        if link.inbox:
+            raise in_use
+        if link.is_5:  # an older broker does not say which messages are the replay's own
+            await link.listen(cover(source.pattern.filter for source in decoder.sources(None)))
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                watching = tasks.create_task(watch(link))
+                yield
+                watching.cancel()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+
 def replayed(
-    decoder: DecoderConfig, features: list[str] | None, table: Table, speed: float
+    decoder: DecoderConfig,
+    features: list[str] | None,
+    table: Table,
+    speed: float,
+    own: Sequence[str],
 ) -> Iterator[tuple[float, Message]]:
-    """Each message, and the seconds until it is due. Times in payloads are the file's own."""
+    """Each message, and the seconds until it is due. Times in payloads are the file's own.
+
+    Streams get new names, so that no live one is disturbed, but for those named in `own`.
+    """
     features = features or [table.names[column] for column in table.candidates()]
     sources = decoder.sources(features)
     wanted = [table.column(name) for name in features]
@@ -50,7 +93,8 @@ def replayed(
                 for f, c in zip(features, spelled, strict=True)
                 if str(c).strip()
             }
-            key = _key(decoder, streams and cells.unguarded(str(streams[row])), where)
+            stream = cells.unguarded(str(streams[row])) if streams else None
+            key = _key(decoder, _renamed(stream, own), where)
             for source, feature, carried in _dealt(sources, values or {features[0]: None}):
                 if source.time_path and time is None:
                     raise InputError(
@@ -74,6 +118,12 @@ def _value(cell: str, decimal: str) -> Any:
     if not NUMBER.fullmatch(text.lower()) or re.match(r"0\d", text):
         return text
     return int(text) if text.lstrip("+-").isdecimal() else float(text)
+
+
+def _renamed(stream: str | None, own: Sequence[str]) -> str | None:
+    if not stream:
+        return own[0] if own else None
+    return stream if stream in own or stream.startswith(_STAND_IN) else f"{_STAND_IN}-{stream}"
 
 
 def _key(decoder: DecoderConfig, stream: str | None, where: str) -> dict[str, str]:

@@ -98,10 +98,16 @@ def test_every_shipped_file_checks(cli, path):
 
 
 def test_check_shows_what_a_message_becomes(cli):
-    check = ["check", ROOT / "config/devices/tasmota.toml", "--topic", "tele/p/SENSOR", "--payload"]
-    shown = cli(*check, '{"Time":"2026-03-01T09:30:00","ENERGY":{"Power":"42"}}')
+    check = [
+        "check",
+        ROOT / "config/devices/tasmota.toml",
+        "--topic",
+        "tele/washer/SENSOR",
+        "--payload",
+    ]
+    shown = cli(*check, '{"Time":"2026-03-01T10:30:00","ENERGY":{"Power":"42"}}')
     assert all(
-        part in shown for part in ('"states/washer/p"', "power = 42.0", "2026-03-01T09:30:00Z")
+        part in shown for part in ('"states/washer"', "power = 42.0", "2026-03-01T09:30:00Z")
     )
     with pytest.raises(InputError, match='field "Time" is named in the config'):
         cli(*check, '{"ENERGY":{"Power":42}}')
@@ -222,11 +228,11 @@ async def test_a_recording_replays_as_the_messages_that_made_it(broker, tmp_path
         assert await recorder.wait() == 0
         assert name != "r.csv" or ",=" not in (tmp_path / name).read_text()
         replay = await asyncio.create_subprocess_exec(
-            *COMMAND, "replay", config, tmp_path / name, "--broker", broker
+            *COMMAND, "replay", config, tmp_path / name, "--broker", broker, "--stream", "a"
         )
         assert await replay.wait() == 0
         await until(lambda: len(seen.messages) == 4)
-    assert seen.messages == sent * 2
+    assert seen.messages == [*sent, sent[0], ("in/replay-=b", sent[1][1])]
 
 
 def test_the_demo_runs_without_a_terminal_and_beats_the_threshold():

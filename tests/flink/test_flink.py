@@ -13,6 +13,7 @@ from pyflink.java_gateway import get_gateway
 
 from examples.flink_job import RECORD, environment, read_folder, write_folder
 from streamhmm.flink import decode
+from streamhmm.readings.reading import Envelope, moment_at
 from streamhmm.streams.config import Config
 from streamhmm.streams.events import Output
 from streamhmm.streams.fleet import Fleet
@@ -80,8 +81,8 @@ def in_one_process(config, inputs):
     fleet = Fleet(plans_for(config), Output(), lambda _: None, 100)
     for topic, payload, moment in inputs:
         while (due := fleet.due()) is not None and due <= moment * 1000:
-            fleet.wake_next(due)
-        fleet.feed(topic, payload.encode(), False, moment * 1000, moment * 1000)
+            fleet.wake_next(moment_at(due))
+        fleet.feed(Envelope(topic, payload.encode()), moment_at(moment * 1000))
     return [(topic, payload) for topic, payload, _ in Encoder(config).drain(fleet.out, "", 0)]
 
 

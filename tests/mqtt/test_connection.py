@@ -140,7 +140,7 @@ async def test_a_link_reads_only_so_much_and_acknowledges_only_when_told(mosquit
         while not link.pongs:
             link.take(len(await until(lambda: link.inbox or [0] * link.pongs)))
     async with connect(settings, "kept", persistent=True) as link:
-        _, payload, _, dup, _ = (await until(lambda: link.inbox))[0]
+        _, payload, _, dup, *_ = (await until(lambda: link.inbox))[0]
         assert (link.session_present, payload, dup) == (True, b"10", True)
 
 

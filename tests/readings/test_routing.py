@@ -15,85 +15,90 @@ from tests.support.models import ROOT, level_model
 
 DEVICES = {
     "zigbee2mqtt": (
-        "states/room/hall",
+        "states/hall",
         "occupied",
         [
             ("zigbee2mqtt/bridge/state", b'{"state":"online"}'),
             (
-                "zigbee2mqtt/hall",
+                "zigbee2mqtt/hall/motion",
                 b'{"temperature":21.3,"occupancy":true,"illuminance":null,"state":"ON"}',
             ),
         ],
     ),
     "tasmota": (
-        "states/washer/plug",
+        "states/washer",
         "heating",
         [
             (
-                "tele/plug/SENSOR",
-                b'{"Time":"2026-03-01T09:30:00","ENERGY":{"Power":2042},"DS18B20-1":{"Temperature":null}}',
+                "tele/washer/SENSOR",
+                b'{"Time":"2026-03-01T10:30:00","ENERGY":{"Power":2042},"DS18B20-1":{"Temperature":null}}',
             )
         ]
         * 2,
     ),
     "esphome": (
-        "states/room/hall",
+        "states/hall",
         "occupied",
         [
-            ("esphome/hall/sensor/light/state", b"nan"),
-            ("esphome/hall/sensor/light/state", b'{"value":NaN}'),
-            ("esphome/hall/sensor/light/state", b"321.3"),
-            ("esphome/hall/sensor/uptime/state", b"None"),
-            ("esphome/hall/binary_sensor/motion/state", b"ON"),
+            ("hall/sensor/light/state", b"nan"),
+            ("hall/sensor/light/state", b'{"value":NaN}'),
+            ("hall/sensor/light/state", b"321.3"),
+            ("hall/sensor/uptime/state", b"None"),
+            ("hall/binary_sensor/motion/state", b"ON"),
         ],
     ),
     "shelly": (
-        "states/washer/shellyplug-1/state",
+        "states/washer",
         "washing",
         [
             (
-                "shellyplug-1/events/rpc",
+                "shellyplusplugs-a8032ab12345/events/rpc",
                 b'{"params":{"ts":1772357400.25,"switch:0":{"apower":111.5}}}',
             ),
             (
-                "shellyplug-1/events/rpc",
+                "shellyplusplugs-a8032ab12345/events/rpc",
                 b'{"params":{"ts":1772357401.5,"switch:0":{"voltage":230}}}',
             ),
         ],
     ),
     "statestream": (
-        "states/room/guest_room",
+        "states/hall",
         "occupied",
         [
-            ("ha/sensor/guest_room_illuminance/state", b"unavailable"),
-            ("ha/binary_sensor/guest_room_motion/state", b"on"),
+            ("ha/sensor/hall_illuminance/state", b"unavailable"),
+            ("ha/binary_sensor/hall_motion/state", b"on"),
         ],
     ),
     "rtl_433": (
-        "states/freezer/100",
+        "states/freezer",
         "failing",
-        [
-            *[
-                (
-                    "rtl_433/pi/events",
-                    b'{"time":"2026-03-01 09:30:00","id":100,"temperature_C":-1.3}',
-                )
-            ]
-            * 3,
-            ("rtl_433/pi/events", b'{"time":"2026-03-01 09:30:01","id":7,"pressure_kPa":220}'),
-        ],
+        [("rtl_433/pi/devices/Nexus-TH/1/100/temperature_C", b"-1.3")] * 3,
     ),
     "things-network": (
-        "states/freezer/d1",
+        "states/freezer/1",
         "cold",
         [
             (
-                "v3/app@ttn/devices/d1/up",
+                "v3/app@ttn/devices/freezer-1/up",
                 b'{"received_at":"2026-03-01T09:30:00.123456789Z","uplink_message":{"f_cnt":4,"decoded_payload":{"temperature":-19}}}',
             )
         ],
     ),
 }
+# Other devices on the same broker: a fridge's plug, light sensors, a passing tyre, a greenhouse.
+STRANGERS = [
+    ("tele/fridge/SENSOR", b'{"Time":"2026-03-01T10:30:00","ENERGY":{"Power":90}}'),
+    ("shellyplusplugs-b0b21c000001/events/rpc", b'{"params":{"ts":1,"switch:0":{"apower":90}}}'),
+    ("zigbee2mqtt/garden", b'{"illuminance":900}'),
+    ("garden/sensor/light/state", b"900"),
+    ("ha/sensor/garden_illuminance/state", b"900"),
+    ("rtl_433/pi/events", b'{"time":"2026-03-01 09:30:01","id":7,"temperature_C":14}'),
+    ("rtl_433/pi/devices/Toyota/f1a2b3c4/temperature_C", b"14"),
+    (
+        "v3/app@ttn/devices/greenhouse/up",
+        b'{"uplink_message":{"decoded_payload":{"temperature":9}}}',
+    ),
+]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +107,7 @@ DEVICES = {
 def test_each_device_from_its_message_to_its_state(name):
     output, state, messages = DEVICES[name]
     bench = Bench.from_file(ROOT / f"config/devices/{name}.toml")
-    for topic, payload in messages:
+    for topic, payload in messages + STRANGERS:
         bench.send(payload, topic)
     for _ in range(40):
         bench.wait(10)

@@ -10,6 +10,7 @@ from streamhmm.errors import InputError
 from streamhmm.mqtt.deliveries import Deliveries
 from streamhmm.service.store import opened
 from tests.support.brokers import Process, draining, flood, running, until, watching, write_config
+from tests.support.fleets import NOW
 from tests.support.models import ROOT, level_model
 from tests.support.ordeals import Tally, ordeal, uninterrupted
 
@@ -50,7 +51,7 @@ async def test_a_kill_mid_tick_and_a_long_outage_change_nothing_on_the_grid(
     level_model(emissions=emissions, period=0.05, gap=30, stale_after={"heat": 0.2}).save(
         tmp_path / "m.toml"
     )
-    times = (1000 + np.cumsum(random.uniform(0.001, 0.06, 600))).round(3).tolist()
+    times = (NOW + np.cumsum(random.uniform(0.001, 0.06, 600))).round(3).tolist()
     rows = [{"t": t, str(random.choice(["power", "heat"])): random.normal(0.5, 1)} for t in times]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     lines = cli(
@@ -146,7 +147,7 @@ def change(statement):
         (lambda path: path.write_bytes(b"not a database" * 999), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
         (scribble, "damaged"),
-        (change("PRAGMA user_version = 2"), "upgrade streamhmm"),
+        (change("PRAGMA user_version = 3"), "upgrade streamhmm"),
         (change("PRAGMA application_id = 7"), "not streamhmm's"),
     ],
 )

@@ -16,6 +16,7 @@ from tests.support.brokers import (
     watching,
     write_config,
 )
+from tests.support.fleets import NOW
 from tests.support.models import ROOT, level_model, recording
 
 
@@ -144,11 +145,11 @@ async def test_a_dead_line_is_not_silence(mosquitto, tmp_path):
     async with Proxy(broker.port) as proxy, watching(broker.url) as seen:
         config = write_config(tmp_path, proxy.url, model="m.toml", time="t", allowance=0.3)
         async with running(config) as service:
-            await seen.send("in/a", {"t": 1000, "power": 0})
+            await seen.send("in/a", {"t": NOW, "power": 0})
             await until(lambda: service.received)
             proxy.frozen = True
             for tick in range(1, 21):
-                await seen.send("in/a", {"t": 1000 + tick / 10, "power": 10 * (tick % 2)})
+                await seen.send("in/a", {"t": NOW + tick / 10, "power": 10 * (tick % 2)})
                 await asyncio.sleep(0.1)  # the device's own pace
             proxy.frozen = False
             commits = await seen.wait("out/a", 21)

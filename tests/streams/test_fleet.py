@@ -3,6 +3,7 @@ import pytest
 from streamhmm.errors import InputError
 from streamhmm.model.scoring import Scorer
 from streamhmm.readings.outcomes import Refusal
+from streamhmm.readings.reading import Envelope, moment_at
 from streamhmm.streams import fleet as fleets
 from streamhmm.streams.config import DecoderConfig
 from streamhmm.streams.events import Output
@@ -19,7 +20,7 @@ def test_streams_past_the_limit_leave_memory_and_come_back_whole(monkeypatch):
     stored = {}
     fleet = fleets.Fleet([plan], Output(), stored.get, room=100)
     for number in [*range(10), 0]:
-        fleet.feed(f"in/{number}", b"5", False, NOW * 10**6, 0)
+        fleet.feed(Envelope(f"in/{number}", b"5"), moment_at(NOW * 10**6))
         stored |= {name: stream.dump() for name, stream in fleet.changed.items()}
         fleet.evict()
     assert [key for _, key in fleet.resident] == ["8", "9", "0"]
@@ -38,8 +39,8 @@ def test_on_a_grid_only_ticks_are_scored(monkeypatch):
 def test_an_idle_stream_stays_in_memory_while_a_timer_waits_for_it():
     config = DecoderConfig(name="d", input="in/{id}", output="out/{id}", max_delay=10**6)
     fleet = fleets.Fleet([Plan(config, level_model())], Output(), {}.get, room=100)
-    fleet.feed("in/settled", b"0", False, NOW * 10**6, 0)
-    fleet.feed("in/pending", b"5", False, NOW * 10**6, 0)
+    fleet.feed(Envelope("in/settled", b"0"), moment_at(NOW * 10**6))
+    fleet.feed(Envelope("in/pending", b"5"), moment_at(NOW * 10**6))
     fleet.evict(idle_since=(NOW + 1) * 10**6)
     assert list(fleet.resident) == [("d", "pending")]
 

@@ -4,22 +4,21 @@ import numpy as np
 import pytest
 
 from streamhmm.readings.times import read_time, zone_named
-from tests.support.fleets import NOW, Bench
+from tests.support.fleets import NOW, Bench, seconds_of
 from tests.support.models import level_model
 
 # "off" fits a missing value best, so "on" shows that a value of 10 was held.
 TICKING = level_model(
     transitions=[[0.6, 0.4]] * 2, start=(0.6, 0.4), period=10, gap=100, stale_after={"power": 30}
 )
+LONG_AGO = 10**6
 
 
 def timed(**settings):
+    """A device whose readings come as a backlog does, long after their times."""
     bench = Bench.of(TICKING, time="t", **settings)
-    bench.read = lambda t, power, **more: bench.send({"t": NOW - 5000 + t, "power": power}, **more)
-    bench.ticks = lambda: [
-        (read_time(m["time"], zone_named("UTC")) // 10**6 - NOW + 5000, m["state"])
-        for m in bench.on()
-    ]
+    bench.read = lambda t, power: bench.send({"t": NOW - LONG_AGO + t, "power": power})
+    bench.ticks = lambda: [(seconds_of(m) + LONG_AGO, m["state"]) for m in bench.on()]
     return bench
 
 
@@ -28,7 +27,7 @@ def test_silence_ticks_holds_goes_stale_and_ends_the_sequence():
     assert bench.states() == []
     assert bench.wait(0.2).states() == ["on"]
     assert bench.on()[0]["time"] == "2026-03-01T09:30:10Z"
-    assert bench.wait(10**7).states() == ["on"] * 3 + ["off"] * 7
+    assert bench.wait(1000).states() == ["on"] * 3 + ["off"] * 7
     assert bench.states("out/current")[-1] is None
     assert bench.fleet.due() is None
     assert bench.send(10).wait(10).on()[10].items() >= {"index": 10, "restart": True}.items()
@@ -48,31 +47,22 @@ def test_no_value_clears_a_held_one():
     assert bench.ticks() == [(10, "on"), (20, "off")]
 
 
-def test_repeated_late_backward_and_future_times_are_each_counted():
+def test_a_late_reading_is_counted_and_changes_no_closed_tick():
     bench = timed()
-    for t, power in ((5, 0), (5, 10), (13, 10), (24, None), (19, 10), (6, 0), (10**6, 0)):
+    for t, power in ((5, 0), (5, 10), (13, 10), (24, None), (19, 10), (6, 0)):
         bench.read(t, power)
-    assert bench.out.outcomes == {"on_time": 3, "repeated": 1, "late": 1, "backward": 1}
-    assert bench.out.refusals == {"future": 1}
+    assert bench.out.outcomes == {"on_time": 4, "late": 2}
     assert bench.ticks() == [(10, "on"), (20, "on")]
 
 
 def test_a_late_value_is_held_for_the_ticks_after_it():
     bench = timed()
     bench.read(5, 0).wait(20)
-    bench.read(8, 10).wait(30)
+    bench.read(8, 10).wait(60)
     assert bench.ticks()[:3] == [(10, "off"), (20, "off"), (30, "on")]
 
 
-def test_a_clock_that_is_put_back_starts_a_new_sequence_and_one_stray_does_not():
-    bench = timed()
-    for t in (1000, 5, 1010, 1020, 10, 20, 30, 40, 50):
-        bench.read(t, 10)
-    assert [t for t, _ in bench.ticks()] == [1000, 1010, 1020, 30, 40]
-    assert [m["index"] for m in bench.on() if m.get("restart")] == [3]
-
-
-def test_a_retained_message_seeds_an_empty_value_only_and_is_no_step():
+def test_a_retained_message_seeds_an_empty_value_and_is_no_step():
     door = {
         "kind": "categorical",
         "features": ["door"],
@@ -82,8 +72,9 @@ def test_a_retained_message_seeds_an_empty_value_only_and_is_no_step():
     model = level_model(**TICKING.model_dump() | {"emissions": [*TICKING.emissions, door]})
     bench = (
         Bench.of(model, input="in/{feature}")
-        .send(10, "in/power", retained=True)
-        .send(0, "in/power", retained=True)
+        .stop()
+        .send(10, "in/power", retain=True, qos=0)
+        .start()
     )
     assert bench.wait(11).states() == []
     assert bench.send(b"shut", "in/door").wait(10).states() == ["on"]
@@ -95,7 +86,7 @@ def test_a_shuffled_live_stream_commits_what_the_sorted_file_does(seed, tmp_path
     model = level_model(means=(0, 1), period=2, gap=20, stale_after={"power": 5})
     times = (
         NOW
-        - 9000
+        - LONG_AGO
         + np.cumsum(
             random.choice(
                 [0.3, 1, 2, 7, 19.5, 22, 200], 300, p=[0.3, 0.3, 0.25, 0.05, 0.04, 0.03, 0.03]
@@ -149,15 +140,12 @@ def test_max_delay_commits_only_what_has_waited():
 @pytest.mark.parametrize(
     ("numbers", "steps", "gaps"),
     [
-        ([1, 2, 2, 3, 1, 2, 3, 4], 4, 0),
         ([7, 8, 12], 3, 1),
-        ([1, 2, 4, 3, 4, 5], 5, 1),
+        ([41, 42, 44, 43, 44, 45], 5, 1),
         ([*range(50), *range(50)], 100, 0),
-        ([*range(65500, 65536), 0, 1], 38, 0),
-        ([*range(100, 200), *range(120, 210)], 110, 0),
     ],
 )
-def test_a_sequence_field_removes_retries_reports_gaps_and_survives_a_restart(numbers, steps, gaps):
+def test_a_sequence_field_reports_gaps(numbers, steps, gaps):
     bench = Bench.of(level_model(), sequence="n")
     for number in numbers:
         bench.send({"n": number, "power": 0})
@@ -188,13 +176,6 @@ def test_one_time_a_little_ahead_neither_floods_nor_stalls(stray):
     assert 9 <= len(bench.on()) <= 12
     assert set(bench.states()) == {"on"}
     assert bench.on()[-1]["time"] == "2026-03-01T09:31:50Z"
-
-
-def test_ticks_go_on_when_the_hosts_clock_is_put_back():
-    bench = Bench.of(TICKING).send(10)
-    for _ in range(60):
-        bench.fleet.feed("in", b"10", False, (NOW - 600) * 10**6, round(bench.wait(1).clock * 1e6))
-    assert len(bench.wait(1).on()) == 7
 
 
 def test_the_repeated_hour_is_the_one_nearer_to_arrival():

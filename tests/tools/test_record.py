@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from streamhmm.readings.reading import Envelope
 from streamhmm.streams.config import DecoderConfig
 from streamhmm.tables.recording import Recording
 from streamhmm.tools.record import Transcriber
@@ -68,7 +69,9 @@ def test_live_states_equal_those_of_the_recording(seed, period, timed, name, tmp
     recording = Recording(tmp_path / name)
     for seconds, topic, payload in messages(np.random.default_rng(seed), timed):
         bench.wait(seconds - bench.clock).send(payload, topic)
-        recording.add(transcriber.rows(topic, payload, NOW * 10**6 + round(bench.clock * 1e6)))
+        recording.add(
+            transcriber.rows(Envelope(topic, payload), NOW * 10**6 + round(bench.clock * 1e6))
+        )
     model.save(tmp_path / "m.json")
     decoded = cli(
         "decode", tmp_path / "m.json", tmp_path / name, "--format", "jsonl", "--max-lag", 3
@@ -94,6 +97,8 @@ def test_without_a_model_overlapping_inputs_make_one_row_and_a_retry_none():
     rows = [
         row
         for count, power in ((1, 5), (1, 5), (2, "ERR"))
-        for row in transcriber.rows("a/b", json.dumps({"n": count, "power": power}).encode(), 0)
+        for row in transcriber.rows(
+            Envelope("a/b", json.dumps({"n": count, "power": power}).encode()), 0
+        )
     ]
     assert [row["power"] for row in rows] == [5, "ERR"]

@@ -1,0 +1,171 @@
+"""When a device's readings were really taken, whatever its clock says.
+
+A clock is believed until it says what cannot be. From then on, an offset carries its readings on
+at the pace of their arrival, with their own intervals, until it tells the right time again.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+
+from streamhmm.kernels.resample import NEVER
+from streamhmm.readings.reading import Moment
+from streamhmm.readings.times import SECOND
+
+NEAR = 10 * SECOND  # clocks this close agree
+FAR = 60 * SECOND  # more than delay or disorder on the way explains
+FIRST_REAL_TIME = 978_307_200 * SECOND  # 2001. Clocks that were never set start before it
+
+_JITTER = 2 * SECOND
+_LONGEST_STRIDE = 15 * 60 * SECOND  # between readings that arrive together
+_WIDEST_ZONE_ERROR = 26 * 3600 * SECOND
+_REPEATS_IN_A_BACKLOG = 5  # some devices send each reading several times
+_APART = 5 * SECOND  # between two sightings of one lag
+_SIGHTINGS = 3
+
+UNSET = "says a time before 2001"
+AHEAD = "is ahead"
+PUT_BACK = "was put back"
+STUCK = "stands still"
+BEHIND = "is behind"
+
+
+class Dated(NamedTuple):
+    """The time that a reading is given."""
+
+    time: int
+    guessed: bool = False
+    in_order: bool = True  # false if a later reading has overtaken it
+    fault: str | None = None  # what this reading has shown to be wrong with the clock
+    rewound: bool = False  # true if earlier readings were given times that are still to come
+
+
+class _Lag(msgspec.Struct, array_like=True, gc=False):
+    """A run of readings that all came long after their times.
+
+    A backlog gains on its arrival. A clock that is behind keeps coming back to the same lag.
+    """
+
+    lowest: int
+    highest: int
+    sighted_at: int
+    sightings: int = 1
+
+    def note(self, lag: int, arrival: int) -> None:
+        self.highest = max(self.highest, lag)
+        if lag < self.lowest - _JITTER:
+            self.lowest = lag
+            self.sighted_at = arrival
+            self.sightings = 1
+        elif lag <= self.lowest + _JITTER and arrival - self.sighted_at >= _APART:
+            self.sighted_at = arrival
+            self.sightings += 1
+
+
+class DeviceClock(msgspec.Struct, array_like=True, gc=False):
+    """The clock of one topic's device. A *stamp* is what it says, and a *time* what we believe."""
+
+    stamp: int = NEVER  # the highest so far, with the time that it was given and its arrival
+    time: int = NEVER
+    arrival: int = NEVER
+    delay: int = 0  # from that time to its arrival, leaving out any wait through an outage
+    offset: int = 0
+    is_rough: bool = False  # whether the offset rests on an arrival that was only a guess
+    strays: int = 0  # how many readings in a row have not passed that stamp, and since when
+    strays_since: int = 0
+    lag: _Lag | None = None
+    known_lag: int = 0  # how late its readings have been while its clock was right
+
+    def date(self, stamp: int, now: Moment, allowance: int) -> Dated:
+        if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong
+            self.stamp = self.time = self.arrival = NEVER
+            self.offset = self.delay = 0
+        if self.offset and self._is_mended(stamp, now):
+            self.offset = 0
+            self.stamp = NEVER
+        if stamp <= self.stamp:
+            return self._stray(stamp, now, allowance)
+        self.strays = 0
+        time = stamp + self.offset
+        if time < FIRST_REAL_TIME:
+            return self._reset(stamp, max(self.time, now.time), now, UNSET)
+        if time < self.time - NEAR:
+            return self._reset(stamp, self._expected(now), now, PUT_BACK)
+        if time > now.latest + NEAR and not self._is_in_burst(time, now):
+            if self.time > now.latest + FAR:
+                return self._reset(stamp, now.time, now, AHEAD)._replace(rewound=True)
+            if time > self._expected(now) + NEAR or time > now.latest + FAR:
+                return self._reset(stamp, max(self.time, now.time), now, AHEAD)
+        if self.is_rough and self.offset and not now.waited:
+            self.is_rough = False
+            if time < now.time - NEAR:
+                return self._reset(stamp, now.time, now, fault=None)
+        in_doubt = self._note_lag(time, now, FAR + allowance)
+        if self.lag and self.lag.sightings >= _SIGHTINGS:
+            return self._reset(stamp, now.time, now, BEHIND)
+        self._keep(stamp, max(time, self.time), now)
+        return Dated(self.time, in_doubt or self.time != stamp or time > now.latest + NEAR)
+
+    def _expected(self, now: Moment) -> int:
+        """The time that the pace of arrival gives."""
+        return max(self.time, now.time - self.delay)
+
+    def _is_mended(self, stamp: int, now: Moment) -> bool:
+        time = stamp + self.offset
+        if abs(stamp - now.time) <= min(NEAR, abs(time - now.time) + SECOND):
+            return True
+        has_jumped = not self.time - NEAR <= time <= now.latest + FAR
+        return has_jumped and self.time - FAR <= stamp <= now.latest + NEAR
+
+    def _is_in_burst(self, time: int, now: Moment) -> bool:
+        """Readings that come together keep their intervals, even if that runs ahead."""
+        together = now.waited or now.time - self.arrival < SECOND
+        return together and time - self.time <= _LONGEST_STRIDE
+
+    def _stray(self, stamp: int, now: Moment, allowance: int) -> Dated:
+        """One is a repeat, or out of order. If they go on, the clock is stuck or was put back."""
+        step_back = self.stamp - stamp
+        if not self.strays:
+            self.strays_since = now.time if step_back else self.arrival
+        self.strays += 1
+        patience = max(_JITTER, allowance) if step_back else _JITTER
+        goes_on = now.time - self.strays_since > patience
+        if now.waited and self.strays < _REPEATS_IN_A_BACKLOG:
+            goes_on = False
+        if not goes_on and step_back <= FAR + allowance:
+            time = stamp + self.offset if step_back else self.time
+            return Dated(time, guessed=time != stamp, in_order=not step_back)
+        if step_back:
+            return self._reset(stamp, self._expected(now), now, PUT_BACK)
+        self._keep(stamp, self._expected(now), now)
+        is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR
+        return Dated(self.time, guessed=True, fault=STUCK if is_plain else None)
+
+    def _note_lag(self, time: int, now: Moment, ordinary: int) -> bool:
+        """Whether the reading is so late that its clock may be behind."""
+        lag = now.earliest - time
+        if lag <= ordinary:
+            if self.lag:
+                self.known_lag = min(self.lag.highest, _WIDEST_ZONE_ERROR)
+            self.lag = None
+            return False
+        if self.lag is None:
+            self.lag = _Lag(lag, lag, now.time)
+        elif not now.waited:
+            self.lag.note(lag, now.time)
+        could_be_its_zone = ordinary + self.known_lag < lag < _WIDEST_ZONE_ERROR
+        return could_be_its_zone or self.lag.sightings > 1
+
+    def _reset(self, stamp: int, time: int, now: Moment, fault: str | None) -> Dated:
+        self.offset = time - stamp
+        self.is_rough = now.waited
+        self.strays = 0
+        self.lag = None
+        self._keep(stamp, time, now)
+        return Dated(time, guessed=True, fault=fault if abs(self.offset) > NEAR else None)
+
+    def _keep(self, stamp: int, time: int, now: Moment) -> None:
+        self.stamp = stamp
+        self.time = time
+        self.arrival = now.time
+        self.delay = 0 if now.waited and time >= now.earliest - FAR else now.time - time

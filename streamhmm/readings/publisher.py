@@ -1,0 +1,80 @@
+"""What a stream knows of whoever publishes on one of its topics."""
+
+import zlib
+
+import msgspec
+
+from streamhmm.errors import quote
+from streamhmm.kernels.resample import NEVER
+from streamhmm.readings.device_clock import FIRST_REAL_TIME, Dated, DeviceClock
+from streamhmm.readings.outcomes import Outcomes, Refusal
+from streamhmm.readings.reading import Moment, Reading
+from streamhmm.readings.retries import RETRY, Count
+from streamhmm.readings.times import SECOND
+
+_SAME_FAULT = 86400 * SECOND  # a clock has to be right for this long to be reported again
+
+
+class Publisher(msgspec.Struct, array_like=True, gc=False):
+    """Its count, its clock, and its retained message."""
+
+    count: Count | None = None
+    clock: DeviceClock | None = None
+    faulty_at: int = NEVER  # when its clock was last wrong
+    heard_at: int = NEVER  # the service's clock at its last message
+    queued: bool = True  # whether its messages outlive an outage
+    retained: int | None = None  # a CRC of the broker's retained copy, as far as we know it
+    knows_retained: bool = True
+
+    def is_retry(self, reading: Reading, number: int, out: Outcomes) -> bool:
+        self.count = self.count or Count(number - 1, number - 1)
+        # A clock that was never set tells the same times after each restart.
+        time = reading.time if reading.time and reading.time >= FIRST_REAL_TIME else None
+        content = msgspec.msgpack.encode((reading.values, time))
+        skipped = self.count.follow(number, content, is_timed=time is not None)
+        if skipped > 0:
+            cause = f"skips {skipped} messages, lost before they got here; this one was taken"
+            out.report(reading.decoder, reading.topic, Refusal("gap", cause, reading.count_path))
+        return skipped == RETRY
+
+    def date(self, reading: Reading, now: Moment, allowance: int, out: Outcomes) -> Dated:
+        """The time to give a reading. A fault in its clock is reported once."""
+        if reading.time is None:
+            return Dated(now.time)
+        if reading.delivery.replay_speed:
+            return Dated(reading.time)
+        self.clock = self.clock or DeviceClock()
+        dated = self.clock.date(reading.time, now, allowance)
+        if dated.fault and now.clock - self.faulty_at > _SAME_FAULT:
+            cause = (
+                f"comes from a clock that {dated.fault}, so the times of stream"
+                f" {quote(reading.key)} are estimated from arrival; set the device's clock, or"
+                " the decoder's `timezone`"
+            )
+            out.report(reading.decoder, reading.topic, Refusal("clock", cause, reading.time_path))
+        if dated.fault or (dated.guessed and self.faulty_at != NEVER):
+            self.faulty_at = now.clock
+        return dated
+
+    def note_delivery(self, reading: Reading, now: Moment) -> None:
+        self.heard_at = now.clock
+        self.queued = reading.delivery.queued
+        self.knows_retained = reading.delivery.retains is not None
+        if reading.delivery.retains is not False:
+            self.retained = _mark(reading)
+
+    def retained_is_news(self, reading: Reading, now: Moment) -> bool:
+        """Whether the broker's retained copy was published while we were not listening."""
+        if self.heard_at >= now.broke_at:  # we have heard from it since
+            return False
+        if reading.time is not None and self.clock and reading.time <= self.clock.stamp:
+            return False
+        known, self.retained = self.retained, _mark(reading)
+        return known != self.retained
+
+    def note_retained(self, reading: Reading) -> None:
+        self.retained = _mark(reading)
+
+
+def _mark(reading: Reading) -> int:
+    return zlib.crc32(msgspec.msgpack.encode((reading.values, reading.time)))

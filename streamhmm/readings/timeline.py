@@ -1,0 +1,299 @@
+"""A live stream's readings on their way to the grid, and the silences between them.
+
+- A tick closes when a later reading, or silence, has passed it by long enough for stragglers.
+- Silence counts only while the service listens. The ticks of an outage are filled and marked, or,
+  if it outlasts the gap, the sequence ends where it began.
+- A tick is also marked while it holds a value whose time, or whose truth, is a guess.
+"""
+
+from bisect import insort
+from math import isnan
+
+import msgspec
+import numpy as np
+
+from streamhmm.kernels.resample import ABSENT, FOR_EVER, LATEST, NEVER
+from streamhmm.readings.device_clock import FAR, NEAR, Dated
+from streamhmm.readings.grid import Grid
+from streamhmm.readings.reading import Moment, Values
+
+# A step's time, a value for each feature, whether a sequence begins, and whether it is a guess.
+Step = tuple[int, list[float], bool, bool]
+# A time, values, and the last tick at which they are a guess. A value that is ABSENT is no reading:
+# it only says that of the value that is held.
+Entry = tuple[int, Values, int]
+
+_LONGEST_DOUBTFUL_WAIT = 15 * FAR
+
+
+class Peak(msgspec.Struct, array_like=True, gc=False):
+    """The longest of the recent delays. It lasts for some readings, and a few times its length."""
+
+    newer: int = 0
+    older: int = 0
+    since: int = 0
+    readings: int = 0
+
+    def note(self, delay: int, clock: int) -> None:
+        self.readings += 1
+        if self.readings > 16 and clock - self.since > 3 * max(self.newer, self.older):
+            self.older, self.newer = self.newer, 0
+            self.since, self.readings = clock, 0
+        self.newer = max(self.newer, delay)
+
+    def wait(self, least: int, most: int) -> int:
+        peak = max(self.newer, self.older)
+        return least if peak <= least else max(least, min(2 * peak, most))
+
+
+class Position(msgspec.Struct, array_like=True, gc=False):
+    """All that a timeline stores, besides its grid."""
+
+    guessed_until: list[int]  # by feature: the last tick at which its held value is a guess
+    newest: int = NEVER  # the time of the newest reading
+    closed: int = NEVER  # ticks before this take no more readings
+    present: int = NEVER  # the stream's time when the service's clock was `heard`
+    heard: int = 0
+    pace: float = 1.0  # how fast silence moves it on, which is less for a slow replay
+    lag: int = 0  # how far the stream's time is behind the host's
+    unheard: int = 0  # as in the last moment at which it was up to date
+    losses: int = 0
+    outage_from: int | None = None  # while it has an outage to get over
+    has_backlog: bool = False
+    unknown: list[tuple[int, int]] = []  # spans of open ticks that nothing vouches for
+    waiting: list[Entry] = []
+    ready: list[Step] = []  # the last ticks of a sequence that was ended early
+    disorder: Peak = msgspec.field(default_factory=Peak)  # of readings, behind the newest
+    lateness: Peak = msgspec.field(default_factory=Peak)  # of readings, behind the present
+
+
+class Timeline:
+    """Holds live readings until their tick closes, and then gives them to the grid in order."""
+
+    __slots__ = ("_allowance", "at", "grid")
+
+    def __init__(self, grid: Grid, allowance: int) -> None:
+        self.grid = grid
+        self.at = Position([NEVER] * grid.features)
+        self._allowance = allowance
+
+    @property
+    def running(self) -> bool:
+        return bool(self.at.ready) or self._next_tick() is not None
+
+    @property
+    def has_step(self) -> bool:
+        tick = self._next_tick()
+        return bool(self.at.ready) or (tick is not None and tick < self.at.closed)
+
+    def due(self) -> int | None:
+        """The clock at which silence closes the next tick."""
+        at, tick = self.at, self._next_tick()
+        if self.has_step:
+            return at.heard
+        if tick is None:
+            return None
+        return at.heard + int((tick + self._wait_in_silence() - at.present) / at.pace) + 2
+
+    def offer(self, dated: Dated, values: Values, now: Moment, speed: float | None) -> bool:
+        """Take a reading. Returns whether it came in time for its own tick."""
+        at, time = self.at, dated.time
+        if dated.fault:  # the delays that it seemed to have were its clock's
+            at.disorder, at.lateness = Peak(), Peak()
+        if now.waited:
+            self._meet_backlog(dated, now)
+        if self._next_tick() is None and (time > at.newest or speed or dated.in_order):
+            self._begin(time)
+        else:
+            self._learn_delay(dated, now)
+            if self._breaks_off(dated, now, is_replay=bool(speed)):
+                self.end(min(time, at.newest))
+        if dated.fault:
+            self._mark_unknown(at.newest, time)
+        guessed_until = FOR_EVER if dated.guessed else NEVER
+        if now.waited and time == now.time:
+            guessed_until = max(guessed_until, now.latest)
+        in_time = self.grid.tick_of(time) >= at.closed
+        if not in_time and dated.in_order:
+            time = max(time, at.closed - self.grid.period)
+        elif not in_time:
+            values = [(f, value) for f, value in values if time >= self.grid.held_since(f)]
+        if values:
+            insort(at.waiting, (time, values, guessed_until), key=_time_of)
+        if time >= at.newest:
+            self._move_to(time, now, speed)
+        return in_time
+
+    def listen(self, now: Moment, loses_messages: bool) -> None:
+        """Take note of any outage or jump of the host's clock since the last call."""
+        at = self.at
+        if now.unheard == at.unheard and at.outage_from is None and not now.waited:
+            return
+        if at.outage_from is None:
+            at.outage_from = self._present(now.broke_at)
+            at.has_backlog = False
+            if loses_messages or now.losses != at.losses:
+                self.set_doubt(range(self.grid.features), at.outage_from, FOR_EVER)
+        if not now.waited:
+            self._resume(at.outage_from, now)
+
+    def pass_time(self, now: Moment) -> None:
+        """Close the ticks that silence has closed."""
+        at = self.at
+        at.closed = max(at.closed, self._present(now.clock) - self._wait_in_silence())
+
+    def set_doubt(self, features: range | list[int], time: int, until: int) -> None:
+        """From `time` on, those features' held values are a guess up to the tick `until`."""
+        if self._next_tick() is None:
+            for feature in features:
+                self.at.guessed_until[feature] = until
+        else:
+            insort(self.at.waiting, (time, [(f, ABSENT) for f in features], until), key=_time_of)
+
+    def latest_value(self, feature: int) -> float | None:
+        """None if the feature has never had one."""
+        for _, values, _ in reversed(self.at.waiting):
+            if (value := dict(values).get(feature, ABSENT)) != ABSENT:
+                return value  # type: ignore[no-any-return]
+        if self.grid.held_since(feature) == NEVER:
+            return None
+        return self.grid.held.item(LATEST, feature)  # type: ignore[no-any-return]
+
+    def next_step(self) -> Step | None:
+        return self.at.ready.pop(0) if self.at.ready else self._close_tick()
+
+    def end(self, next_start: int, through: int = NEVER) -> None:
+        """End the sequence at its newest reading's tick, or at `through` if that is later."""
+        at = self.at
+        at.closed = max(at.closed, through + 1, self.grid.tick_of(at.newest) + 1)
+        while step := self._close_tick():
+            at.ready.append(step)
+        self._apply_doubts(at.waiting)
+        at.waiting = []
+        self.grid.stop(next_start)
+        self._begin(next_start)
+
+    def _begin(self, time: int) -> None:
+        at = self.at
+        at.newest = at.closed = NEVER
+        at.unknown = []
+        self.grid.stop(time)
+
+    def _next_tick(self) -> int | None:
+        tick = self.grid.next_tick
+        if tick is None and self.at.waiting:
+            return self.grid.tick_of(self.at.waiting[0][0])
+        return tick
+
+    def _present(self, clock: int) -> int:
+        at = self.at
+        return at.present + int(max(0, clock - at.heard) * at.pace)
+
+    def _wait_in_silence(self) -> int:
+        return self.at.lateness.wait(self._allowance, self.grid.gap)
+
+    def _learn_delay(self, dated: Dated, now: Moment) -> None:
+        at = self.at
+        delay = self._present(now.clock) - dated.time
+        if not (dated.guessed and delay > _LONGEST_DOUBTFUL_WAIT):
+            at.disorder.note(at.newest - dated.time, now.clock)
+            at.lateness.note(delay, now.clock)
+
+    def _breaks_off(self, dated: Dated, now: Moment, is_replay: bool) -> bool:
+        """Whether a reading is too far from the stream's time to be in the same sequence."""
+        at, time = self.at, dated.time
+        if dated.rewound or (is_replay and time < at.newest - self._allowance):
+            at.disorder, at.lateness = Peak(), Peak()
+            return True
+        if dated.fault and not now.waited and time > self._present(now.clock) + FAR:
+            return True
+        # What seemed a long silence was readings held up on the way. They are decoded afresh.
+        return dated.in_order and at.newest <= time < at.closed - FAR
+
+    def _move_to(self, time: int, now: Moment, speed: float | None) -> None:
+        at = self.at
+        at.newest = at.present = time
+        at.heard = now.clock
+        at.pace = min(1.0, speed or 1.0)
+        at.closed = max(at.closed, time - at.disorder.wait(self._allowance, self.grid.gap))
+        if speed:
+            at.lag = FOR_EVER
+        elif now.waited and time >= now.earliest - NEAR - self._wait_in_silence():
+            at.lag = min(at.lag, now.latest - time)  # it was only the outage that made it late
+        else:
+            at.lag = now.latest - time
+
+    def _meet_backlog(self, dated: Dated, now: Moment) -> None:
+        """A backlog vouches for the silences between its readings, but not before its first."""
+        at = self.at
+        if at.has_backlog or at.outage_from is None:
+            return
+        at.has_backlog = True
+        if dated.time == now.time and dated.time - at.outage_from > self.grid.gap:
+            self.end(dated.time, through=at.outage_from)
+        elif at.lag <= FAR + self._allowance:
+            self._mark_unknown(at.outage_from, dated.time)
+
+    def _resume(self, outage_from: int, now: Moment) -> None:
+        """Bring the stream's time up to the host's, once any backlog has been read."""
+        at = self.at
+        went_back = now.unheard < at.unheard
+        at.outage_from = None
+        at.unheard, at.losses = now.unheard, now.losses
+        if self._next_tick() is None or at.lag > FAR + self._allowance:
+            return  # an old recording has a time of its own
+        last_known = max(outage_from, at.newest)
+        present = now.time - max(0, at.lag)
+        resumed_at = present - (now.clock - now.broke_at)
+        leeway = self.grid.period if went_back else 2 * FAR
+        if last_known > now.time + leeway or resumed_at - last_known > self.grid.gap:
+            self.end(present, through=outage_from)
+        elif present > self._present(now.clock):
+            self._mark_unknown(outage_from, resumed_at)
+            at.present, at.heard = present, now.clock
+
+    def _mark_unknown(self, start: int, end: int) -> None:
+        """Mark the ticks between two times, but for one that has a reading of its own."""
+        start = max(start - self._wait_in_silence(), self.grid.tick_of(self.at.newest))
+        if start < end and self.running:
+            self.at.unknown.append((start, end))
+
+    def _apply_doubts(self, entries: list[Entry]) -> None:
+        for _, values, guessed_until in entries:
+            for feature, _ in values:
+                self.at.guessed_until[feature] = guessed_until
+
+    def _close_tick(self) -> Step | None:
+        at = self.at
+        while (tick := self._next_tick()) is not None and tick < at.closed:
+            count = 0
+            while count < len(at.waiting) and at.waiting[count][0] <= tick:
+                count += 1
+            entries, at.waiting = at.waiting[:count], at.waiting[count:]
+            self._apply_doubts(entries)
+            times, rows = self._as_rows(entries)
+            for _, values, begins in self.grid.advance(times, rows, tick + 1, room=2):
+                held = values[0].tolist()
+                return tick, held, bool(begins[0]), self._is_guess(tick, held)
+        return None
+
+    def _as_rows(self, entries: list[Entry]) -> tuple[np.ndarray, np.ndarray]:
+        readings = [entry for entry in entries if entry[1][0][1] != ABSENT]
+        rows = np.full((len(readings), self.grid.features), ABSENT)
+        for row, (_, values, _) in enumerate(readings):
+            for feature, value in values:
+                rows[row, feature] = value
+        return np.array([time for time, _, _ in readings], np.int64), rows
+
+    def _is_guess(self, tick: int, values: list[float]) -> bool:
+        at = self.at
+        while at.unknown and at.unknown[0][1] <= tick:
+            del at.unknown[0]
+        if any(start < tick < end for start, end in at.unknown):
+            return True
+        pairs = zip(values, at.guessed_until, strict=True)
+        return any(tick <= until and not isnan(value) for value, until in pairs)
+
+
+def _time_of(entry: Entry) -> int:
+    return entry[0]

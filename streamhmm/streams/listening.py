@@ -1,0 +1,113 @@
+"""The service's own sense of time: what time it is, and for how much of it the service listened.
+
+`clock` runs only while the service is connected and keeping up, so silence is measured by it. All
+other time goes into `unheard`, and the two add up to the host's time. Timers go by `confirmed`,
+which follows the clock a round trip later: by then we have read all that the broker had sent, and
+know that the line was not dead.
+"""
+
+import msgspec
+
+from streamhmm.readings.reading import Moment
+from streamhmm.readings.times import SECOND
+
+PATIENCE = SECOND  # to be frozen or behind for longer is an outage
+_AGREEMENT = SECOND // 4
+_LONGEST_DOUBT = 30 * SECOND
+
+
+class Stored(msgspec.Struct, array_like=True):
+    """Where a service left off."""
+
+    clock: int = 0
+    losses: int = 0
+    listened_until: int | None = None  # None if it has never listened
+
+
+class Listening:
+    """It is told the host's wall clock, and a steady one that counts through a suspension."""
+
+    def __init__(self, stored: Stored, wall: int, steady: int) -> None:
+        self.clock = self.confirmed = stored.clock
+        self.has_listened = stored.listened_until is not None
+        # When the outage began, while there is one.
+        self.deaf_since: int | None = min(wall, stored.listened_until or wall)
+        self._unheard = wall - stored.clock
+        self._losses = stored.losses
+        self._broke_at = self._contact = stored.clock
+        self._steady = steady
+        self._behind_for = 0
+        self._trusted_since = steady  # the wall clock, as we have it
+        self._disputed_since: int | None = None
+
+    @property
+    def time(self) -> int:
+        return self.clock + self._unheard
+
+    def advance(self, wall: int, steady: int, keeping_up: bool) -> None:
+        elapsed = steady - self._steady
+        self._steady = steady
+        self._behind_for = 0 if keeping_up else self._behind_for + elapsed
+        if max(elapsed, self._behind_for) > PATIENCE:
+            self.interrupt()
+        if self.deaf_since is None:
+            self.clock += elapsed
+        else:
+            self._unheard += elapsed
+        self._follow(wall)
+
+    def heard(self) -> None:
+        """Something came from the broker."""
+        self._contact = self.clock
+
+    def interrupt(self) -> None:
+        """An outage has begun, and may have as soon as we last heard from the broker."""
+        if self.deaf_since is None:
+            self.deaf_since = self._contact + self._unheard
+            self._unheard += self.clock - self._contact
+            self.clock = self._broke_at = self._contact
+
+    def may_have_lost_messages(self) -> None:
+        self._losses += 1
+
+    def resume(self) -> None:
+        self.deaf_since = None
+        self.has_listened = True
+        self._behind_for = 0
+
+    def now(self, clock: int | None = None) -> Moment:
+        """The moment at that clock, by default the present. In an outage, it spans the outage."""
+        clock = self.clock if clock is None else clock
+        time = clock + self._unheard
+        earliest = time
+        if self.deaf_since is not None and self.has_listened:
+            earliest = min(time, self.deaf_since)
+        doubtful = self._disputed_since is not None
+        return Moment(
+            time, clock, earliest, time, self._unheard, self._broke_at, self._losses, doubtful
+        )
+
+    def stored(self) -> Stored:
+        if not self.has_listened:
+            return Stored(self.clock, self._losses)
+        if self.deaf_since is not None:
+            return Stored(self.clock, self._losses, self.deaf_since)
+        return Stored(self._contact, self._losses, self._contact + self._unheard)
+
+    def _follow(self, wall: int) -> None:
+        """A jump of the wall clock is believed once it has lasted as long as the old time did."""
+        if abs(wall - self.time) <= _AGREEMENT:
+            self._disputed_since = None
+            return
+        if self._disputed_since is None:
+            self._disputed_since = self._steady
+        standing = min(self._disputed_since - self._trusted_since, _LONGEST_DOUBT)
+        if self._steady - self._disputed_since >= standing:
+            jump = wall - self.time
+            self._unheard += jump
+            self._broke_at = self.clock
+            self.confirmed = self._contact = self.clock
+            if self.deaf_since is not None:
+                self.deaf_since += jump
+            self._trusted_since = self._disputed_since
+            self._disputed_since = None
