@@ -77,6 +77,7 @@ def _try_message(plans: list["Plan"], topic: str, payload: str) -> None:
     router = Router([plan.intake() for plan in plans])
     readings = router.read(Envelope(topic, os.fsencode(payload)), time.time_ns() // 1000, out)
     by_name = {plan.name: plan for plan in plans}
+    readings = [reading for reading in readings if reading.values]
     for reading in readings:
         try:
             _show_reading(by_name[reading.decoder], reading)

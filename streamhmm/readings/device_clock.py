@@ -38,6 +38,9 @@ class Dated(NamedTuple):
     in_order: bool = True  # false if a later reading has overtaken it
     fault: str | None = None  # what this reading has shown to be wrong with the clock
     rewound: bool = False  # true if earlier readings were given times that are still to come
+    repeated: bool = False  # true if it is an old reading, sent again
+    # The true time of the reading before it, which was only held up and was dated too late.
+    corrects: int | None = None
 
 
 class _Lag(msgspec.Struct, array_like=True, gc=False):
@@ -75,40 +78,60 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     strays_since: int = 0
     lag: _Lag | None = None
     known_lag: int = 0  # how late its readings have been while its clock was right
+    on_trial: int = 0  # the part of the offset that rests on one late reading
 
-    def date(self, stamp: int, now: Moment, allowance: int) -> Dated:
+    def date(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
+        """`is_familiar` says that the same stamp came lately with the same values."""
+        if not self.on_trial or stamp <= self.stamp:
+            return self._date(stamp, now, allowance, is_familiar)
+        # The reading after a late one tells whether that was held up, or its clock put back.
+        shift, self.on_trial = self.on_trial, 0
+        if now.time - self.arrival < min(NEAR, (stamp - self.stamp) // 2):
+            self.offset -= shift
+            earlier = self.time = self.time - shift
+            self.lag = _Lag(shift, shift, now.time)
+            return self._date(stamp, now, allowance, is_familiar)._replace(corrects=earlier)
+        dated = self._date(stamp, now, allowance, is_familiar)
+        return dated._replace(fault=PUT_BACK) if self.offset and not dated.fault else dated
+
+    def expected(self, now: Moment) -> int:
+        """The time that the pace of arrival gives."""
+        return max(self.time, now.time - self.delay)
+
+    def _date(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
         if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong
             self.stamp = self.time = self.arrival = NEVER
-            self.offset = self.delay = 0
+            self.offset = self.delay = self.on_trial = 0
         if self.offset and self._is_mended(stamp, now):
             self.offset = 0
             self.stamp = NEVER
         if stamp <= self.stamp:
-            return self._stray(stamp, now, allowance)
+            return self._stray(stamp, now, allowance, is_familiar)
         self.strays = 0
         time = stamp + self.offset
         if time < FIRST_REAL_TIME:
             return self._reset(stamp, max(self.time, now.time), now, UNSET)
         if time < self.time - NEAR:
-            return self._reset(stamp, self._expected(now), now, PUT_BACK)
+            return self._reset(stamp, self.expected(now), now, PUT_BACK)
         if time > now.latest + NEAR and not self._is_in_burst(time, now):
             if self.time > now.latest + FAR:
                 return self._reset(stamp, now.time, now, AHEAD)._replace(rewound=True)
-            if time > self._expected(now) + NEAR or time > now.latest + FAR:
+            if time > self.expected(now) + NEAR or time > now.latest + FAR:
                 return self._reset(stamp, max(self.time, now.time), now, AHEAD)
         if self.is_rough and self.offset and not now.waited:
             self.is_rough = False
             if time < now.time - NEAR:
                 return self._reset(stamp, now.time, now, fault=None)
+        if self._is_first_late(time, now, FAR + allowance):
+            expected = self.expected(now)
+            dated = self._reset(stamp, expected, now, fault=None)
+            self.on_trial = expected - time
+            return dated
         in_doubt = self._note_lag(time, now, FAR + allowance)
         if self.lag and self.lag.sightings >= _SIGHTINGS:
             return self._reset(stamp, now.time, now, BEHIND)
         self._keep(stamp, max(time, self.time), now)
         return Dated(self.time, in_doubt or self.time != stamp or time > now.latest + NEAR)
-
-    def _expected(self, now: Moment) -> int:
-        """The time that the pace of arrival gives."""
-        return max(self.time, now.time - self.delay)
 
     def _is_mended(self, stamp: int, now: Moment) -> bool:
         time = stamp + self.offset
@@ -122,22 +145,28 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         together = now.waited or now.time - self.arrival < SECOND
         return together and time - self.time <= _LONGEST_STRIDE
 
-    def _stray(self, stamp: int, now: Moment, allowance: int) -> Dated:
-        """One is a repeat, or out of order. If they go on, the clock is stuck or was put back."""
+    def _is_first_late(self, time: int, now: Moment, ordinary: int) -> bool:
+        """Whether a device that has always been punctual now seems late."""
+        was_punctual = self.stamp != NEVER and not (self.lag or self.known_lag)
+        return was_punctual and not now.waited and self.expected(now) - time > ordinary
+
+    def _stray(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
+        """A repeat, or one that was just overtaken. Otherwise the clock is stuck or put back."""
         step_back = self.stamp - stamp
+        repeated = is_familiar and step_back > 0
         if not self.strays:
-            self.strays_since = now.time if step_back else self.arrival
+            self.strays_since = now.time if repeated else self.arrival
         self.strays += 1
         patience = max(_JITTER, allowance) if step_back else _JITTER
         goes_on = now.time - self.strays_since > patience
         if now.waited and self.strays < _REPEATS_IN_A_BACKLOG:
             goes_on = False
-        if not goes_on and step_back <= FAR + allowance:
+        if not goes_on and (repeated or step_back <= FAR + allowance):
             time = stamp + self.offset if step_back else self.time
-            return Dated(time, guessed=time != stamp, in_order=not step_back)
+            return Dated(time, time != stamp, in_order=not step_back, repeated=repeated)
         if step_back:
-            return self._reset(stamp, self._expected(now), now, PUT_BACK)
-        self._keep(stamp, self._expected(now), now)
+            return self._reset(stamp, self.expected(now), now, PUT_BACK)
+        self._keep(stamp, self.expected(now), now)
         is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR
         return Dated(self.time, guessed=True, fault=STUCK if is_plain else None)
 
@@ -159,7 +188,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     def _reset(self, stamp: int, time: int, now: Moment, fault: str | None) -> Dated:
         self.offset = time - stamp
         self.is_rough = now.waited
-        self.strays = 0
+        self.strays = self.on_trial = 0
         self.lag = None
         self._keep(stamp, time, now)
         return Dated(time, guessed=True, fault=fault if abs(self.offset) > NEAR else None)

@@ -1,6 +1,7 @@
 """What a stream knows of whoever publishes on one of its topics."""
 
 import zlib
+from array import array
 
 import msgspec
 
@@ -8,11 +9,12 @@ from streamhmm.errors import quote
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.device_clock import FIRST_REAL_TIME, Dated, DeviceClock
 from streamhmm.readings.outcomes import Outcomes, Refusal
-from streamhmm.readings.reading import Moment, Reading
-from streamhmm.readings.retries import RETRY, Count
+from streamhmm.readings.reading import Moment, Reading, Values
+from streamhmm.readings.retries import RETRY, Count, appended
 from streamhmm.readings.times import SECOND
 
 _SAME_FAULT = 86400 * SECOND  # a clock has to be right for this long to be reported again
+_REMEMBERED = 16  # readings with times
 
 
 class Publisher(msgspec.Struct, array_like=True, gc=False):
@@ -25,6 +27,8 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
     queued: bool = True  # whether its messages outlive an outage
     retained: int | None = None  # a CRC of the broker's retained copy, as far as we know it
     knows_retained: bool = True
+    recent: bytes = b""  # a CRC of each of its last readings with a time
+    on_trial: Values | None = None  # a late reading's, until the next one tells its true time
 
     def is_retry(self, reading: Reading, number: int, out: Outcomes) -> bool:
         self.count = self.count or Count(number - 1, number - 1)
@@ -44,7 +48,9 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
         if reading.delivery.replay_speed:
             return Dated(reading.time)
         self.clock = self.clock or DeviceClock()
-        dated = self.clock.date(reading.time, now, allowance)
+        mark = _mark(reading)
+        dated = self.clock.date(reading.time, now, allowance, mark in array("I", self.recent))
+        self.recent = appended(self.recent, mark, _REMEMBERED)
         if dated.fault and now.clock - self.faulty_at > _SAME_FAULT:
             cause = (
                 f"comes from a clock that {dated.fault}, so the times of stream"
@@ -55,6 +61,11 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
         if dated.fault or (dated.guessed and self.faulty_at != NEVER):
             self.faulty_at = now.clock
         return dated
+
+    def date_retained(self, reading: Reading, now: Moment) -> Dated:
+        """It counts from now. Its own time would make the stream seem as late as the outage."""
+        time = self.clock.expected(now) if self.clock else now.time
+        return Dated(time, guessed=not self.knows_retained and reading.time is None)
 
     def note_delivery(self, reading: Reading, now: Moment) -> None:
         self.heard_at = now.clock

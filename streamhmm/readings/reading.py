@@ -27,7 +27,10 @@ class Envelope(msgspec.Struct, array_like=True, gc=False):
 
 
 class Reading(msgspec.Struct, array_like=True, gc=False):
-    """What one message says about one stream. It is parsed and checked, but not scored."""
+    """What one message says about one stream. It is parsed and checked, but not scored.
+
+    With no values, it only says that the message with this count was not lost.
+    """
 
     decoder: str
     key: str  # the stream's name
@@ -55,6 +58,7 @@ class Moment(msgspec.Struct, frozen=True, gc=False):
     broke_at: int = 0  # the clock when `unheard` last changed
     losses: int = 0  # how many outages may have lost even queued messages
     doubtful: bool = False  # the host's clock has just jumped, and may jump back
+    may_be_longer: bool = False  # than the host's clock says: the outage that it spans
 
     @property
     def waited(self) -> bool:

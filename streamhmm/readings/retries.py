@@ -33,9 +33,14 @@ class Count(msgspec.Struct, array_like=True, gc=False):
         starts_again = seen or number <= 1 or self.highest - number > _IN_FLIGHT
         self.highest = number if starts_again else max(number, self.highest)
         self.last = number
-        self.messages = _appended(self.messages, mark)
-        self.contents = _appended(self.contents, zlib.crc32(content))
+        self.messages = appended(self.messages, mark, _REMEMBERED)
+        self.contents = appended(self.contents, zlib.crc32(content), _REMEMBERED)
         return 0 if seen else skipped
+
+    def pass_over(self, number: int) -> None:
+        """A message came, and held no reading."""
+        if number == self.highest + 1:
+            self.last = self.highest = number
 
     def _cannot_be_new(self, number: int, is_timed: bool) -> bool:
         """Given that the same number came lately with the same content."""
@@ -48,5 +53,6 @@ class Count(msgspec.Struct, array_like=True, gc=False):
         return never_repeats and (is_timed or len(contents) > 1)
 
 
-def _appended(marks: bytes, mark: int) -> bytes:
-    return marks[4 - 4 * _REMEMBERED :] + mark.to_bytes(4, "little")
+def appended(marks: bytes, mark: int, most: int) -> bytes:
+    """The last `most` CRCs, with one more."""
+    return marks[4 - 4 * most :] + mark.to_bytes(4, "little")

@@ -8,7 +8,7 @@ from streamhmm.model.observations import Feature
 from streamhmm.readings.inputs import Source
 from streamhmm.readings.outcomes import Outcomes, Refusal
 from streamhmm.readings.payloads import parse
-from streamhmm.readings.reading import Envelope, Reading, Values
+from streamhmm.readings.reading import Delivery, Envelope, Reading, Values
 from streamhmm.readings.values import Unreadable, reader_for
 
 _CACHED_TOPIC = 512  # characters; a longer one is matched anew each time, to bound the cache
@@ -19,11 +19,16 @@ class Intake:
     """One decoder's inputs, and the features that it wants from them, if it has a model."""
 
     def __init__(
-        self, sources: Sequence[Source], features: Sequence[Feature] | None, on_grid: bool
+        self,
+        sources: Sequence[Source],
+        features: Sequence[Feature] | None,
+        on_grid: bool,
+        spreads: bool = False,
     ) -> None:
+        """It `spreads` if a backlog's readings need times that are spread over the outage."""
         self.decoder = sources[0].decoder
         self.sources = sources
-        self.on_grid = on_grid
+        self.spreads = spreads
         self._readers = {f.name: (n, reader_for(f)) for n, f in enumerate(features or ())}
         self.unseen = set(self._readers)
         # On a grid, features may come in messages of their own, so wait longer for each.
@@ -77,8 +82,10 @@ class Router:
         if not routes:
             out.outcomes["no_input"] += 1
         readings: list[Reading] = []
+        counts: list[Reading] = []
         data = None
-        for intake, source, levels, feature, key in routes:
+        for route in routes:
+            intake, source, levels, feature, key = route
             try:
                 found = []
                 if feature is None or source.carries(feature):
@@ -88,6 +95,7 @@ class Router:
                     intake.note_features(topic, found, out)
                 if not found:
                     out.outcomes["no_features"] += 1
+                    counts += _count_alone(route, message, data)
                     continue
                 reading = Reading(
                     intake.decoder,
@@ -102,14 +110,15 @@ class Router:
                 )
             except Refusal as refusal:
                 out.report(intake.decoder, topic, refusal)
+                counts += _count_alone(route, message, data)
                 continue
             if readings:
                 _absorb_twin(readings, reading)
             readings.append(reading)
-        return readings
+        return readings or counts
 
-    def feeds_a_grid(self, topic: str) -> bool:
-        return any(route.intake.on_grid for route in self._routes(topic))
+    def is_spread(self, topic: str) -> bool:
+        return any(route.intake.spreads for route in self._routes(topic))
 
     def _routes(self, topic: str) -> list[_Route]:
         return self._cached(topic) if len(topic) < _CACHED_TOPIC else self._match(topic)
@@ -126,6 +135,18 @@ class Router:
                     key = None
                 routes.append(_Route(intake, source, levels, source.feature_of(levels), key))
         return routes
+
+
+def _count_alone(route: _Route, message: Envelope, data: Any) -> list[Reading]:
+    """Of a message that gives no values, so that its number is not reported as skipped."""
+    source = route.source
+    try:
+        if (count := source.count(data)) is None:
+            return []
+        key = route.key or source.key(route.levels, data)
+    except Refusal:
+        return []
+    return [Reading(source.decoder, key, message.topic, [], None, None, count, None, Delivery())]
 
 
 def _absorb_twin(readings: list[Reading], new: Reading) -> None:

@@ -85,20 +85,23 @@ class Stepper:
 
     def take(self, reading: Reading, now: Moment, out: Outcomes) -> int | None:
         """The time that a live reading is given, or None if it is no reading after all."""
+        if not reading.values:
+            if (count := self._publisher(reading.topic).count) and reading.count is not None:
+                count.pass_over(reading.count)
+            return None
         timeline = self._timeline
         if timeline:
             self._listen(timeline, now)
         if reading.delivery.retained:
             out.outcomes["retained"] += 1
-            return self._take_retained(timeline, reading, now, out) if timeline else None
+            return self._take_retained(timeline, reading, now) if timeline else None
         if reading.count is not None:
             publisher = self._publisher(reading.topic)
             if publisher.is_retry(reading, reading.count, out):
                 out.outcomes["retry"] += 1
                 return None
         if timeline:
-            self._publisher(reading.topic).note_delivery(reading, now)
-            return self._offer(timeline, reading, self._date(reading, now, out), now, out)
+            return self._offer(timeline, reading, now, out)
         if reading.time is None:
             time, guessed = now.time, now.doubtful or now.earliest < now.latest
         else:
@@ -170,18 +173,22 @@ class Stepper:
     def _date(self, reading: Reading, now: Moment, out: Outcomes) -> Dated:
         return self._publisher(reading.topic).date(reading, now, self._allowance, out)
 
-    def _offer(
-        self, timeline: Timeline, reading: Reading, dated: Dated, now: Moment, out: Outcomes
-    ) -> int:
+    def _offer(self, timeline: Timeline, reading: Reading, now: Moment, out: Outcomes) -> int:
+        publisher = self._publisher(reading.topic)
+        publisher.note_delivery(reading, now)
+        dated = self._date(reading, now, out)
+        if dated.corrects is not None and publisher.on_trial:
+            earlier = Dated(dated.corrects, guessed=True, rewound=True)
+            timeline.offer(earlier, publisher.on_trial, now, None)
+        if dated.in_order:
+            on_trial = publisher.clock and publisher.clock.on_trial
+            publisher.on_trial = reading.values if on_trial else None
         in_time = timeline.offer(dated, reading.values, now, reading.delivery.replay_speed)
-        if not reading.delivery.retained:
-            guessed = dated.guessed or (now.waited and reading.time is None)
-            out.outcomes["estimated" if guessed else "on_time" if in_time else "late"] += 1
+        guessed = dated.guessed or (now.waited and reading.time is None)
+        out.outcomes["estimated" if guessed else "on_time" if in_time else "late"] += 1
         return dated.time
 
-    def _take_retained(
-        self, timeline: Timeline, reading: Reading, now: Moment, out: Outcomes
-    ) -> int | None:
+    def _take_retained(self, timeline: Timeline, reading: Reading, now: Moment) -> int | None:
         """A retained copy is a reading only if it tells of a change that we missed."""
         publisher = self._publisher(reading.topic)
         held = {feature: timeline.latest_value(feature) for feature, _ in reading.values}
@@ -190,9 +197,9 @@ class Stepper:
                 timeline.grid.hold(feature, value, min(reading.time or now.time, now.time))
         same = all(_is_same(held[feature], value) for feature, value in reading.values)
         if publisher.retained_is_news(reading, now) and not same:
-            dated = self._date(reading, now, out)
-            dated = dated._replace(guessed=dated.guessed or not publisher.knows_retained)
-            return self._offer(timeline, reading, dated, now, out)
+            dated = publisher.date_retained(reading, now)
+            timeline.offer(dated, reading.values, now, None)
+            return dated.time
         if same:
             publisher.note_retained(reading)
             timeline.set_doubt(list(held), now.time, NEVER)

@@ -98,6 +98,8 @@ class Timeline:
     def offer(self, dated: Dated, values: Values, now: Moment, speed: float | None) -> bool:
         """Take a reading. Returns whether it came in time for its own tick."""
         at, time = self.at, dated.time
+        if dated.repeated:
+            return False
         if dated.fault:  # the delays that it seemed to have were its clock's
             at.disorder, at.lateness = Peak(), Peak()
         if now.waited:
@@ -107,7 +109,9 @@ class Timeline:
         else:
             self._learn_delay(dated, now)
             if self._breaks_off(dated, now, is_replay=bool(speed)):
-                self.end(min(time, at.newest))
+                # If its clock was behind, the held values did last until now.
+                lasted = self._present(now.clock) if dated.fault and time > at.newest else NEVER
+                self.end(min(time, at.newest), through=lasted)
         if dated.fault:
             self._mark_unknown(at.newest, time)
         guessed_until = FOR_EVER if dated.guessed else NEVER
@@ -132,8 +136,12 @@ class Timeline:
         if at.outage_from is None:
             at.outage_from = self._present(now.broke_at)
             at.has_backlog = False
-            if loses_messages or now.losses != at.losses:
+            if loses_messages:
                 self.set_doubt(range(self.grid.features), at.outage_from, FOR_EVER)
+        if now.losses != at.losses:
+            at.losses = now.losses
+            since = max(at.outage_from, at.newest) if at.has_backlog else at.outage_from
+            self.set_doubt(range(self.grid.features), since, FOR_EVER)
         if not now.waited:
             self._resume(at.outage_from, now)
 
@@ -229,8 +237,11 @@ class Timeline:
         if at.has_backlog or at.outage_from is None:
             return
         at.has_backlog = True
-        if dated.time == now.time and dated.time - at.outage_from > self.grid.gap:
+        # It may start before the outage did, if the host's clock has lost time.
+        is_apart = not -NEAR <= dated.time - at.outage_from <= self.grid.gap
+        if dated.time == now.time and is_apart:
             self.end(dated.time, through=at.outage_from)
+            at.outage_from = dated.time
         elif at.lag <= FAR + self._allowance:
             self._mark_unknown(at.outage_from, dated.time)
 
@@ -239,7 +250,7 @@ class Timeline:
         at = self.at
         went_back = now.unheard < at.unheard
         at.outage_from = None
-        at.unheard, at.losses = now.unheard, now.losses
+        at.unheard = now.unheard
         if self._next_tick() is None or at.lag > FAR + self._allowance:
             return  # an old recording has a time of its own
         last_known = max(outage_from, at.newest)

@@ -253,6 +253,12 @@ class Session:
         # A trip that was under way when the outage began says nothing of its backlog.
         if self._gathering_since is not None and trip.sent >= self._gathering_since:
             if self._trips.found_no_backlog(trip):
+                if self._reception.may_have_overflowed:
+                    self._service.say_once(
+                        "A backlog was long enough to fill a broker's default queue, which drops"
+                        " the rest. If you have not, raise its limit: `max_queued_messages` in"
+                        " mosquitto"
+                    )
                 self._reception.caught_up()
             elif now - self._gathering_since > _LONGEST_GATHERING:
                 self._reception.caught_up(has_more=True)

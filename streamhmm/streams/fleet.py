@@ -8,7 +8,7 @@ from itertools import islice
 import msgspec
 
 from streamhmm.readings.outcomes import Outcomes, Refusal
-from streamhmm.readings.reading import Envelope, Moment
+from streamhmm.readings.reading import Envelope, Moment, Reading
 from streamhmm.readings.routing import Router
 from streamhmm.streams.events import Output
 from streamhmm.streams.history import History
@@ -41,16 +41,20 @@ class Fleet:
         self.changed: dict[Name, Stream] = {}
         self.behind: dict[Name, Stream] = {}  # these must carry on before any is fed again
         self._expected = Counter[Name]()  # how many readings of a backlog each has to come
+        self._spread_from: dict[Name, int] = {}  # where the host's clock may have lost time
         self._timers: list[tuple[int, Name]] = []
         self._booked: dict[Name, int] = {}  # each stream's one timer that counts
 
     def feed(self, message: Envelope, now: Moment) -> None:
         for reading in self.router.read(message, now.time, self.out):
             name = reading.decoder, reading.key
-            stream = self.resident.get(name) or self._load(name) or self._make(name, message.topic)
+            stream = self.resident.get(name) or self._load(name)
+            if stream is None and reading.values:
+                stream = self._make(name, message.topic)
             if stream is None:
                 continue
-            arrival = self._guess_arrival(name, stream, now) if self._expected else now
+            is_spread = self._expected and reading.values
+            arrival = self._guess_arrival(name, stream, reading, now) if is_spread else now
             stream.accept(reading, arrival, self.out)
             self.changed[name] = stream
             if stream.plan.rules is not None or stream.plan.max_delay is not None:
@@ -62,11 +66,12 @@ class Fleet:
         ignored = Outcomes()  # they are reported when they are fed
         for message in backlog:
             for reading in router.read(message, now.time, ignored):
-                self._expected[reading.decoder, reading.key] += 1
+                self._expected[reading.decoder, reading.key] += bool(reading.values)
             ignored.problems.clear()
 
     def expect_nothing(self) -> None:
         self._expected.clear()
+        self._spread_from.clear()
 
     def carry_on(self, now: Moment) -> None:
         """Let one stream that is behind take more of its steps."""
@@ -75,12 +80,19 @@ class Fleet:
         self.changed[name] = stream
         self._look_after(name, stream)
 
-    def _guess_arrival(self, name: Name, stream: Stream, now: Moment) -> Moment:
+    def _guess_arrival(self, name: Name, stream: Stream, reading: Reading, now: Moment) -> Moment:
         """The readings still to come share what is left of the outage evenly."""
-        previous = min(max(now.earliest, stream.record.arrived), now.latest)
-        share = (now.latest - previous) // max(1, self._expected[name])
+        record, to_come = stream.record, max(1, self._expected[name])
         self._expected[name] -= 1
-        return msgspec.structs.replace(now, time=previous + share)
+        if now.may_be_longer and reading.time is None and name not in self._spread_from:
+            at_its_pace = to_come * record.interval
+            fits = at_its_pace <= 2 * (now.latest - now.earliest)
+            record.arrived = now.earliest if fits else now.latest - at_its_pace
+            self._spread_from[name] = record.arrived
+        earliest = self._spread_from.get(name, now.earliest)
+        previous = min(max(earliest, record.arrived), now.latest)
+        share = (now.latest - previous) // to_come
+        return msgspec.structs.replace(now, time=previous + share, earliest=earliest)
 
     def _look_after(self, name: Name, stream: Stream) -> None:
         if stream.is_behind:

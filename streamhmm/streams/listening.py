@@ -8,6 +8,7 @@ know that the line was not dead.
 
 import msgspec
 
+from streamhmm.readings.device_clock import FAR, NEAR
 from streamhmm.readings.reading import Moment
 from streamhmm.readings.times import SECOND
 
@@ -22,6 +23,7 @@ class Stored(msgspec.Struct, array_like=True):
     clock: int = 0
     losses: int = 0
     listened_until: int | None = None  # None if it has never listened
+    booted_at: int | None = None  # the host, by its own clock
 
 
 class Listening:
@@ -31,7 +33,8 @@ class Listening:
         self.clock = self.confirmed = stored.clock
         self.has_listened = stored.listened_until is not None
         # When the outage began, while there is one.
-        self.deaf_since: int | None = min(wall, stored.listened_until or wall)
+        self.deaf_since: int | None = min(wall - 1, stored.listened_until or wall)
+        self._lost_time = _may_have_lost_time(stored, booted_at=wall - steady)
         self._unheard = wall - stored.clock
         self._losses = stored.losses
         self._broke_at = self._contact = stored.clock
@@ -73,6 +76,7 @@ class Listening:
     def resume(self) -> None:
         self.deaf_since = None
         self.has_listened = True
+        self._lost_time = False
         self._behind_for = 0
 
     def now(self, clock: int | None = None) -> Moment:
@@ -84,15 +88,24 @@ class Listening:
             earliest = min(time, self.deaf_since)
         doubtful = self._disputed_since is not None
         return Moment(
-            time, clock, earliest, time, self._unheard, self._broke_at, self._losses, doubtful
+            time,
+            clock,
+            earliest,
+            time,
+            self._unheard,
+            self._broke_at,
+            self._losses,
+            doubtful,
+            self._lost_time,
         )
 
     def stored(self) -> Stored:
         if not self.has_listened:
             return Stored(self.clock, self._losses)
+        booted_at = self.time - self._steady
         if self.deaf_since is not None:
-            return Stored(self.clock, self._losses, self.deaf_since)
-        return Stored(self._contact, self._losses, self._contact + self._unheard)
+            return Stored(self.clock, self._losses, self.deaf_since, booted_at)
+        return Stored(self._contact, self._losses, self._contact + self._unheard, booted_at)
 
     def _follow(self, wall: int) -> None:
         """A jump of the wall clock is believed once it has lasted as long as the old time did."""
@@ -111,3 +124,11 @@ class Listening:
                 self.deaf_since += jump
             self._trusted_since = self._disputed_since
             self._disputed_since = None
+
+
+def _may_have_lost_time(stored: Stored, booted_at: int) -> bool:
+    """A host with no battery boots at about the time at which it stopped, or an earlier one."""
+    if stored.listened_until is None or stored.booted_at is None:
+        return False
+    has_booted = abs(booted_at - stored.booted_at) > NEAR
+    return has_booted and booted_at < stored.listened_until + FAR

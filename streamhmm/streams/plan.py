@@ -55,7 +55,11 @@ class Plan:
         return len(self.sources) == 1 and not pattern.wild and FEATURE not in pattern.names
 
     def intake(self) -> Intake:
-        return Intake(self.sources, self.scorer.features, on_grid=self.rules is not None)
+        on_grid = self.rules is not None
+        # Off a grid, times are only labels, unless they give the durations of stays.
+        is_timed = all(source.time_path for source in self.sources)
+        spreads = on_grid or (self.only_changes and not is_timed)
+        return Intake(self.sources, self.scorer.features, on_grid, spreads)
 
     def stepper(self) -> Stepper:
         return Stepper(self.rules, len(self.scorer.features), self._allowance)

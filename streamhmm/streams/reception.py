@@ -1,8 +1,9 @@
 """Messages on their way to the fleet, through outages.
 
 While the service listens, a message is fed as it comes. After an outage, nobody knows when the
-backlog's messages came, only in what order. Those for a grid wait on a shelf until the broker has
-sent the last, and are then spread over the outage. Retained copies and timers wait for them.
+backlog's messages came, only in what order. Those whose times matter wait on a shelf until the
+broker has sent the last, and are then spread over the outage. Retained copies and timers wait for
+them.
 """
 
 from collections import deque
@@ -14,6 +15,7 @@ from streamhmm.streams.fleet import Fleet
 from streamhmm.streams.listening import PATIENCE, Listening
 
 _FED_AT_ONCE = 2000
+_USUAL_QUEUE_LIMIT = 1000  # messages. Past its limit a broker drops the newest, and tells nobody
 
 
 class Shelf(Protocol):
@@ -39,6 +41,7 @@ class Reception:
         self._retained: deque[Envelope] = deque()
         self._outage: Moment | None = None  # while its backlog is being fed
         self._has_more = False
+        self._backlog_size = 0
 
     @property
     def is_gathering(self) -> bool:
@@ -49,10 +52,17 @@ class Reception:
         out = self._fleet.out
         return not (self._outage or self._fleet.behind or len(out.events) >= out.room)
 
+    @property
+    def may_have_overflowed(self) -> bool:
+        return self._backlog_size >= _USUAL_QUEUE_LIMIT
+
     def receive(self, message: Envelope, now: Moment) -> None:
         if message.delivery.retained:
             self._retained.append(message)
-        elif now.earliest < now.latest and self._fleet.router.feeds_a_grid(message.topic):
+            return
+        waited = now.earliest < now.latest
+        self._backlog_size += waited
+        if waited and self._fleet.router.is_spread(message.topic):
             self._gathered.append(message)
         else:
             self._fleet.feed(message, now)
@@ -109,5 +119,8 @@ class Reception:
         if self._has_more or self._listening.time - outage.latest > PATIENCE:
             self._listening.deaf_since = outage.latest
             self._listening.has_listened = True
-        else:
-            self._listening.resume()
+            return
+        if self.may_have_overflowed:
+            self._listening.may_have_lost_messages()
+        self._backlog_size = 0
+        self._listening.resume()

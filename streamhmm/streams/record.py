@@ -31,6 +31,8 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     timeline_1: list[Any] | None = None  # only in records of format 1
     guesses: bytes = b""  # of each pending step: whether it is estimated
     stepper: Stored | None = None
+    interval: int = 0  # on a grid: a running mean of the time between messages
+    was_guess: bool = False  # whether the last committed step was estimated
 
 
 _encode = msgspec.msgpack.Encoder().encode

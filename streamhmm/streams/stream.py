@@ -17,6 +17,7 @@ from streamhmm.streams.plan import Plan
 from streamhmm.streams.record import Record, read_record, write_record
 
 REFRESH = 5 * SECOND  # the least time between two `current` messages with the same state
+_LONGEST_INTERVAL = 300 * SECOND  # at which steady sensors commonly report
 _STEPS_AT_ONCE = 1000  # so that one stream's long silence does not hold up the others
 
 
@@ -94,8 +95,12 @@ class Stream:
 
     def accept(self, reading: Reading, now: Moment, out: Output) -> None:
         self._stepper.take(reading, now, out)
-        if not reading.delivery.retained:
-            self.record.arrived = now.time
+        record = self.record
+        if reading.values and not reading.delivery.retained:
+            if self.plan.rules is not None and record.arrived and not now.waited:
+                interval = min(max(0, now.time - record.arrived), _LONGEST_INTERVAL)
+                record.interval += (interval - record.interval) // (8 if record.interval else 1)
+            record.arrived = now.time
         self._decode(reading.topic, now, out)
 
     @property
@@ -205,8 +210,13 @@ class Stream:
             if self.history:
                 self.history.commit(commit)
             changed = commit.state != record.state or commit.restart
-            if changed or not self.plan.only_changes:
-                out.events.append(self._committed(commit, time, lag, self._guesses[number]))
+            guessed = bool(self._guesses[number])
+            if not self.plan.only_changes:
+                out.events.append(self._committed(commit, time, lag, guessed))
+            elif changed:  # after a guess, the change may have come earlier
+                is_unsure = guessed or (record.was_guess and not commit.restart)
+                out.events.append(self._committed(commit, time, lag, is_unsure))
+            record.was_guess = guessed
             if changed:
                 record.state = commit.state
                 record.since = time
@@ -214,7 +224,7 @@ class Stream:
         del self._times[: 2 * len(commits)]
         del self._guesses[: len(commits)]
 
-    def _committed(self, commit: Commit, time: int, lag: int, guessed: int) -> Committed:
+    def _committed(self, commit: Commit, time: int, lag: int, guessed: bool) -> Committed:
         previous, lasted = None, 0
         if self.plan.only_changes:
             previous = self.record.state
@@ -228,7 +238,7 @@ class Stream:
             lag,
             time,
             commit.restart,
-            bool(guessed),
+            guessed,
             previous,
             lasted,
         )

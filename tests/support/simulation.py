@@ -31,7 +31,7 @@ MODEL = Model(
         }
     ],
 )
-CLOCK_FAULTS = ["put back", "put forward", "1970", "stuck", "hours ahead", "hours behind"]
+CLOCK_FAULTS = ["put back", "put forward", "1970", "stuck", "hours ahead", "hours behind", "nudged"]
 
 
 @dataclass
@@ -83,7 +83,13 @@ def stamp(scenario, time):
     kind, begins, ends = scenario.fault or (None, 0, 0)
     if not begins <= time < ends:
         return NOW + time
-    errors = {"put back": -900, "put forward": 7200, "hours ahead": 3600, "hours behind": -5 * 3600}
+    errors = {
+        "nudged": -150,
+        "put back": -900,
+        "put forward": 7200,
+        "hours ahead": 3600,
+        "hours behind": -5 * 3600,
+    }
     if kind == "1970":
         return 3 + time - begins
     return NOW + begins if kind == "stuck" else NOW + time + errors[kind]
