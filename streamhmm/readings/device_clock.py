@@ -38,6 +38,7 @@ class Dated(NamedTuple):
     in_order: bool = True  # false if a later reading has overtaken it
     fault: str | None = None  # what this reading has shown to be wrong with the clock
     rewound: bool = False  # true if earlier readings were given times that are still to come
+    jumped: bool = False  # true if the time since the reading before it did not really pass
     repeated: bool = False  # true if it is an old reading, sent again
     # The true time of the reading before it, which was only held up and was dated too late.
     corrects: int | None = None
@@ -79,6 +80,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     lag: _Lag | None = None
     known_lag: int = 0  # how late its readings have been while its clock was right
     on_trial: int = 0  # the part of the offset that rests on one late reading
+    delay_before: int = 0  # of the reading before the last
 
     def date(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
         """`is_familiar` says that the same stamp came lately with the same values."""
@@ -101,7 +103,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     def _date(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
         if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong
             self.stamp = self.time = self.arrival = NEVER
-            self.offset = self.delay = self.on_trial = 0
+            self.offset = self.delay = self.delay_before = self.on_trial = 0
         if self.offset and self._is_mended(stamp, now):
             self.offset = 0
             self.stamp = NEVER
@@ -127,15 +129,20 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             dated = self._reset(stamp, expected, now, fault=None)
             self.on_trial = expected - time
             return dated
+        jumped = self._was_put_right(time, now)
         in_doubt = self._note_lag(time, now, FAR + allowance)
         if self.lag and self.lag.sightings >= _SIGHTINGS:
             return self._reset(stamp, now.time, now, BEHIND)
         self._keep(stamp, max(time, self.time), now)
-        return Dated(self.time, in_doubt or self.time != stamp or time > now.latest + NEAR)
+        guessed = in_doubt or self.time != stamp or time > now.latest + NEAR
+        return Dated(self.time, guessed, jumped=jumped)
 
     def _is_mended(self, stamp: int, now: Moment) -> bool:
         time = stamp + self.offset
         if abs(stamp - now.time) <= min(NEAR, abs(time - now.time) + SECOND):
+            return True
+        is_seamless = self.time <= stamp <= self.time + NEAR
+        if now.waited and is_seamless and 2 * abs(stamp - now.time) < abs(time - now.time):
             return True
         has_jumped = not self.time - NEAR <= time <= now.latest + FAR
         return has_jumped and self.time - FAR <= stamp <= now.latest + NEAR
@@ -149,6 +156,12 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         """Whether a device that has always been punctual now seems late."""
         was_punctual = self.stamp != NEVER and not (self.lag or self.known_lag)
         return was_punctual and not now.waited and self.expected(now) - time > ordinary
+
+    def _was_put_right(self, time: int, now: Moment) -> bool:
+        """Whether readings that were always equally late, and so no backlog, are now punctual."""
+        if not self.lag or self.known_lag or self.lag.highest - self.lag.lowest > _JITTER:
+            return False
+        return not now.waited and now.time - time <= NEAR <= now.time - self.arrival
 
     def _stray(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
         """A repeat, or one that was just overtaken. Otherwise the clock is stuck or put back."""
@@ -166,6 +179,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return Dated(time, time != stamp, in_order=not step_back, repeated=repeated)
         if step_back:
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
+        if self.delay <= FAR:  # it may have stopped before its last reading, which then seemed late
+            self.delay = min(self.delay, self.delay_before)
         self._keep(stamp, self.expected(now), now)
         is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR
         return Dated(self.time, guessed=True, fault=STUCK if is_plain else None)
@@ -197,4 +212,5 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         self.stamp = stamp
         self.time = time
         self.arrival = now.time
+        self.delay_before = self.delay
         self.delay = 0 if now.waited and time >= now.earliest - FAR else now.time - time

@@ -100,7 +100,7 @@ class Timeline:
         at, time = self.at, dated.time
         if dated.repeated:
             return False
-        if dated.fault:  # the delays that it seemed to have were its clock's
+        if dated.fault or dated.jumped:  # the delays that it seemed to have were its clock's
             at.disorder, at.lateness = Peak(), Peak()
         if now.waited:
             self._meet_backlog(dated, now)
@@ -110,7 +110,8 @@ class Timeline:
             self._learn_delay(dated, now)
             if self._breaks_off(dated, now, is_replay=bool(speed)):
                 # If its clock was behind, the held values did last until now.
-                lasted = self._present(now.clock) if dated.fault and time > at.newest else NEVER
+                was_behind = (dated.fault or dated.jumped) and time > at.newest
+                lasted = self._present(now.clock) if was_behind else NEVER
                 self.end(min(time, at.newest), through=lasted)
         if dated.fault:
             self._mark_unknown(at.newest, time)
@@ -126,6 +127,8 @@ class Timeline:
             insort(at.waiting, (time, values, guessed_until), key=_time_of)
         if time >= at.newest:
             self._move_to(time, now, speed)
+            if dated.guessed:  # silence must not close ticks that are still to come
+                at.present = min(time, now.latest)
         return in_time
 
     def listen(self, now: Moment, loses_messages: bool) -> None:
@@ -213,7 +216,8 @@ class Timeline:
         if dated.rewound or (is_replay and time < at.newest - self._allowance):
             at.disorder, at.lateness = Peak(), Peak()
             return True
-        if dated.fault and not now.waited and time > self._present(now.clock) + FAR:
+        is_set = dated.fault or dated.jumped
+        if is_set and not now.waited and time > self._present(now.clock) + FAR:
             return True
         # What seemed a long silence was readings held up on the way. They are decoded afresh.
         return dated.in_order and at.newest <= time < at.closed - FAR
