@@ -2,9 +2,10 @@
 
 import sys
 
-from benchmarks import commands, durability, library, service
+from benchmarks import commands, durability, library, quality, service
 
 _OTHERS = (
+    quality.quality,
     commands.files,
     commands.startup,
     service.service,

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from streamhmm.errors import ModelError, ObservationError
     from streamhmm.inference.commits import Commit, Commits, Reason
     from streamhmm.inference.decoder import Decoder
-    from streamhmm.inference.offline import log_likelihood, posteriors, viterbi
+    from streamhmm.inference.offline import filtered, log_likelihood, posteriors, viterbi
     from streamhmm.inference.sampling import sample
     from streamhmm.learning.evaluation import evaluate
     from streamhmm.learning.fitting import fit
@@ -24,6 +24,7 @@ __all__ = [
     "ObservationError",
     "Reason",
     "evaluate",
+    "filtered",
     "fit",
     "log_likelihood",
     "posteriors",
@@ -36,7 +37,7 @@ _HOMES = {
     "errors": ("ModelError", "ObservationError"),
     "inference.commits": ("Commit", "Commits", "Reason"),
     "inference.decoder": ("Decoder",),
-    "inference.offline": ("log_likelihood", "posteriors", "viterbi"),
+    "inference.offline": ("filtered", "log_likelihood", "posteriors", "viterbi"),
     "inference.sampling": ("sample",),
     "learning.evaluation": ("evaluate",),
     "learning.fitting": ("fit",),

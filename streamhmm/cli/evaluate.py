@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from streamhmm.cli.options import Dates, Decimal, Files, Labels, ModelFile, Time, Timezone, spelling
-from streamhmm.cli.printing import print_table, print_warnings
+from streamhmm.cli.printing import duration, print_table, print_warnings
 from streamhmm.errors import listing
 
 
@@ -60,14 +60,21 @@ def _print(report: dict[str, Any]) -> None:
     )
     if "accuracy" not in report:
         return
+    ways = {"model": report, "memoryless": report["baseline"]}
     rows = [
-        (name, f"{r['accuracy']:.2%}", r["flips"])
-        for name, r in (("model", report), ("memoryless", report["baseline"]))
+        (name, f"{way['accuracy']:.2%}", f"{100 * way['macro_f1']:.1f}", way["flips"])
+        for name, way in ways.items()
     ]
+    rows.append(("the commonest label", f"{report['majority']:.2%}", "", 0))
     print_table(
         f"Against the labels of {report['labelled_steps']:,} steps",
-        ["", "accuracy", "flips"],
-        [*rows, ("labels", "", report["label_flips"])],
+        ["", "accuracy", "macro-F1", "flips"],
+        [*rows, ("labels", "", "", report["label_flips"])],
+    )
+    print_table(
+        "Each state, and its entries live",
+        ["state", "recall", "entries", "missed", "false", "median delay"],
+        [_state_row(state, report) for state in report["changes"]],
     )
     counts = [(label, *row.values()) for label, row in report["confusion"].items()]
     print_table("Steps by label and decoded state", ["label", *report["time_in_state"]], counts)
@@ -78,3 +85,14 @@ def _print(report: dict[str, Any]) -> None:
             f"{label} = {state or 'no state'}" for label, state in report["labels"].items()
         )
         print(f"\nNo label is a state's name, so they were paired to agree the most: {pairs}.")
+
+
+def _state_row(state: str, report: dict[str, Any]) -> list[object]:
+    recall, changes = report["recall"][state], report["changes"][state]
+    delay = ""
+    if changes["median_delay_seconds"] is not None:
+        delay = duration(changes["median_delay_seconds"])
+    elif changes["median_delay"] is not None:
+        delay = f"{changes['median_delay']:g} steps"
+    counts = [changes[key] for key in ("entries", "missed", "false")]
+    return [state, "" if recall is None else f"{recall:.1%}", *counts, delay]

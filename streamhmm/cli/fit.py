@@ -1,21 +1,19 @@
 import contextlib
+import itertools
 import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from time import monotonic
+from typing import Annotated
 
 from typer import Option
 
 from streamhmm.cli import options
 from streamhmm.cli.options import Dates, Decimal, Files, Labels, Time, Timezone
-from streamhmm.cli.printing import duration, print_table, print_warnings
-from streamhmm.errors import InputError, quote
+from streamhmm.errors import InputError
 
-if TYPE_CHECKING:
-    from streamhmm.learning.comparing import Candidate
-    from streamhmm.learning.training import FitResult
-    from streamhmm.tables.training import Training
+_SECONDS_BETWEEN_LINES = 5
 
 
 def fit(
@@ -54,6 +52,19 @@ def fit(
     initial: Annotated[
         Path | None, Option(metavar="MODEL", help="Learn onward from this model.")
     ] = None,
+    classifier: Annotated[
+        bool | None,
+        Option(help="With labels, use trees on running statistics. By default, where they win."),
+    ] = None,
+    cycles: Annotated[
+        bool, Option("--cycles", help="Find a machine's cycles, and learn to call their ends.")
+    ] = False,
+    above: Annotated[
+        float | None, Option(metavar="LEVEL", help="A cycle is activity above this level.")
+    ] = None,
+    pause: Annotated[
+        str | None, Option(metavar="DURATION", help="The longest quiet within a cycle.")
+    ] = None,
     components: Annotated[
         int, Option(min=1, max=64, help="Gaussians in each state of a mixture.")
     ] = 2,
@@ -65,15 +76,17 @@ def fit(
     timezone: Timezone = "UTC",
 ) -> None:
     """Learn a model from files of readings."""
+    from streamhmm.cli.fit_report import print_outcome
     from streamhmm.learning.fitting import Request, learn
     from streamhmm.model.model import Model
     from streamhmm.tables.files import File
 
     options.require_writable(output, (".toml", ".json"), files)
     spelling = options.spelling(time, dates, decimal, timezone)
-    if not (labels or states or initial):
+    if not (labels or states or initial or cycles):
         raise InputError(
-            "give --labels COLUMN if the file says what each state is, or else --states N"
+            "give --labels COLUMN if the file says what each state is, --cycles for a machine"
+            " that runs and stops, or else --states N"
         )
     request = Request(
         states=_states(states),
@@ -85,22 +98,16 @@ def fit(
         components=components,
         max_iterations=max_iterations,
         seed=seed,
+        classifier=classifier,
+        cycles=cycles,
+        above=above,
+        pause=pause,
     )
     with _progress("Fitting") as stepped:
         inputs = [File(path, spelling, request.wanted(), labels) for path in files]
         outcome = learn(inputs, request, stepped)
-    result = outcome.result
-    result.model.save(output)
-    for name, why in outcome.training.left_out.items():
-        print(f"Left out {quote(name)}: {why}.")
-    if outcome.candidates:
-        _print_comparison(outcome.candidates, len(result.model.states))
-    _print_model(result, outcome.training)
-    _print_steps(outcome.training, len(files))
-    if not (labels or initial):
-        print("These states describe the readings, and may not be the ones you mean. Look at them")
-        print("with `streamhmm plot`. If they are not, label some rows and use --labels.")
-    print_warnings(result.warnings)
+    outcome.result.model.save(output)
+    print_outcome(outcome, len(files), are_found=not (labels or initial or cycles))
     print(f"Wrote {output}")
 
 
@@ -132,78 +139,25 @@ def _progress(title: str) -> Iterator[Callable[[], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-    columns = title, BarColumn(), "{task.completed} iterations", TimeElapsedColumn()
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
+    if not sys.stderr.isatty():
+        yield _progress_in_lines(title)
+        return
+    columns = title, BarColumn(), "{task.completed} rounds", TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(title, total=None)
         yield lambda: bar.advance(task)
 
 
-def _print_comparison(candidates: "list[Candidate]", chosen: int) -> None:
-    rows = [
-        (
-            c.states,
-            f"{c.held_out:.4f}",
-            f"{c.shortfall:.4f} ± {c.error:.4f}",
-            "chosen" if c.states == chosen else "",
-        )
-        for c in candidates
-    ]
-    print_table("Held-out log-likelihood a step", ["states", "value", "behind the best", ""], rows)
+def _progress_in_lines(title: str) -> Callable[[], None]:
+    """For a log: a line every few seconds."""
+    rounds = itertools.count(1)
+    began = said = monotonic()
 
+    def stepped() -> None:
+        nonlocal said
+        done = next(rounds)
+        if monotonic() - said >= _SECONDS_BETWEEN_LINES:
+            said = monotonic()
+            print(f"{title}: {done} rounds in {said - began:.0f} s", file=sys.stderr, flush=True)
 
-def _print_steps(training: "Training", files: int) -> None:
-    data = training.data
-    if data.labels and (labelled := int((data.labels[0] >= 0).sum())) < len(data.begins):
-        print(f"{labelled:,} of the steps have a label.")
-    if training.proposal:
-        print(
-            "The rows are unevenly spaced, so a row is a poor step."
-            f" Try --period {duration(training.proposal)}."
-        )
-    if not (timing := training.timing):
-        return
-    if (cuts := int(data.begins.sum()) - files) > 0:
-        print(
-            f"Streams and silences add {cuts:,} sequences."
-            " If a silence means no change, give a longer --gap."
-        )
-    period, gap = duration(timing["period"]), duration(timing["gap"])
-    print(f"A step every {period}. A gap of {gap} ends a sequence.")
-    if limits := timing["stale_after"]:
-        print(f"Stale after: {', '.join(f'{name} {duration(limits[name])}' for name in limits)}.")
-
-
-def _print_model(result: "FitResult", training: "Training") -> None:
-    from streamhmm.learning.labelled import simplest_good
-    from streamhmm.model.scoring import features_of
-    from streamhmm.tables.cells import plural
-
-    model = result.model
-    begins = training.data.begins
-    stays = [1 / max(1 - row[n], 1e-12) for n, row in enumerate(model.transitions)]
-    rows = [["share of steps", "", *(f"{share:.1%}" for share in result.shares)]]
-    rows += [
-        ["steps a stay", "", *(f"{stay:.4g}" if stay < 1e11 else "for ever" for stay in stays)]
-    ]
-    for emission in model.emissions:
-        typical = [[f"{level:.4g}" for level in levels] for levels in emission.levels().T]
-        if (table := emission.symbol_probabilities()) is not None:
-            (feature,) = features_of([emission])
-            typical = [[f"{feature.decoded(row.argmax())} {row.max():.0%}" for row in table]]
-        rows += [
-            [name, emission.kind, *levels]
-            for name, levels in zip(emission.features, typical, strict=True)
-        ]
-    title = f"{len(begins):,} steps in {plural(int(begins.sum()), 'sequence')}"
-    print_table(title, ["", "family", *model.states], rows)
-    print()
-    if tried := result.structures:
-        scores = ", ".join(f"{name} {accuracy:.1%}" for name, accuracy in tried.items())
-        print(f"Covariance: {simplest_good(tried)}, by held-out accuracy ({scores}).")
-    ending = "Converged" if result.converged else "Stopped, not converged,"
-    print(
-        f"{ending} after {result.iterations} iterations."
-        f" Log-likelihood {result.log_likelihood:.3f}."
-    )
+    return stepped

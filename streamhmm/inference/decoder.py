@@ -5,7 +5,8 @@ when `max_lag` later steps have come. A forced commit prunes no path, so later c
 still those of the offline path. Output depends on the observations alone, not on how they are cut.
 """
 
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -15,12 +16,23 @@ from streamhmm.errors import InputError, ObservationError, quote
 from streamhmm.inference import snapshots
 from streamhmm.inference.commits import Commit, Commits, Reason, unpack
 from streamhmm.inference.passes import passes_of
-from streamhmm.inference.tracking import Tracker
+from streamhmm.inference.tracking import PredictingTracker, Tracker
 from streamhmm.inference.trellis import Trellis, engine_of
-from streamhmm.kernels.memory import BEST, FLUSH, LAG, MAX_LAG, NO_LAG, OLDEST, STATE_MASK, STEPS
+from streamhmm.kernels.memory import (
+    BEST,
+    FLUSH,
+    LAG,
+    MAX_LAG,
+    NO_LAG,
+    OLDEST,
+    RESTART,
+    STATE_MASK,
+    STEPS,
+)
 from streamhmm.kernels.packing import Flags, Floats
 from streamhmm.model.model import Model, fingerprint
 from streamhmm.model.scoring import Encoded
+from streamhmm.model.stream_scoring import StreamScorer
 
 _CONVERGED = Reason.CONVERGED
 
@@ -32,7 +44,7 @@ class Decoder:
     With `track`, it also keeps `probabilities` and `surprise`.
     """
 
-    __slots__ = ("_names", "_score", "_tracker", "_trellis", "model")
+    __slots__ = ("_names", "_remembering", "_score", "_tracker", "_trellis", "model")
 
     def __init__(self, model: Model, max_lag: int | None = 256, *, track: bool = False) -> None:
         if max_lag is not None and (not isinstance(max_lag, Integral) or max_lag < 0):
@@ -40,8 +52,17 @@ class Decoder:
         engine = engine_of(model)
         self.model, self._names = model, model.states
         self._trellis = Trellis(engine, None if max_lag is None else int(max_lag))
-        self._tracker = Tracker(passes_of(model)) if track else None
-        self._score: Callable[[Any], Floats] = engine.scorer.quick_row
+        self._remembering: StreamScorer | None = None
+        self._tracker: Tracker | None = None
+        # A classifier's evidence is no likelihood, and nor is one with a floor. For those, the
+        # surprise is worked out apart, from the last observation.
+        if engine.judge or (track and any(e.heavy_tailed for e in model.emissions)):
+            self._remembering = StreamScorer(engine.scorer, engine.judge)
+        if track:
+            self._tracker = (PredictingTracker if self._remembering else Tracker)(passes_of(model))
+        self._score: Callable[[Any], Floats] = (
+            self._remembering.row if self._remembering else engine.scorer.quick_row
+        )
 
     def push(self, observation: Any) -> list[Commit]:
         """Take one observation, and return what became final, oldest first."""
@@ -50,7 +71,7 @@ class Decoder:
         try:
             row = self._score(observation)
         except (KeyError, TypeError):
-            row = engine.scorer.row(observation)
+            row = (self._remembering or engine.scorer).row(observation)
         if self._tracker:
             self._tracker.step(row, trellis.head[BEST] < 0)
         first = trellis.head[OLDEST]
@@ -71,6 +92,8 @@ class Decoder:
         """Flush, and begin a new sequence from the model's `start`. The index goes on."""
         commits = self.flush()
         self._trellis.restart()
+        if self._remembering:
+            self._remembering.restart()
         return commits
 
     @property
@@ -104,13 +127,41 @@ class Decoder:
     def surprise(self) -> float | None:
         """The last observation's negative log-likelihood given the past, in nats."""
         tracker = self._tracked()
-        return None if self.current is None else tracker.surprise
+        if self.current is None:
+            return None
+        remembering = self._remembering
+        if remembering and remembering.last and isinstance(tracker, PredictingTracker):
+            return remembering.surprise(tracker.predicted)
+        return tracker.surprise
+
+    def forecast(self, steps: int) -> Floats:
+        """Each state's probability that many steps after the last observation.
+
+        Before a sequence's first observation, one step ahead is the model's `start`.
+        """
+        now = self.probabilities
+        if not isinstance(steps, Integral) or steps < (1 if now is None else 0):
+            raise InputError(f"cannot forecast {quote(steps)} steps ahead; give a whole number")
+        passes = passes_of(self.model)
+        if now is None:
+            now, steps = passes.start, steps - 1
+        if steps <= passes.states:  # then this is less work than squaring the matrix
+            for _ in range(steps):
+                now = now @ passes.transitions
+        else:
+            now = now @ np.linalg.matrix_power(passes.transitions, min(int(steps), 1 << 40))
+        return now / now.sum()  # type: ignore[no-any-return]
 
     def snapshot(self) -> bytes:
         """Everything that `restore` needs besides the model."""
-        tracker = self._tracker
-        tracked = (tracker.dump(), tracker.surprise) if tracker else (None, 0.0)
-        return snapshots.write(fingerprint(self.model), *self._trellis.contents(), *tracked)
+        tracker, remembering = self._tracker, self._remembering
+        fields = [fingerprint(self.model), *self._trellis.contents()]
+        fields += [tracker.dump(), tracker.surprise] if tracker else [None, 0.0]
+        if remembering:
+            fields.append(remembering.memory.tobytes())
+            if remembering.last and isinstance(tracker, PredictingTracker):
+                fields.append(array("d", remembering.last).tobytes() + tracker.before.tobytes())
+        return snapshots.write(*fields)
 
     @classmethod
     def restore(cls, model: Model, snapshot: bytes) -> Self:
@@ -120,16 +171,32 @@ class Decoder:
         decoder._trellis.lay_out(list(saved.kept), saved.predicted, saved.pending)
         if decoder._tracker and saved.tracked is not None:
             decoder._tracker.load(saved.tracked, saved.surprise)
+        if decoder._remembering:
+            decoder._restore_memory(decoder._remembering, saved)
         return decoder
+
+    def _restore_memory(self, remembering: StreamScorer, saved: snapshots.Snapshot) -> None:
+        scorer = self._trellis.engine.scorer
+        remembering.memory.flat = snapshots.numbers(saved.windows, remembering.memory.size)
+        if not (np.abs(remembering.memory) < 1e40).all():
+            raise snapshots.damaged()
+        if saved.last and isinstance(self._tracker, PredictingTracker):
+            numbers = snapshots.numbers(saved.last, len(scorer.features) + scorer.states)
+            remembering.last = numbers[: -scorer.states].tolist()
+            self._tracker.before[:] = numbers[-scorer.states :]
+            for feature, value in zip(scorer.features, remembering.last, strict=True):
+                if feature.symbols and (value < 0 or value >= len(feature.symbols)):
+                    raise snapshots.damaged()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.restore, (self.model, self.snapshot())
 
     # The rest serves streamhmm's own streams and files, which encode for themselves.
 
-    def push_row(self, row: Floats) -> list[Commit]:
-        """`push`, for a row of log-likelihoods from the model's scorer."""
+    def push_values(self, values: Sequence[float]) -> list[Commit]:
+        """`push`, for one encoded observation."""
         trellis = self._trellis
+        row = (self._remembering or trellis.engine.scorer).encoded_row(values)
         if self._tracker:
             self._tracker.step(row, trellis.head[BEST] < 0)
         return unpack(self._names, trellis.head[OLDEST], trellis.step(row))
@@ -144,9 +211,9 @@ class Decoder:
         begins = np.zeros(len(encoded), np.bool_) if begins is None else begins
         # Each table is checked before use, so a rollback is needed only if there are several.
         before = None if scorer.is_one_table(encoded) else trellis.contents()
-        tracked = (tracker.dump(), tracker.surprise) if tracker and before else None
+        tracked = tracker.copy() if tracker and before else None
         try:
-            for at, table, rows in scorer.tables(encoded):
+            for at, table, rows in (self._remembering or scorer).tables(encoded, 0, begins):
                 flags = begins[at : at + len(rows)]
                 if tracker and len(rows):
                     tracker.steps(table, rows, flags, trellis.head[BEST] < 0)
@@ -154,8 +221,7 @@ class Decoder:
         except ObservationError:
             if before:
                 trellis.lay_out(*before)
-            if tracker and tracked:
-                tracker.load(*tracked)
+                self._tracker = tracked
             raise
         return Commits(self._names, first, codes[:written])
 
@@ -169,6 +235,11 @@ class Decoder:
     def expire(self, through: int) -> list[Commit]:
         """`flush` up to an index, with the reason `lag`."""
         return self._force(through, LAG)
+
+    @property
+    def awaits_first_commit(self) -> bool:
+        """Whether a sequence has restarted, and none of its states is committed yet."""
+        return bool(self._trellis.head[RESTART])
 
     def set_max_lag(self, max_lag: int) -> list[Commit]:
         """Returns what a shorter lag forces."""
@@ -194,5 +265,7 @@ class Decoder:
 
     def _tracked(self) -> Tracker:
         if self._tracker is None:
-            raise InputError("probabilities and surprise need Decoder(model, track=True)")
+            raise InputError(
+                "probabilities, surprise and forecasts need Decoder(model, track=True)"
+            )
         return self._tracker

@@ -17,7 +17,10 @@ from streamhmm.model.scoring import Encoded, scorer_of
 def viterbi(
     model: Model, observations: Any, lengths: Sequence[int] | None = None
 ) -> tuple[Codes, float]:
-    """The most probable path, as positions in `model.states`, and its joint log-probability."""
+    """The most probable path, as positions in `model.states`, and its joint log-probability.
+
+    With a classifier, the second is a score of the path, and no probability.
+    """
     return path_through(engine_of(model), *prepare(model, observations, lengths))
 
 
@@ -29,6 +32,11 @@ def log_likelihood(model: Model, observations: Any, lengths: Sequence[int] | Non
 def posteriors(model: Model, observations: Any, lengths: Sequence[int] | None = None) -> Floats:
     """[step, state]: each state's probability at each step, given the whole sequence."""
     return posteriors_of(model, *prepare(model, observations, lengths))
+
+
+def filtered(model: Model, observations: Any, lengths: Sequence[int] | None = None) -> Floats:
+    """[step, state]: each state's probability at each step, given the sequence up to it."""
+    return filtered_of(model, *prepare(model, observations, lengths))
 
 
 def prepare(
@@ -45,7 +53,7 @@ def path_through(engine: Engine, encoded: Encoded, begins: Flags) -> tuple[Codes
         trellis = Trellis(engine, None)
         written = share.start
         flags = begins[share]
-        for at, table, rows in engine.scorer.tables(encoded[share], share.start):
+        for at, table, rows in engine.evidence().tables(encoded[share], share.start, flags):
             written += trellis.steps(table, rows, flags[at : at + len(rows)], path[written:])
         path[written : share.stop] = trellis.force(len(path), FLUSH)
         path[share] &= STATE_MASK
@@ -63,13 +71,20 @@ def total_likelihood(model: Model, encoded: Encoded, begins: Flags) -> float:
     return sum(in_parallel(score, shares(begins, passes.states)))
 
 
+def filtered_of(model: Model, encoded: Encoded, begins: Flags) -> Floats:
+    passes = passes_of(model)
+    result = passes.rows(len(encoded))
+    passes.filter(engine_of(model).evidence(), encoded, begins.copy(), result)
+    return passes.probabilities(result)
+
+
 def posteriors_of(model: Model, encoded: Encoded, begins: Flags) -> Floats:
-    passes, scorer = passes_of(model), scorer_of(model)
+    passes, engine = passes_of(model), engine_of(model)
     result = passes.rows(len(encoded))
 
     def smooth(share: slice) -> None:
         flags = begins[share].copy()
-        passes.filter(scorer, encoded[share], flags, result[share], share.start)
+        passes.filter(engine.evidence(), encoded[share], flags, result[share], share.start)
         passes.smooth(result[share], flags)
 
     in_parallel(smooth, shares(begins, passes.states))

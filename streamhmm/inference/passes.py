@@ -6,6 +6,7 @@ from streamhmm.kernels import logspace, scaled
 from streamhmm.kernels.packing import Flags, Floats, aligned, lanes_for, width_for
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.scoring import Encoded, Scorer
+from streamhmm.model.stream_scoring import StreamScorer
 
 _NO_MOVES = np.zeros(0)
 
@@ -15,6 +16,7 @@ class Passes:
 
     def __init__(self, start: Floats, transitions: Floats) -> None:
         self.states, self.width = len(start), width_for(len(start))
+        self.start, self.transitions = start, transitions
         self.in_logs = transitions.min() < scaled.SMALLEST_TRANSITION
         kernels = logspace if self.in_logs else scaled
         self.chain = kernels.pack_chain(start, transitions)
@@ -28,14 +30,15 @@ class Passes:
         return rows
 
     def probabilities(self, filtered: Floats) -> Floats:
-        """A row that `forward` wrote, as a distribution."""
-        row = filtered[: self.states]
-        row = np.exp(row - row.max()) if self.in_logs else row
-        return row / row.sum()  # type: ignore[no-any-return]
+        """A row that `forward` wrote, or several, as distributions."""
+        rows = filtered[..., : self.states]
+        if self.in_logs:
+            rows = np.exp(rows - rows.max(axis=-1, keepdims=True))
+        return rows / rows.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
 
     def filter(
         self,
-        scorer: Scorer,
+        scorer: Scorer | StreamScorer,
         encoded: Encoded,
         begins: Flags,
         out: Floats | None = None,
@@ -43,7 +46,7 @@ class Passes:
     ) -> float:
         """The log-likelihood of whole sequences. `out` gets a row a step, for `smooth`."""
         carry, result = self.carry(), 0.0
-        for first, table, rows in scorer.tables(encoded, offset):
+        for first, table, rows in scorer.tables(encoded, offset, begins):
             span = slice(first, first + len(rows))
             filtered = carry[-1:] if out is None else out[span]
             result += self.forward(self.chain, carry, table, rows, begins[span], filtered)

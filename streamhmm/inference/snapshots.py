@@ -1,7 +1,8 @@
 """A decoder as bytes: "SHMM", a version byte, a MessagePack array, and a CRC-32 of all that.
 
 The array holds the model's fingerprint, the trellis's numbers, its prediction (float64), its
-pending rows of ψ, and the tracker's state and surprise if there is one. Arrays are little-endian.
+pending rows of ψ, and the tracker's state and surprise if there is one. Version 2 adds a
+classifier's windows, and what a surprise is worked out from. Arrays are little-endian.
 """
 
 import zlib
@@ -11,8 +12,9 @@ import numpy as np
 
 from streamhmm.errors import InputError, ModelError
 from streamhmm.inference.trellis import Engine
+from streamhmm.kernels.packing import Floats
 
-_MAGIC, _VERSION = b"SHMM", 1
+_MAGIC, _VERSION = b"SHMM", 2
 _OPENING = _MAGIC + bytes([_VERSION])
 
 
@@ -25,6 +27,8 @@ class Snapshot(msgspec.Struct, array_like=True, gc=False):
     pending: bytes
     tracked: bytes | None
     surprise: float
+    windows: bytes = b""
+    last: bytes = b""  # the last observation's values, then the filtered row before it
 
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Snapshot).decode
@@ -39,7 +43,7 @@ def write(*fields: object) -> bytes:
 def read(data: bytes, fingerprint: bytes, engine: Engine) -> Snapshot:
     if len(data) < len(_OPENING) or data[: len(_MAGIC)] != _MAGIC:
         raise InputError("this is not a decoder's snapshot")
-    if (version := data[len(_MAGIC)]) != _VERSION:
+    if not 1 <= (version := data[len(_MAGIC)]) <= _VERSION:
         raise InputError(f"the snapshot has version {version}, not {_VERSION}; upgrade streamhmm")
     if zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "little"):
         raise damaged()
@@ -52,6 +56,12 @@ def read(data: bytes, fingerprint: bytes, engine: Engine) -> Snapshot:
     if not _in_range(snapshot, engine):
         raise damaged()
     return snapshot
+
+
+def numbers(data: bytes, count: int) -> Floats:
+    if len(data) != 8 * count:
+        raise damaged()
+    return np.frombuffer(data)
 
 
 def damaged() -> InputError:

@@ -1,5 +1,7 @@
 """Filtered state probabilities and surprise, kept beside a decoder's trellis."""
 
+from typing import Self
+
 import numpy as np
 
 from streamhmm.inference import snapshots
@@ -42,6 +44,11 @@ class Tracker:
     def probabilities(self) -> Floats:
         return self._passes.probabilities(self._last[0])
 
+    def copy(self) -> Self:
+        twin = type(self)(self._passes)
+        twin.load(self.dump(), self.surprise)
+        return twin
+
     def dump(self) -> bytes:
         return self._state[:, : self._passes.states].tobytes()
 
@@ -51,3 +58,30 @@ class Tracker:
             raise snapshots.damaged()
         self._state[:, :states] = np.frombuffer(dumped).reshape(-1, states)
         self.surprise = surprise
+
+
+class PredictingTracker(Tracker):
+    """Also keeps the step before its latest, for a surprise that is worked out on demand."""
+
+    __slots__ = ("before",)
+
+    def __init__(self, passes: Passes) -> None:
+        super().__init__(passes)
+        self.before = np.full(passes.states, np.nan)  # a filtered row; NaN at a sequence's start
+
+    def _advance(self, table: Floats, rows: Integers, begins: Flags) -> None:
+        self.before[:] = np.nan if begins[0] else self._last[0, : len(self.before)]
+        super()._advance(table, rows, begins)
+
+    def copy(self) -> Self:
+        twin = super().copy()
+        twin.before[:] = self.before
+        return twin
+
+    @property
+    def predicted(self) -> Floats:
+        """Each state's probability at the latest step, before its observation."""
+        passes = self._passes
+        if np.isnan(self.before[0]):
+            return passes.start
+        return passes.probabilities(self.before) @ passes.transitions

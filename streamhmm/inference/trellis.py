@@ -12,6 +12,7 @@ from streamhmm.kernels.memory import CAPACITY, CODES, MAX_LAG, OLDEST, PREDICTED
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.scoring import Scorer, scorer_of
+from streamhmm.model.stream_scoring import Judge, StreamScorer, judge_of
 
 Codes = NDArray[np.int32]
 _RUN = 512  # steps between tracebacks, where the lag leaves a choice
@@ -20,12 +21,19 @@ _RUN = 512  # steps between tracebacks, where the lag leaves a choice
 class Engine:
     """What all the streams of one model share."""
 
-    def __init__(self, start: Floats, transitions: Floats, scorer: Scorer) -> None:
-        self.scorer, self.states = scorer, len(start)
+    def __init__(
+        self, start: Floats, transitions: Floats, scorer: Scorer, judge: Judge | None = None
+    ) -> None:
+        self.scorer, self.judge = scorer, judge
+        self.states = len(start)
         self.chain = recursion.pack_chain(start, transitions)
         self.variant = decoding.variant(self.states)
         self.row_bytes = (self.states + 1) * slots.entry_size(self.states)
         self.start = self.chain[self.chain[recursion.START] // 8 :][: self.states].tobytes()
+
+    def evidence(self) -> Scorer | StreamScorer:
+        """What scores a sequence for decoding. With a classifier, each caller needs its own."""
+        return StreamScorer(self.scorer, self.judge) if self.judge else self.scorer
 
     @functools.cached_property
     def step(self) -> Any:
@@ -34,7 +42,9 @@ class Engine:
 
 @per_model
 def engine_of(model: Model) -> Engine:
-    return Engine(np.array(model.start), np.array(model.transitions), scorer_of(model))
+    return Engine(
+        np.array(model.start), np.array(model.transitions), scorer_of(model), judge_of(model)
+    )
 
 
 class Trellis:

@@ -89,6 +89,9 @@ def expect(
     # Freeze states with almost no expected visits, or EM moves them onto another state's data.
     if (absent := np.flatnonzero(visits < ABSENT_BELOW)).size:
         weights[:, absent] = flows[absent] = 0
+    if data.remembered:
+        flows = flows + data.remembered.moves
+        visits = visits + data.remembered.visits
     return Expectation(sum(totals), weights, flows, firsts, visits)
 
 

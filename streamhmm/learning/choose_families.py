@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from streamhmm.errors import InputError, ObservationError, listing, quote
-from streamhmm.kernels.packing import Flags, Floats
-from streamhmm.learning.training_set import SAMPLE, Group, TrainingSet
+from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.learning.glitches import HANDFUL, glitches_in
+from streamhmm.learning.training_set import Group, TrainingSet
 from streamhmm.model.families import BY_KIND
 from streamhmm.model.observations import Feature
 from streamhmm.tables.survey import is_switch
@@ -17,11 +19,17 @@ Kinds = str | Mapping[str, str] | None
 
 
 def choose_families(
-    features: Sequence[Feature], x: Floats, begins: Flags, kinds: Kinds, components: int
+    features: Sequence[Feature],
+    x: Floats,
+    begins: Flags,
+    kinds: Kinds,
+    components: int,
+    labels: Integers | None = None,
 ) -> TrainingSet:
     """A training set in which the numeric columns of each family share one emission.
 
     The features keep their order, and the emissions are in the order of their first columns.
+    With labels, whether to use Student's t is left to held-out data.
     """
     for name, count in Counter(feature.name for feature in features).items():
         if count > 1:
@@ -33,15 +41,28 @@ def choose_families(
     encoded = np.array(x, np.float64, order="C")
     groups: list[Group] = []
     for column, feature in enumerate(features):
-        family = BY_KIND[_choose_kind(feature, x[:, column], asked.get(feature.name))]
+        kind = _choose_kind(feature, x[:, column], asked.get(feature.name))
+        is_free = kind == "gaussian" and not asked.get(feature.name)
+        if is_free and labels is None and glitches_in(x[:, column], None).sum() > HANDFUL:
+            kind = "student_t"
+        family = BY_KIND[kind]
         if family.symbolic and feature.symbols is None:
             features[column], encoded[:, column] = _as_symbols(feature.name, x[:, column])
-        group = next((group for group in groups if group.family is family), None)
-        if group is None or family.symbolic:
-            groups.append(Group(family, [column]))
+        alike = next((n for n, group in enumerate(groups) if group.family is family), None)
+        if alike is None or family.symbolic:
+            groups.append(Group(family, [column], is_free))
         else:
-            group.columns.append(column)
-    return TrainingSet(features, groups, encoded, begins, components)
+            group = groups[alike]
+            groups[alike] = Group(family, [*group.columns, column], group.is_free and is_free)
+    return TrainingSet(features, groups, encoded, begins, components).without_glitches(labels)
+
+
+def with_heavy_tails(data: TrainingSet) -> TrainingSet | None:
+    """The same with Student's t wherever the choice is free. None if it is nowhere."""
+    if not any(group.is_free for group in data.groups):
+        return None
+    heavy = BY_KIND["student_t"]
+    return replace(data, groups=[Group(heavy, g.columns) if g.is_free else g for g in data.groups])
 
 
 def _kinds_by_name(features: Sequence[Feature], kinds: Kinds) -> Mapping[str, str | None]:
@@ -86,7 +107,7 @@ def _choose_kind(feature: Feature, values: Floats, asked: str | None) -> str:
         return asked
     if is_switch(seen):
         return "categorical"
-    return "student_t" if _has_glitches(seen) else "gaussian"
+    return "gaussian"
 
 
 def _as_symbols(name: str, values: Floats) -> tuple[Feature, Floats]:
@@ -95,10 +116,3 @@ def _as_symbols(name: str, values: Floats) -> tuple[Feature, Floats]:
     symbols = np.unique(values[~missing])
     positions = np.where(missing, np.nan, np.searchsorted(symbols, values))
     return Feature(name, [int(symbol) for symbol in symbols]), positions
-
-
-def _has_glitches(values: Floats) -> bool:
-    """Lone readings far outside the rest. A Gaussian would spend a state on them."""
-    low, high = np.quantile(values[:: 1 + len(values) // SAMPLE], [0.02, 0.98])
-    wild = np.flatnonzero(np.abs(values - (low + high) / 2) > 10 * (high - low))
-    return bool(high > low and len(wild) and 2 * np.count_nonzero(np.diff(wild) == 1) < len(wild))

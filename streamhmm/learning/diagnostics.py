@@ -3,11 +3,14 @@
 import numpy as np
 
 from streamhmm.errors import listing, quote
-from streamhmm.kernels.packing import Floats
+from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.learning.baum_welch import ABSENT_BELOW, Estimate, Expectation
+from streamhmm.learning.metrics import confusion
 from streamhmm.learning.training_set import TrainingSet
+from streamhmm.tables.cells import plural
 
 _HEAD = 1000  # steps that usually settle a check, sparing a pass over the rest
+_FEW_VALUES = 20
 
 
 def cautions(
@@ -26,6 +29,12 @@ def cautions(
                 f"{len(names)} states are more than the {found} different observations;"
                 " ask for fewer"
             )
+    for name, count in zip(data.names, data.glitch_counts(), strict=True):
+        if count:
+            wild = plural(count, "wild reading")
+            said.append(f"feature {quote(name)} has {wild}, which it did not learn from")
+    if searched:
+        said += _deciding_columns(data, expected, len(names))
     absent = expected.visits < ABSENT_BELOW
     exits = expected.moves.sum(axis=1) - expected.moves.diagonal()
     may_leave = np.count_nonzero(estimate.transitions, axis=1) > 1
@@ -43,6 +52,36 @@ def cautions(
             f"stopped at the limit of {estimate.iterations} iterations, while still improving"
         )
     return said
+
+
+def _deciding_columns(data: TrainingSet, expected: Expectation, states: int) -> list[str]:
+    """Those with a few values, which alone tell the state: most likely a column of labels."""
+    said: list[str] = []
+    if states < 2 or len(data.names) < 2:
+        return said
+    path = None
+    for name, column in zip(data.names, data.x.T, strict=True):
+        if len(np.unique(column[:_HEAD])) > _FEW_VALUES:
+            continue
+        path = expected.weights[:, :states].argmax(axis=1) if path is None else path
+        seen = ~np.isnan(column)
+        values, which = np.unique(column[seen], return_inverse=True)
+        if not 2 <= len(values) <= _FEW_VALUES:
+            continue
+        table = confusion(which, path[seen], len(values), states)
+        # With more states than labels, it is the states that tell the column.
+        if min(_misses(table), _misses(table.T)) < 0.03:
+            said.append(
+                f"column {quote(name)} alone decides the states; if it holds labels, name it as"
+                " the labels, or leave it out of the features"
+            )
+    return said
+
+
+def _misses(table: Integers) -> float:
+    """How often a row's commonest column is wrong, as a share of how often the commonest is."""
+    by_constant = table.sum() - table.sum(axis=0).max()
+    return float((table.sum() - table.max(axis=1).sum()) / by_constant) if by_constant else 1.0
 
 
 def _varies(column: Floats) -> bool:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,20 @@ import numpy as np
 from streamhmm.errors import InputError
 from streamhmm.inference.decoder import Decoder
 from streamhmm.inference.offline import path_through, total_likelihood
-from streamhmm.inference.trellis import engine_of
+from streamhmm.inference.trellis import Engine, Trellis, engine_of
+from streamhmm.kernels.memory import FLUSH, OLDEST
 from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.learning import metrics
 from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
-from streamhmm.model.scoring import Encoded, scorer_of
+from streamhmm.model.scoring import Tables, scorer_of
 from streamhmm.readings.values import Unreadable, reader_for
 from streamhmm.tables.dataset import Dataset, load_for
 from streamhmm.tables.frames import frames_of
 
-LAGS = (0, 1, 2, 4, 8, 16, 64, 256)
-_TIMED_STEPS = 200_000  # delays need a step at a time, so they come from the first this many
+LIVE_LAG = 256  # the default `max_lag`
+LAGS = (0, 1, 2, 4, 8, 16, 64, LIVE_LAG)
+_TIMED_STEPS = 200_000  # delays need a step at a time, so without labels only this many are timed
 
 
 def evaluate(
@@ -33,97 +37,126 @@ def evaluate(
 
 
 def judge(model: Model, data: Dataset) -> dict[str, Any]:
-    values = data.values
-    begins = data.begins
+    values, begins, engine = data.values, data.begins, engine_of(model)
     if not len(begins):
         raise InputError("there are no observations to evaluate")
-    path = path_through(engine_of(model), values, begins)[0]
+    # Labels cannot flip where there are none, so with labels no flip counts there.
+    counted = None if data.labels is None else data.labels[0] >= 0
+    path = path_through(engine, values, begins)[0].astype(np.int64)
     shares = np.bincount(path, minlength=len(model.states)) / len(path)
-    delays = final_at(model, values[:_TIMED_STEPS], begins, LAGS[-1]) - np.arange(
-        min(len(path), _TIMED_STEPS)
-    )
+    timed = slice(_TIMED_STEPS if data.labels is None else None)
+    tables = engine.evidence().tables(values[timed], 0, begins[timed])
+    times = committed_at(engine, tables, begins[timed])
     report: dict[str, Any] = {
         "steps": len(path),
         "sequences": int(begins.sum()),
         "log_likelihood": total_likelihood(model, values, begins),
-        "flips": flips(path, begins),
+        "flips": metrics.flips(path, begins, counted),
         "time_in_state": dict(zip(model.states, shares.tolist(), strict=True)),
         "lags": [],
     }
     for lag in LAGS:
         decoder = Decoder(model, lag)
-        live = np.concatenate(
-            [decoder.push_encoded(values, begins).states, decoder.flush_many().states]
-        )
+        pushed = decoder.push_encoded(values, begins)
+        live = np.concatenate([pushed.states, decoder.flush_many().states], dtype=np.int64)
         costs = {
-            "mean_delay": float(np.minimum(delays, lag).mean()),
+            "max_lag": lag,
+            "flips": metrics.flips(live, begins, counted),
+            "mean_delay": float(np.minimum(times - np.arange(len(times)), lag).mean()),
             "disagreement": float((live != path).mean()),
         }
-        report["lags"].append({"max_lag": lag, "flips": flips(live, begins)} | costs)
+        report["lags"].append(costs)
     if data.labels is None:
         return report
-    labels, label_names = data.labels
-    meant, by_name = match_labels(model, path, labels, label_names)
-    truth = np.append(meant, -1)[labels]
+    guesses = memoryless(engine.evidence().tables(values, 0, begins), shares, model)
+    return report | _against_labels(model, data.labels, begins, path, guesses, live, times)
+
+
+def _against_labels(
+    model: Model,
+    labelled: tuple[Integers, list[str]],
+    begins: Flags,
+    path: Integers,
+    guesses: Integers,
+    live: Integers,
+    times: Integers,
+) -> dict[str, Any]:
+    labels, names = labelled
     known = labels >= 0
     if not known.any():
         raise InputError("no step has a label")
-    guesses = _memoryless(model, values, shares)
-    table = _confusion(labels, path, len(label_names), len(model.states)).tolist()
-    return report | {
+    states = len(model.states)
+    meant, by_name = match_labels(model, path, labels, names)
+    # A label with no state is a class of its own, which is never decoded.
+    classes = np.where(meant >= 0, meant, states + np.arange(len(names)))
+    truth = np.append(classes, -1)[labels]
+    size = states + len(names)
+    square = metrics.confusion(truth, path, size, size)
+    totals = square.sum(axis=1)
+    table = metrics.confusion(labels, path, len(names), states).tolist()
+    entries = metrics.entries(truth, live, begins, times, size)
+    return {
         "labelled_steps": int(known.sum()),
         "accuracy": float((path == truth)[known].mean()),
-        "label_flips": flips(labels[known], np.diff(np.cumsum(begins)[known], prepend=0) > 0),
+        "macro_f1": metrics.macro_f1(square),
+        "recall": {
+            state: float(square[n, n] / totals[n]) if totals[n] else None
+            for n, state in enumerate(model.states)
+        },
+        "majority": float(totals.max() / totals.sum()),
+        "changes": {state: _changes(entries[n], model) for n, state in enumerate(model.states)},
+        "label_flips": metrics.flips(labels, begins, known),
         "labels": {
-            name: model.states[s] if s >= 0 else None
-            for name, s in zip(label_names, meant, strict=True)
+            name: model.states[s] if s >= 0 else None for name, s in zip(names, meant, strict=True)
         },
         "labels_matched_by": "name" if by_name else "agreement",
         "confusion": {
             name: dict(zip(model.states, row, strict=True))
-            for name, row in zip(label_names, table, strict=True)
+            for name, row in zip(names, table, strict=True)
         },
         "baseline": {
             "accuracy": float((guesses == truth)[known].mean()),
-            "flips": flips(guesses, begins),
+            "macro_f1": metrics.macro_f1(metrics.confusion(truth, guesses, size, size)),
+            "flips": metrics.flips(guesses, begins, known),
         },
     }
 
 
-def flips(path: Any, begins: Flags) -> int:
-    return int(np.count_nonzero((path[1:] != path[:-1]) & ~begins[1:]))
+def _changes(entries: metrics.Entries, model: Model) -> dict[str, Any]:
+    delay = float(median(entries.delays)) if entries.delays else None
+    return {
+        "entries": entries.true,
+        "missed": entries.missed,
+        "false": entries.false,
+        "median_delay": delay,
+        "median_delay_seconds": None if delay is None or not model.period else delay * model.period,
+    }
 
 
-def final_at(model: Model, values: Encoded, begins: Flags, max_lag: int | None) -> Integers:
+def committed_at(engine: Engine, tables: Tables, begins: Flags) -> Integers:
     """For each step, the step at which a live decoder commits it."""
-    decoder = Decoder(model, max_lag)
-    done = np.empty(len(values), np.int64)
-    for first, table, rows in scorer_of(model).tables(values):
+    trellis = Trellis(engine, LIVE_LAG)
+    done = np.empty(len(begins), np.int64)  # how many are committed after each step
+    starts = set(np.flatnonzero(begins[1:]) + 1)
+    for first, table, rows in tables:
         for step, row in enumerate(rows.tolist(), first):
-            if begins[step] and step:
-                decoder.reset()
+            if step in starts:
+                trellis.force(step, FLUSH)
+                trellis.restart()
                 done[step - 1] = step
-            decoder.push_row(table[row])
-            done[step] = step + 1 - decoder.pending
-    done[-1] = len(values)
-    return np.searchsorted(done, np.arange(len(values)), side="right")
+            trellis.step(table[row])
+            done[step] = trellis.head[OLDEST]
+    done[-1] = len(begins)
+    return np.searchsorted(done, np.arange(len(begins)), side="right")
 
 
-def _memoryless(model: Model, values: Encoded, shares: Floats) -> Integers:
+def memoryless(tables: Tables, shares: Floats, model: Model) -> Integers:
     """Each step's best state on its own evidence, given only how common each state is."""
-    prior = np.log(shares + 1 / len(values))
-    best = [
-        (table[:, : len(prior)] + prior).argmax(axis=1)[rows]
-        for _, table, rows in scorer_of(model).tables(values)
-    ]
+    prior = np.log(shares + 1e-9)
+    if model.classifier:  # its trees know that already, so only take the offsets out again
+        prior = -model.classifier.weight * np.array(model.classifier.offsets)
+    best = [(table[:, : len(prior)] + prior).argmax(axis=1)[rows] for _, table, rows in tables]
     return np.concatenate(best)
-
-
-def _confusion(labels: Integers, path: Any, rows: int, columns: int) -> Integers:
-    known = labels >= 0
-    return np.bincount(labels[known] * columns + path[known], minlength=rows * columns).reshape(
-        rows, columns
-    )
 
 
 def match_labels(
@@ -144,7 +177,7 @@ def match_labels(
         return meant, True
     from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
 
-    agreement = _confusion(labels, path, len(names), len(model.states))
+    agreement = metrics.confusion(labels, path, len(names), len(model.states))
     paired, states = linear_sum_assignment(agreement, maximize=True)
     meant[paired] = states
     return meant, False

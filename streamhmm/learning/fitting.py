@@ -8,19 +8,37 @@ from typing import Any
 import numpy as np
 
 from streamhmm.errors import InputError, quote
+from streamhmm.kernels.packing import Integers
+from streamhmm.learning import cycles
 from streamhmm.learning.choose_families import Kinds, choose_families
 from streamhmm.learning.comparing import Candidate, compare, simplest_good
-from streamhmm.learning.training import MAX_ITERATIONS, FitResult, from_initial, train
+from streamhmm.learning.cycle_ends import Comparison, learn_ends
+from streamhmm.learning.cycles import Cycles
+from streamhmm.learning.folds import FOLDS
+from streamhmm.learning.glitches import glitches_in
+from streamhmm.learning.training import (
+    MAX_ITERATIONS,
+    Effort,
+    FitResult,
+    as_states,
+    from_initial,
+    state_names,
+    train,
+    train_onward,
+    with_classifier,
+)
+from streamhmm.learning.training_set import TrainingSet
 from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import scorer_of
-from streamhmm.tables.cells import loose
+from streamhmm.tables.cells import loose, plural
 from streamhmm.tables.dataset import load_for
 from streamhmm.tables.frames import frames_of
 from streamhmm.tables.recorded import Recorded
-from streamhmm.tables.training import Span, Training, load_training
+from streamhmm.tables.training import Span, Training, as_seconds, load_activity, load_training
 
 States = int | range | Sequence[str] | None
+_ENOUGH_CYCLES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +54,18 @@ class Request:
     components: int
     max_iterations: int
     seed: int
+    classifier: bool | None
+    cycles: bool
+    above: float | None
+    pause: Span | None
 
     def __post_init__(self) -> None:
+        if self.max_iterations < 1:
+            raise InputError("learning needs at least one iteration")
+        if not self.cycles and (self.above, self.pause) != (None, None):
+            raise InputError("a level and a pause belong to cycles; ask for those too")
+        if self.cycles and (self.states or self.initial):
+            raise InputError("cycles have their own states, and take no initial model")
         if self.initial is None:
             return
         scorer_of(self.initial)  # which refuses anything but a model
@@ -64,7 +92,9 @@ class Outcome:
 
     result: FitResult
     training: Training
-    candidates: list[Candidate]  # the numbers of states that were compared
+    candidates: Sequence[Candidate] = ()  # the numbers of states that were compared
+    cycles: Cycles | None = None
+    comparison: Comparison | None = None
 
 
 def fit(
@@ -81,12 +111,17 @@ def fit(
     components: int = 2,
     max_iterations: int = MAX_ITERATIONS,
     seed: int = 0,
+    classifier: bool | None = None,
+    cycles: bool = False,
+    above: float | None = None,
+    pause: Span | None = None,
 ) -> FitResult:
-    """Learn a model from `labels`, from a number of `states`, or onward from `initial`.
+    """Learn a model from `labels`, `cycles` or a number of `states`, or onward from `initial`.
 
     `labels` is a column's name, or one for each observation. `states` may be a range to compare, or
     names, which go to the states from the lowest level to the highest. `kind` is a family for every
-    numeric column, or a mapping by feature. The result's warnings are also Python warnings.
+    numeric column, or a mapping by feature. With labels, a `classifier` is kept where it wins,
+    unless True or False settles it. The result's warnings are also Python warnings.
     """
     if isinstance(features, str):
         features = [features]
@@ -100,6 +135,10 @@ def fit(
         components=components,
         max_iterations=max_iterations,
         seed=seed,
+        classifier=classifier,
+        cycles=cycles,
+        above=above,
+        pause=pause,
     )
     names = [feature.name for feature in request.wanted()]
     outcome = learn(frames_of(observations, names, labels, lengths), request)
@@ -117,39 +156,84 @@ def learn(
     inputs: Sequence[Recorded], request: Request, stepped: Callable[[], None] = lambda: None
 ) -> Outcome:
     """The whole of `fit`, for files and frames alike. `stepped` counts iterations."""
+    effort = Effort(request.max_iterations, request.seed, request.classifier, stepped)
+    has_labels = inputs[0].label is not None
+    if request.classifier and not (has_labels or request.cycles):
+        raise InputError("a classifier learns from labels; give some, or ask for cycles")
+    if has_labels and (request.cycles or isinstance(request.states, range)):
+        raise InputError("the labels settle the states; leave the range or the cycles out")
     if request.initial:
-        training = Training(request.wanted(), load_for(request.initial, inputs))
-        data = training.data
-        training_set = from_initial(request.initial, data.values, data.begins)
+        outcome = _learn_onward(inputs, request.initial, effort)
+    elif request.cycles:
+        outcome = _learn_cycles(inputs, request, effort)
     else:
-        training = load_training(
-            inputs, request.features, request.period, request.gap, request.kind_of
-        )
-        data = training.data
-        values = np.asarray(data.values, np.float64)
-        kinds = _respelled(request.kind, training.features)
-        training_set = choose_families(
-            training.features, values, data.begins, kinds, request.components
-        )
-    states = request.states
-    candidates = []
+        outcome = _learn_anew(inputs, request, effort)
+    said = outcome.training.data.warnings + outcome.result.warnings
+    return replace(outcome, result=replace(outcome.result, warnings=said))
+
+
+def _learn_anew(inputs: Sequence[Recorded], request: Request, effort: Effort) -> Outcome:
+    training = load_training(inputs, request.features, request.period, request.gap, request.kind_of)
+    data, states = training.data, request.states
+    training_set = _training_set(training, request, data.labels[0] if data.labels else None)
+    candidates: Sequence[Candidate] = ()
     if isinstance(states, range):
-        if data.labels:
-            raise InputError("the labels settle the number of states; leave the range out")
-        candidates = compare(training_set, states, request.max_iterations, request.seed, stepped)
+        candidates = compare(
+            training_set, states, effort.max_iterations, effort.seed, effort.stepped
+        )
         states = simplest_good(candidates)
-    result = train(
-        training_set,
-        states,
-        data.labels,
-        request.initial,
-        request.max_iterations,
-        request.seed,
-        stepped,
-    )
-    model = Model.build(**dict(result.model) | training.timing) if training.timing else result.model
-    result = replace(result, model=model, warnings=data.warnings + result.warnings)
+    names = state_names(states, data.labels[1] if data.labels else None)
+    labels = as_states(*data.labels, names) if data.labels else None
+    result = train(training_set, names, labels, training.timing, effort)
     return Outcome(result, training, candidates)
+
+
+def _learn_onward(inputs: Sequence[Recorded], initial: Model, effort: Effort) -> Outcome:
+    data = load_for(initial, inputs)
+    if not len(data.begins):
+        raise InputError("learning needs at least one observation")
+    labels = as_states(*data.labels, initial.states) if data.labels else None
+    result = train_onward(from_initial(initial, data.values, data.begins), initial, labels, effort)
+    return Outcome(result, Training(scorer_of(initial).features, data))
+
+
+def _learn_cycles(inputs: Sequence[Recorded], request: Request, effort: Effort) -> Outcome:
+    training = load_activity(inputs, request.features, request.period, request.gap)
+    begins, period = training.data.begins, training.timing["period"]
+    values = np.asarray(training.data.values[:, 0], np.float64)
+    readings = np.where(glitches_in(values, None), np.nan, values)
+    found = cycles.find_cycles(readings, begins, period, request.above, as_seconds(request.pause))
+    labels = cycles.labels_for(found, readings, begins)
+    if not (labels == cycles.IDLE).any():
+        raise InputError(
+            f"the readings never stay at or below {found.level:g} for longer than a pause;"
+            " record some idle time too, or give a higher level or a shorter pause"
+        )
+    folds = cycles.folds_by_cycle(found, labels, FOLDS)
+    data = _training_set(training, request, labels)
+    plain = replace(effort, classifier=False)
+    result = train(data, cycles.STATES, labels, training.timing, plain, np.full(len(labels), -1))
+    if effort.classifier is False:
+        return Outcome(result, training, cycles=found)
+    classifier, comparison = learn_ends(
+        result.model, data, found, labels, folds, effort.seed, effort.stepped
+    )
+    if len(found.starts) < _ENOUGH_CYCLES:
+        result.warnings.append(
+            f"{plural(len(found.starts), 'cycle')} may not show every pause that the machine makes;"
+            " record each programme that you use, if you can twice"
+        )
+    result = replace(result, model=with_classifier(result.model, classifier))
+    return Outcome(result, training, cycles=found, comparison=comparison)
+
+
+def _training_set(training: Training, request: Request, labels: Integers | None) -> TrainingSet:
+    data = training.data
+    kinds = _respelled(request.kind, training.features)
+    values = np.asarray(data.values, np.float64)
+    return choose_families(
+        training.features, values, data.begins, kinds, request.components, labels
+    )
 
 
 def _respelled(kinds: Kinds, features: Sequence[Feature]) -> Kinds:

@@ -1,17 +1,23 @@
 """From a training set to a model that is ready for a live stream."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.packing import Flags, Integers
-from streamhmm.learning import labelled, unlabelled
+from streamhmm.learning import correcting, labelled, unlabelled
 from streamhmm.learning.baum_welch import Estimate, Expectation, expect, rescaled, run_em
+from streamhmm.learning.classifying import Learner
+from streamhmm.learning.contest import hold_contest
 from streamhmm.learning.diagnostics import cautions
+from streamhmm.learning.durations import measure_stays
+from streamhmm.learning.folds import folds_for
 from streamhmm.learning.training_set import Group, TrainingSet
+from streamhmm.model.classifier import Classifier
 from streamhmm.model.conversion import numbered
 from streamhmm.model.model import MAX_STATES, Model
 from streamhmm.model.scoring import Encoded, scorer_of
@@ -32,11 +38,18 @@ class FitResult:
     converged: bool  # False if it stopped at `max_iterations`
     shares: list[float]  # of the steps, in each state
     warnings: list[str]
-    structures: dict[str, float] = field(default_factory=dict)  # held-out accuracy by covariance
+    structures: dict[str, float] = field(default_factory=dict)  # held-out accuracy by form
+    held_out: dict[str, float] = field(default_factory=dict)  # macro-F1 of emissions and classifier
 
 
-def _unwatched() -> None:
-    pass
+@dataclass(frozen=True)
+class Effort:
+    """How to go about a fit."""
+
+    max_iterations: int = MAX_ITERATIONS
+    seed: int = 0
+    classifier: bool | None = None  # None keeps one where it wins
+    stepped: Callable[[], None] = lambda: None  # is told of each round of work
 
 
 def from_initial(initial: Model, encoded: Encoded, begins: Flags) -> TrainingSet:
@@ -51,57 +64,98 @@ def from_initial(initial: Model, encoded: Encoded, begins: Flags) -> TrainingSet
 
 def train(
     data: TrainingSet,
-    states: int | Sequence[str] | None,
-    labels: tuple[Integers, list[str]] | None = None,
-    initial: Model | None = None,
-    max_iterations: int = MAX_ITERATIONS,
-    seed: int = 0,
-    stepped: Callable[[], None] = _unwatched,
+    names: list[str],
+    labels: Integers | None,
+    timing: Mapping[str, Any],
+    effort: Effort,
+    folds: Integers | None = None,
 ) -> FitResult:
-    """`labels` are positions in a list of names, and that list. `stepped` counts iterations."""
-    if not len(data.begins) or max_iterations < 1:
-        raise InputError("learning needs at least one observation and one iteration")
-    names = _state_names(initial.states if initial else states, labels[1] if labels else None)
-    path = _as_states(*labels, names) if labels else None
-    structures: dict[str, float] = {}
-    expected = None
-    if initial is not None:
-        first = Estimate(
-            np.array(initial.start),
-            np.array(initial.transitions),
-            list(initial.emissions),
-            _is_tied(initial),
+    """A new model. `labels` are positions in `names`, and -1 for none."""
+    if labels is None:
+        if len(names) > MAX_DISCOVERED:
+            raise InputError(
+                f"without labels, at most {MAX_DISCOVERED} states can be found, not {len(names)}"
+            )
+        limit, seed, stepped = effort.max_iterations, effort.seed, effort.stepped
+        estimate = unlabelled.discover(data, len(names), limit, seed, stepped)
+        return _result(data, estimate, expect(data, estimate), names, None, timing)
+    folds = folds_for(labels, data.begins) if folds is None else folds
+    learned = labelled.learn(data, labels, folds, len(names), effort.max_iterations, effort.stepped)
+    expected = expect(learned.data, learned.estimate, labels)
+    result = _result(learned.data, learned.estimate, expected, names, labels, timing)
+    contest = hold_contest(
+        result.model, learned, labels, folds, effort.classifier, effort.seed, effort.stepped
+    )
+    if not contest.beats_a_constant:
+        commonest = quote(names[np.bincount(labels[labels >= 0]).argmax()])
+        result.warnings.append(
+            f"on held-out steps, the model is no better than always answering {commonest}"
         )
-        estimate, expected = run_em(data, first, max_iterations, stepped, path)
-    elif path is not None:
-        estimate, structures = labelled.learn(data, path, len(names), max_iterations, stepped)
-    elif len(names) > MAX_DISCOVERED:
-        raise InputError(
-            f"without labels, at most {MAX_DISCOVERED} states can be found, not {len(names)}"
-        )
-    else:
-        estimate = unlabelled.discover(data, len(names), max_iterations, seed, stepped)
-    if path is not None:  # EM's log-likelihood included the labels
-        estimate = replace(estimate, log_likelihood=estimate.likelihood_of(data))
-    expected = expected or expect(data, estimate, path)
+    scores = {"emissions": contest.emissions, "classifier": contest.trees}
+    return replace(
+        result,
+        model=with_classifier(result.model, contest.classifier),
+        structures=learned.accuracies,
+        held_out={name: score for name, score in scores.items() if score is not None},
+    )
+
+
+def train_onward(
+    data: TrainingSet, initial: Model, labels: Integers | None, effort: Effort
+) -> FitResult:
+    data = correcting.remembering(data, initial, labels, effort.seed)
+    start, transitions = np.array(initial.start), np.array(initial.transitions)
+    first = Estimate(start, transitions, list(initial.emissions), _is_tied(initial))
+    estimate, expected = run_em(data, first, effort.max_iterations, effort.stepped, labels)
+    timing = initial.model_dump(include={"period", "gap", "stale_after"})
+    result = _result(data, estimate, expected, initial.states, labels, timing, initial)
+    classifier = None if effort.classifier is False else initial.classifier
+    if labels is not None and classifier:
+        classifier = correcting.corrected(initial, data, labels, effort.seed, effort.stepped)
+    elif labels is not None and effort.classifier and len(initial.states) > 1:
+        filled = correcting.filled_in(initial, data, labels, effort.seed)
+        classifier = Learner(initial, *filled, effort.seed, effort.stepped).untuned()
+    return replace(result, model=with_classifier(result.model, classifier))
+
+
+def with_classifier(model: Model, classifier: Classifier | None) -> Model:
+    return model if classifier is None else Model.build(**dict(model) | {"classifier": classifier})
+
+
+def _result(
+    data: TrainingSet,
+    estimate: Estimate,
+    expected: Expectation,
+    names: list[str],
+    labels: Integers | None,
+    timing: Mapping[str, Any],
+    initial: Model | None = None,
+) -> FitResult:
     final = smoothed(data, estimate, expected)
-    timing = initial.model_dump(include={"period", "gap", "stale_after"}) if initial else {}
+    stays = initial.stays if initial else None
+    # Refining a first guess is kept quick, and leaves its stays as they are.
+    if initial is None or data.remembered:
+        path = expected.weights[:, : len(names)].argmax(axis=1)
+        stays = measure_stays(path, data.begins, names, timing.get("period") or 1, stays or {})
     model = Model.build(
         states=names,
         start=final.start.tolist(),
         transitions=final.transitions.tolist(),
+        stays=stays,
+        learned_from=expected.visits.round(1).tolist(),
         features=data.names,
         emissions=final.emissions,
         **timing,
     )
+    # With labels, EM's log-likelihood is that of the labels too.
+    total = estimate.log_likelihood if labels is None else estimate.likelihood_of(data)
     return FitResult(
         model=model,
-        log_likelihood=estimate.log_likelihood,
+        log_likelihood=total,
         iterations=estimate.iterations,
         converged=estimate.converged,
         shares=(expected.visits / expected.visits.sum()).tolist(),
-        warnings=cautions(data, estimate, expected, names, searched=not (labels or initial)),
-        structures=structures,
+        warnings=cautions(data, estimate, expected, names, labels is None and initial is None),
     )
 
 
@@ -124,7 +178,7 @@ def _is_tied(model: Model) -> bool:
     return True in answers and False not in answers
 
 
-def _state_names(states: int | Sequence[str] | None, labels: list[str] | None) -> list[str]:
+def state_names(states: int | Sequence[str] | None, labels: list[str] | None) -> list[str]:
     if labels is not None and not 1 <= len(labels) <= MAX_STATES:
         raise InputError(
             f"there are {len(labels)} different labels; a model has 1 to {MAX_STATES} states"
@@ -145,7 +199,7 @@ def _state_names(states: int | Sequence[str] | None, labels: list[str] | None) -
     return numbered("state_", int(states))
 
 
-def _as_states(labels: Integers, found: list[str], names: list[str]) -> Integers:
+def as_states(labels: Integers, found: list[str], names: list[str]) -> Integers:
     """Labels are the states' names; or, failing that, their positions."""
     spelled = {fold(name): place for place, name in enumerate(names)}
     if set(found) <= set(names):

@@ -154,7 +154,7 @@ def _value(value: Any, indent: str, equals: str) -> str:
         items = [f"{_value(k, '', '')}{equals}{_value(v, inner, equals)}" for k, v in value.items()]
         if equals == " = ":
             return "{ " + ", ".join(items) + " }"
-    elif isinstance(value, list) and isinstance(value[0], list | Mapping):
+    elif value and isinstance(value, list) and isinstance(value[0], list | Mapping):
         items = [_value(item, inner, equals) for item in value]
     else:
         return json.dumps(value, ensure_ascii=False)
@@ -162,7 +162,19 @@ def _value(value: Any, indent: str, equals: str) -> str:
     return f"{opening}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{closing}"
 
 
-def _toml(data: Mapping[str, Any]) -> str:
-    tables = {k: v for k, v in data.items() if isinstance(v, list) and isinstance(v[0], Mapping)}
-    text = "".join(f"{k} = {_value(v, '', ' = ')}\n" for k, v in data.items() if k not in tables)
-    return text + "".join(f"\n[[{k}]]\n{_toml(item)}" for k, v in tables.items() for item in v)
+def _toml(data: Mapping[str, Any], prefix: str = "") -> str:
+    """A list of mappings, or a mapping that holds one, comes last and under headings."""
+    plain = ""
+    headed = ""
+    for key, value in data.items():
+        if _is_tables(value):
+            headed += "".join(f"\n[[{prefix}{key}]]\n{_toml(item)}" for item in value)
+        elif isinstance(value, Mapping) and any(map(_is_tables, value.values())):
+            headed += f"\n[{prefix}{key}]\n{_toml(value, f'{prefix}{key}.')}"
+        else:
+            plain += f"{key} = {_value(value, '', ' = ')}\n"
+    return plain + headed
+
+
+def _is_tables(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)

@@ -9,10 +9,19 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
-from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from streamhmm.errors import ModelError, listing, quote
-from streamhmm.model import checks, documents
+from streamhmm.model import checks, documents, stays
+from streamhmm.model.classifier import Classifier
 from streamhmm.model.conversion import from_hmmlearn
 from streamhmm.model.documents import Document, Duration, Name
 from streamhmm.model.families import Family
@@ -23,6 +32,10 @@ MAX_FEATURES = 4096
 MAX_GAP_TICKS = 100_000
 
 _T = TypeVar("_T")
+_Lengths = Annotated[
+    Annotated[Duration, Tag("one")] | Annotated[list[Duration], Tag("sample")],
+    Discriminator(lambda value: "sample" if isinstance(value, list | tuple) else "one"),
+]
 
 
 class Model(Document):
@@ -32,14 +45,18 @@ class Model(Document):
 
     version: int = VERSION
     states: list[Name] = Field(min_length=1, max_length=MAX_STATES)
-    start: list[float]
-    transitions: list[list[float]]
+    # `stays` may stand in for these two, which are then filled in.
+    start: list[float] = Field(default_factory=list)
+    transitions: list[list[float]] = Field(default_factory=list)
+    stays: dict[str, _Lengths] | None = None
+    learned_from: list[Annotated[float, Field(ge=0, le=1e15)]] | None = None  # steps, by state
     period: Annotated[Duration, Field(ge=0.001)] | None = None
     gap: Duration | None = None
     stale_after: dict[str, Duration] | None = None
     # None where the emissions list the features in this order anyway. Read `features` instead.
     feature_order: list[Name] | None = Field(default=None, alias="features")
     emissions: list[Annotated[Family, Field(discriminator="kind")]] = Field(min_length=1)
+    classifier: Classifier | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -88,6 +105,19 @@ class Model(Document):
             )
         return data
 
+    @model_validator(mode="before")
+    @classmethod
+    def _stays_have_a_unit(cls, data: Any) -> Any:
+        given = data.get("stays") if isinstance(data, Mapping) else None
+        if isinstance(given, Mapping) and data.get("period") is None:
+            for lengths in given.values():
+                if any(
+                    isinstance(each, str)
+                    for each in (lengths if isinstance(lengths, list) else [lengths])
+                ):
+                    raise ValueError('stays with a unit need a "period"; without one, give steps')
+        return data
+
     @field_validator("stale_after", mode="before")
     @classmethod
     def _by_feature(cls, value: Any) -> Any:
@@ -102,6 +132,9 @@ class Model(Document):
         documents.require_distinct("features", features)
         if len(features) > MAX_FEATURES:
             raise ValueError(f"{len(features)} features are more than the limit of {MAX_FEATURES}")
+        self._fill_in_chain()
+        if self.learned_from is not None:
+            checks.table("learned_from", self.learned_from, states)
         start = checks.distribution("start", checks.table("start", self.start, states))
         axis = (len(states), "state")
         transitions = checks.distributions("transitions", self.transitions, states, axis)
@@ -113,10 +146,25 @@ class Model(Document):
                 raise ValueError(f"emissions[{number}]: {error}") from None
         order = self._checked_order(features)
         self._check_timing()
+        if self.classifier:
+            try:
+                self.classifier.check(states, [f for e in emissions for f in e.encoders()])
+            except ValueError as error:
+                raise ValueError(f"classifier: {error}") from None
         self.__dict__.update(
             start=start, transitions=transitions, feature_order=order, emissions=emissions
         )
         return self
+
+    def _fill_in_chain(self) -> None:
+        step = self.period or 1
+        stays.check(self.stays or {}, self.states, step)
+        for key in ("transitions", "start"):
+            if key in self.model_fields_set:
+                continue
+            if not self.stays:
+                raise ValueError(f'{key}: is missing; add it, or give "stays"')
+            self.__dict__[key] = stays.chain_for(self.stays, self.states, step)[key]
 
     def _checked_order(self, emitted: list[str]) -> list[str] | None:
         """None for the emissions' own order, so that equal models have equal fingerprints."""

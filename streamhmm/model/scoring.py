@@ -9,13 +9,14 @@ import numpy as np
 
 from streamhmm.errors import ObservationError, listing, quote
 from streamhmm.kernels.densities import first_impossible
-from streamhmm.kernels.packing import Floats, Integers, aligned, logarithm, padded, width_for
+from streamhmm.kernels.packing import Flags, Floats, Integers, aligned, logarithm, padded, width_for
 from streamhmm.model.families.emission import Emission, LogDensity
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.observations import Feature, as_matrix, columns_of, values_of
 
 # [step, feature] floats; or, for a model of one categorical feature, a symbol's position a step.
 Encoded = Floats | Integers
+Tables = Iterator[tuple[int, Floats, Integers]]
 
 _CHUNK_CELLS = 1 << 16  # a table that stays in the processor's cache
 _ROW_NUMBERS = np.arange(_CHUNK_CELLS)
@@ -82,6 +83,18 @@ class Scorer:
     def _densities(self) -> list[LogDensity]:
         return [e.log_density(at) for e, at in zip(self._emissions, self.columns, strict=True)]
 
+    @functools.cached_property
+    def _exact_densities(self) -> list[LogDensity]:
+        pairs = zip(self._emissions, self.columns, strict=True)
+        return [emission.exact_log_density(at) for emission, at in pairs]
+
+    def exact_row(self, values: Sequence[float]) -> Floats:
+        """`encoded_row` with no floor under any density, and no refusal."""
+        x, table = np.array([values], np.float64), np.zeros((1, self.width))
+        for log_density in self._exact_densities:
+            log_density(x, table)
+        return table[0, : self.states]
+
     def encode(self, observations: Any) -> Encoded:
         if type(observations) is list and self._numeric:
             observations = as_matrix(observations, len(self.names))
@@ -96,8 +109,11 @@ class Scorer:
 
     def row(self, observation: Any) -> Floats:
         """The log-likelihoods of one observation, as a caller gives it."""
+        return self.encoded_row(self.encode_one(observation))
+
+    def encode_one(self, observation: Any) -> list[float]:
         values = values_of(observation, self.names)
-        return self.encoded_row([f.one(v) for f, v in zip(self.features, values, strict=True)])
+        return [f.one(v) for f, v in zip(self.features, values, strict=True)]
 
     def encoded_row(self, values: Sequence[float]) -> Floats:
         if self._table is not None:
@@ -111,10 +127,11 @@ class Scorer:
             raise self._refusal(x, 0, many=False)
         return table[0]  # type: ignore[no-any-return]
 
-    def tables(self, encoded: Encoded, offset: int = 0) -> Iterator[tuple[int, Floats, Integers]]:
+    def tables(self, encoded: Encoded, offset: int = 0, begins: Flags | None = None) -> Tables:
         """Chunks as (first step, table, rows): step t of one is scored by table[rows[t]].
 
         A table is valid until the next is asked for. `offset` numbers the steps in an error.
+        `begins` matters only to a scorer with a memory.
         """
         if self._table is not None:
             rows: Any = encoded
@@ -136,8 +153,8 @@ class Scorer:
                 raise self._refusal(x[step : step + 1], offset + first + step)
             yield first, table, _ROW_NUMBERS[: len(x)]
 
-    def require_possible(self, encoded: Encoded) -> None:
-        for _ in self.tables(encoded):
+    def require_possible(self, encoded: Encoded, offset: int = 0) -> None:
+        for _ in self.tables(encoded, offset):
             pass
 
     def warm_up(self) -> None:

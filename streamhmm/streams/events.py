@@ -45,6 +45,9 @@ class Current(msgspec.Struct, frozen=True, gc=False):
     probabilities: list[float] | None
     surprise: float | None
     estimated: bool
+    settled: str | None  # the last committed state, and the time of its first step
+    since: int
+    expected_end: int | None
 
 
 class Announced(msgspec.Struct, frozen=True, gc=False):

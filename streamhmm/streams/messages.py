@@ -34,6 +34,9 @@ class _CurrentJson(msgspec.Struct, omit_defaults=True):
     state: str | None
     index: int
     time: str
+    settled: str | None
+    since: str | None
+    expected_end: str | None
     probabilities: dict[str, float] | None = None
     surprise: float | None = None
     estimated: bool = False
@@ -87,8 +90,16 @@ def _committed(event: Committed, epoch: str) -> Message:
 
 def _current(event: Current, epoch: str) -> Message:
     address = event.address
-    time = write_time(event.time)
-    payload = _CurrentJson(address.decoder, address.stream, event.state, event.index, time)
+    payload = _CurrentJson(
+        address.decoder,
+        address.stream,
+        event.state,
+        event.index,
+        write_time(event.time),
+        event.settled,
+        None if event.settled is None else write_time(event.since),
+        None if event.expected_end is None else write_time(event.expected_end),
+    )
     payload.estimated = event.estimated
     payload.epoch = epoch
     if event.probabilities is not None and event.surprise is not None:

@@ -8,6 +8,7 @@ from typing import Self
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.inference.decoder import Decoder
 from streamhmm.kernels.packing import Floats
+from streamhmm.model import stays
 from streamhmm.model.model import Model
 from streamhmm.model.scoring import Impossible, scorer_of
 from streamhmm.readings.grid import Grid, rules_of
@@ -36,6 +37,10 @@ class Plan:
         self._output = Pattern(config.output)
         timed = any(source.time_path for source in self.sources)
         self._allowance = round(config.allowance * SECOND) if timed else 0
+        self._step = model.period or 1  # in the unit of `stays`
+        self._stays: dict[str | None, list[float]] = {
+            state: stays.lengths_of(lengths) for state, lengths in (model.stays or {}).items()
+        }
         self._require_known_features()
 
     @classmethod
@@ -79,17 +84,18 @@ class Plan:
         try:
             return self.scorer.encoded_row(values)
         except Impossible as error:
-            cause = f"fits no state: expected {error.wanted}"
-            raise Refusal("value", cause, error.feature or None) from None
+            raise refusal_for(error) from None
 
-    def no_evidence(self) -> Floats:
-        return self.score([nan] * len(self.scorer.features))
+    def likely_length(self, state: str | None, steps: int) -> float | None:
+        """How many steps a stay is likely to last in all, given that it has lasted so many."""
+        length = stays.likely_length(self._stays.get(state, []), (steps - 0.5) * self._step)
+        return None if length is None else length / self._step
 
     def warm_up(self) -> None:
         """Run each kernel that streams use, so that none compiles while messages wait."""
         decoder = Decoder(self.model, max_lag=1, track=True)
         for _ in range(2):
-            decoder.push_row(self.no_evidence())
+            decoder.push_values([nan] * len(self.scorer.features))
         decoder.provisional()
         self.scorer.warm_up()
         if self.rules is not None:
@@ -104,6 +110,10 @@ class Plan:
                         f"decoder {quote(self.name)}: its model has no feature {quote(name)},"
                         f" only {listing(self.model.features)}"
                     )
+
+
+def refusal_for(error: Impossible) -> Refusal:
+    return Refusal("value", f"fits no state: expected {error.wanted}", error.feature or None)
 
 
 def plans_for(config: Config) -> list[Plan]:

@@ -33,6 +33,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     stepper: Stored | None = None
     interval: int = 0  # on a grid: a running mean of the time between messages
     was_guess: bool = False  # whether the last committed step was estimated
+    since_index: int | None = None  # of the first step in the last committed state
 
 
 _encode = msgspec.msgpack.Encoder().encode

@@ -2,23 +2,25 @@
 
 from array import array
 from collections.abc import Sequence
+from math import nan
 from typing import Self
 
 from streamhmm.inference.commits import Commit
 from streamhmm.inference.decoder import Decoder
 from streamhmm.model.model import fingerprint
-from streamhmm.readings.outcomes import Refusal
+from streamhmm.model.scoring import Impossible
 from streamhmm.readings.reading import Moment, Reading, moment_at
 from streamhmm.readings.timeline import Step
 from streamhmm.readings.times import SECOND
 from streamhmm.streams.events import Announced, Committed, Current, Output
 from streamhmm.streams.history import History
-from streamhmm.streams.plan import Plan
+from streamhmm.streams.plan import Plan, refusal_for
 from streamhmm.streams.record import Record, read_record, write_record
 
 REFRESH = 5 * SECOND  # the least time between two `current` messages with the same state
 _LONGEST_INTERVAL = 300 * SECOND  # at which steady sensors commonly report
 _STEPS_AT_ONCE = 1000  # so that one stream's long silence does not hold up the others
+_LONGEST_STAY = 10**9 * SECOND
 
 
 class Stream:
@@ -126,7 +128,9 @@ class Stream:
         if self.plan.max_delay is not None:
             overdue = sum(made + self.plan.max_delay <= now.clock for made in self._times[1::2])
             oldest = self.decoder.steps - self.decoder.pending
-            self._commit(self.decoder.expire(oldest + overdue - 1), out)
+            estimated = self._guesses[-1:] == b"\1"
+            if self._commit(self.decoder.expire(oldest + overdue - 1), out):
+                self._show(now.clock, out, estimated)
 
     def close(self, clock: int, out: Output) -> None:
         """Commit everything, and end the sequence. `out` must have room."""
@@ -158,15 +162,15 @@ class Stream:
     def _take_step(self, step: Step, topic: str, now: Moment, out: Output) -> None:
         record, decoder = self.record, self.decoder
         time, values, begins, guessed = step
-        try:
-            row = self.plan.score(values)
-        except Refusal as refusal:
-            out.report(self.plan.name, topic, refusal)
-            if self.plan.rules is None:
-                return
-            row = self.plan.no_evidence()  # time has passed all the same
         if begins and decoder.current is not None:
             self._commit(decoder.reset(), out)
+        try:
+            commits = decoder.push_values(values)
+        except Impossible as error:
+            out.report(self.plan.name, topic, refusal_for(error))
+            if self.plan.rules is None:
+                return
+            commits = decoder.push_values([nan] * len(values))  # time has passed all the same
         if self.history:
             self.history.step(time, values)
         if now.doubtful and self.plan.rules is not None:
@@ -174,9 +178,8 @@ class Stream:
         record.stepped = time
         self._times.extend((time, now.clock))
         self._guesses.append(guessed)
-        if commits := decoder.push_row(row):
-            self._commit(commits, out)
-        if decoder.current != record.shown or now.clock - record.shown_at >= REFRESH:
+        has_settled = self._commit(commits, out) if commits else False
+        if has_settled or decoder.current != record.shown or now.clock - record.shown_at >= REFRESH:
             self._show(now.clock, out, guessed)
 
     def _end_sequence(self, clock: int, out: Output) -> None:
@@ -197,11 +200,32 @@ class Stream:
             None if probabilities is None else probabilities.tolist(),
             decoder.surprise,
             estimated,
+            record.state,
+            record.since,
+            self._expected_end(),
         )
         out.events.append(current)
 
-    def _commit(self, commits: Sequence[Commit], out: Output) -> None:
+    def _expected_end(self) -> int | None:
+        record, decoder = self.record, self.decoder
+        # A new sequence has no settled state of its own until its first commit.
+        if decoder.current is None or record.since_index is None or decoder.awaits_first_commit:
+            return None
+        steps = decoder.steps - record.since_index
+        length = self.plan.likely_length(record.state, steps)
+        if length is None:
+            return None
+        if period := self.plan.model.period:
+            return record.since + round(length * period * SECOND)
+        if steps < 2:
+            return None
+        end = record.since + round(length * (record.stepped - record.since) / (steps - 1))
+        return min(end, record.since + _LONGEST_STAY)
+
+    def _commit(self, commits: Sequence[Commit], out: Output) -> bool:
+        """Returns whether the settled state has changed."""
         record = self.record
+        has_changed = False
         lag = len(self._guesses)
         for number, commit in enumerate(commits):
             time = self._times[2 * number]
@@ -220,9 +244,12 @@ class Stream:
             if changed:
                 record.state = commit.state
                 record.since = time
+                record.since_index = commit.index
+                has_changed = True
             record.until = time
         del self._times[: 2 * len(commits)]
         del self._guesses[: len(commits)]
+        return has_changed
 
     def _committed(self, commit: Commit, time: int, lag: int, guessed: bool) -> Committed:
         previous, lasted = None, 0

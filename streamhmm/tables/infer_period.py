@@ -97,7 +97,20 @@ def proposed_period(streams: Sequence[Batch], features: int) -> float | None:
         each = (_intervals(streams, n) for n in range(features))
         usual = min((np.median(own) for own in each if len(own)), default=usual)
         uneven = True
-    return min(_ROUND_PERIODS, key=lambda period: abs(np.log(period / usual))) if uneven else None
+    return _rounded(usual) if uneven else None
+
+
+def busy_period(streams: Sequence[Batch]) -> float:
+    """About the pace at which a machine reports while it runs, but no less than 10 seconds.
+
+    With shorter steps, a classifier's windows would not reach across a cycle.
+    """
+    intervals = _intervals(streams, None)
+    return _rounded(max(10.0, np.quantile(intervals, 0.25) if len(intervals) else 0))
+
+
+def _rounded(seconds: float) -> float:
+    return min(_ROUND_PERIODS, key=lambda period: abs(np.log(period / seconds)))
 
 
 def _tidy(seconds: float) -> float:

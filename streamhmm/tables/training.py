@@ -1,21 +1,22 @@
 """Readings that no model describes yet: their features and their time grid come from them."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from streamhmm.errors import InputError, quote
+from streamhmm.errors import InputError, listing, quote
 from streamhmm.model.documents import seconds
 from streamhmm.model.families import BY_KIND
 from streamhmm.model.model import MAX_GAP_TICKS
 from streamhmm.model.observations import Feature
 from streamhmm.readings.batch import Batch
 from streamhmm.readings.grid import rules_for
-from streamhmm.tables import infer_period, survey
+from streamhmm.tables import cells, infer_period, survey
 from streamhmm.tables.dataset import Dataset, as_dataset, read_streams
 from streamhmm.tables.recorded import Recorded
 
@@ -41,8 +42,8 @@ def load_training(
     kind_of: Callable[[Feature], str | None] = lambda _: None,
 ) -> Training:
     """`kind_of` gives the family that the user asked for, since a grid treats symbols apart."""
-    pace = _seconds(period)
-    patience = _seconds(gap)
+    pace = as_seconds(period)
+    patience = as_seconds(gap)
     if pace is not None and not 0.001 <= pace <= 1e8:
         raise InputError(f"a period of {period} is out of range; use 1ms to 1000d")
     if patience is not None and not (pace and 1 <= patience / pace <= MAX_GAP_TICKS):
@@ -78,6 +79,34 @@ def load_training(
     return Training(features, as_dataset(streams, rules), left_out, timing)
 
 
+def load_activity(
+    inputs: Sequence[Recorded], chosen: Sequence[str], period: Span | None, gap: Span | None
+) -> Training:
+    """For finding cycles, in the first feature. It is the only one, unless others are chosen."""
+    if not all(each.has_times for each in inputs):
+        raise InputError(f"{inputs[0].name}: cycles need each row's time; name its column")
+    left_out: dict[str, str] = {}
+    if not chosen:
+        features, left_out = survey.choose_features(inputs)
+        numeric = [feature.name for feature in features if feature.symbols is None]
+        named = [name for name in numeric if re.search("(power|watts?)$", cells.loose(name))]
+        chosen = named if len(named) == 1 else numeric
+        if len(chosen) != 1:
+            raise InputError(
+                f"{inputs[0].name}: name the column that shows the machine's activity as the"
+                f" feature; found {listing(numeric)}"
+            )
+        unused = [feature.name for feature in features if feature.name not in chosen]
+        left_out |= dict.fromkeys(unused, f"cycles are found in {quote(chosen[0])}")
+    if period is None:
+        first = survey.named_features(inputs, chosen[:1])
+        period = infer_period.busy_period(read_streams(inputs, first, timed=True).batches)
+    training = load_training(inputs, chosen, period, gap)
+    if training.features[0].symbols is not None:
+        raise InputError(f"cycles are found in numbers, and {quote(chosen[0])} holds text")
+    return replace(training, left_out=left_out)
+
+
 def _is_symbolic(feature: Feature, kind: str | None, streams: Sequence[Batch], column: int) -> bool:
     if feature.symbols is not None:
         return True
@@ -86,7 +115,7 @@ def _is_symbolic(feature: Feature, kind: str | None, streams: Sequence[Batch], c
     return survey.is_switch(np.concatenate([rows.values[:, column] for rows in streams]))
 
 
-def _seconds(span: Span | None) -> float | None:
+def as_seconds(span: Span | None) -> float | None:
     if span is None:
         return None
     found = span.total_seconds() if isinstance(span, timedelta) else seconds(span)

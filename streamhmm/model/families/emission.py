@@ -97,6 +97,10 @@ class Emission(Document):
     def levels(self) -> Floats:
         """[state, feature]: a typical value."""
 
+    def exact_log_density(self, columns: Integers) -> LogDensity:
+        """`log_density` without the floor that a heavy-tailed family has for decoding."""
+        return self.log_density(columns)
+
     def domain(self) -> Domain:
         """The values of each of its features that some state can produce."""
         return Domain()

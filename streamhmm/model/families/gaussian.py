@@ -141,7 +141,7 @@ class Gaussian(Emission):
         return self.replaced(means=centres + shift, covariances=_floored(matrices, evidence.floors))
 
     def smoothed(self, evidence: Evidence) -> Self:
-        extra = widening(self.levels(), self.spreads(), evidence.floors)
+        extra = widening(self.levels(), self.spreads(), evidence)
         if self.variances is not None:
             return self.replaced(variances=self.spreads() + extra)
         diagonal = extra[:, :, None] * np.eye(len(self.features))
@@ -152,18 +152,27 @@ def _on_floor(variances: Floats, floors: Floats) -> Flags:
     return variances <= floors * 1.001
 
 
-def widening(means: Floats, variances: Floats, floors: Floats) -> Floats:
+def widening(means: Floats, variances: Floats, evidence: Evidence) -> Floats:
     """Variance to add where a state only ever showed one value, such as 0 W.
 
     Its deviation becomes a twentieth of the way to the nearest other state, so that a reading just
     off that value does not go to a distant state only because that one is broad.
     """
     nearest = np.zeros_like(means)
+    floors = evidence.floors
     for state, feature in np.argwhere(_on_floor(variances, floors)):
+        if not _is_one_value(evidence.x[:, feature], evidence.weights[:, state]):
+            continue
         distances = np.abs(means[:, feature] - means[state, feature])
         others = distances[distances**2 > floors[feature]]
         nearest[state, feature] = others.min() if len(others) else 0.0
     return np.maximum((nearest / 20) ** 2 - variances, 0.0)
+
+
+def _is_one_value(values: Floats, weights: Floats) -> bool:
+    """Whether nine in ten of a state's readings are the same. If not, it is only quiet."""
+    own = values[(weights >= 0.5) & ~np.isnan(values)]
+    return not len(own) or bool((own == np.median(own)).mean() >= 0.9)
 
 
 def _floored(matrices: Floats, floors: Floats) -> Floats:

@@ -20,6 +20,7 @@ from streamhmm.model.observations import Feature
 # let one wild reading flip the state. So no density falls below the broadest state's at this
 # many scales from its mean.
 GLITCH_SCALES = 20
+_LEAST_SHARE = 0.1  # of a state's plain variance, which its squared scale does not fall below
 
 
 class StudentT(Emission):
@@ -42,10 +43,16 @@ class StudentT(Emission):
         return self
 
     def log_density(self, columns: Integers) -> LogDensity:
+        return self._floored_at(GLITCH_SCALES, columns)
+
+    def exact_log_density(self, columns: Integers) -> LogDensity:
+        return self._floored_at(inf, columns)
+
+    def _floored_at(self, glitch_scales: float, columns: Integers) -> LogDensity:
         nu, scales = self.degrees, np.array(self.scales).T
         power = (nu + 1) / 2
         offsets = lgamma(power) - lgamma(nu / 2) - log(nu * pi) / 2 - np.log(scales)
-        least = offsets.min(axis=1, keepdims=True) - power * log1p(GLITCH_SCALES**2 / nu)
+        least = offsets.min(axis=1, keepdims=True) - power * log1p(glitch_scales**2 / nu)
         planes = [padded(offsets, -inf), padded(self.levels().T), padded(nu**-0.5 / scales, 1.0)]
         planes += [padded(np.full_like(scales, power), 1.0), padded(offsets - least)]
         return partial(
@@ -83,6 +90,8 @@ class StudentT(Emission):
         return self.replaced(means=means, scales=np.sqrt(np.maximum(variances, evidence.floors)))
 
     def smoothed(self, evidence: Evidence) -> Self:
-        variances = np.array(self.scales) ** 2
-        extra = widening(self.levels(), variances, evidence.floors)
+        """Where most readings are one value, t shrinks onto it and takes the rest for glitches."""
+        ordinary = evidence.moments(self.levels())[2]
+        variances = np.maximum(np.array(self.scales) ** 2, _LEAST_SHARE * ordinary)
+        extra = widening(self.levels(), variances, evidence)
         return self.replaced(scales=np.sqrt(variances + extra))
