@@ -20,7 +20,7 @@ from streamhmm.streams.record import Record, read_record, write_record
 REFRESH = 5 * SECOND  # the least time between two `current` messages with the same state
 _LONGEST_INTERVAL = 300 * SECOND  # at which steady sensors commonly report
 _STEPS_AT_ONCE = 1000  # so that one stream's long silence does not hold up the others
-_LONGEST_STAY = 10**9 * SECOND
+_LATEST_END = 253_402_214_400 * SECOND  # a time after the year 9999 cannot be written
 
 
 class Stream:
@@ -216,11 +216,11 @@ class Stream:
         if length is None:
             return None
         if period := self.plan.model.period:
-            return record.since + round(length * period * SECOND)
-        if steps < 2:
-            return None
-        end = record.since + round(length * (record.stepped - record.since) / (steps - 1))
-        return min(end, record.since + _LONGEST_STAY)
+            pace = period * SECOND
+        else:  # times are only labels here, and may stand still or go back
+            pace = (record.stepped - record.since) / max(1, steps - 1)
+        end = record.since + round(length * pace)
+        return end if record.since < end < _LATEST_END else None
 
     def _commit(self, commits: Sequence[Commit], out: Output) -> bool:
         """Returns whether the settled state has changed."""

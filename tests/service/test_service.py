@@ -53,6 +53,9 @@ async def test_states_current_and_status(broker, tmp_path):
     assert current["state"] == "rainy"
     assert sum(current["probabilities"].values()) == pytest.approx(1, abs=1e-3)
     assert current["surprise"] > 0
+    assert current["settled"] in ("rainy", "sunny")
+    assert current["since"] <= current["time"]
+    assert current["expected_end"] is None
 
 
 async def test_a_broker_with_only_the_old_protocol_needs_no_setting(tmp_path):

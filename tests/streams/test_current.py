@@ -1,0 +1,75 @@
+"""What `current` says of the settled state: which it is, since when, and its likely end."""
+
+import pytest
+
+from tests.support.fleets import NOW, Bench, seconds_of
+from tests.support.models import level_model
+
+
+def latest(bench):
+    """(settled, since, expected_end), with times in seconds from NOW."""
+    message = bench.on("out/current")[-1]
+    times = (
+        message[key] and seconds_of({"time": message[key]}) for key in ("since", "expected_end")
+    )
+    return message["settled"], *times
+
+
+def hold(bench, power, ticks):
+    for _ in range(ticks):
+        bench.wait(5).send(power).wait(5)
+    return bench
+
+
+def ticking(max_lag=0, **more):
+    """Ticks fall at 10 s, 20 s and so on, and each `hold` ends a second after one."""
+    return Bench.of(level_model(period=10, **more), max_lag=max_lag).wait(1)
+
+
+def test_nothing_is_settled_before_the_first_commit():
+    bench = Bench.of(level_model(stays={"off": 5, "on": 5}), max_lag=9).send(5)
+    assert bench.states("out/current") == ["off"]
+    assert latest(bench) == (None, None, None)
+
+
+def test_a_state_that_settles_is_shown_at_once_with_the_time_of_its_first_step():
+    bench = Bench.of(level_model(), max_lag=9).send(0).wait(1).send(5.3)
+    assert (bench.states("out/current")[-1], *latest(bench)) == ("on", "off", 0, None)
+    assert latest(bench.wait(1).send(10)) == ("on", 1, None)
+
+
+def test_the_expected_end_is_the_median_of_the_stays_not_yet_outlasted():
+    bench = hold(ticking(stays={"on": [100, 30, 60]}), 0, 2)
+    assert latest(bench) == ("off", 10, None)
+    found = [latest(hold(bench, 10, 1).stop().start()) for _ in range(11)]
+    ends = [30 + 60] * 3 + [30 + 80] * 3 + [30 + 100] * 4 + [None]
+    assert found == [("on", 30, end) for end in ends]
+
+
+def test_a_stay_by_hand_gives_an_expected_end():
+    assert latest(hold(ticking(stays={"on": "20min"}), 10, 3)) == ("on", 10, 1210)
+
+
+def test_a_new_sequence_expects_nothing_of_the_old_ones_state():
+    bench = hold(ticking(max_lag=9, gap=30, stays={"on": "1h"}), 10, 2).wait(100)
+    assert (bench.states("out/current")[-1], *latest(bench)) == (None, "on", 10, None)
+    assert latest(hold(bench, 5, 1)) == ("on", 10, None)
+    assert latest(hold(bench, 10, 1)) == ("on", 130, 3730)
+
+
+def test_with_no_period_the_pace_of_the_readings_turns_steps_into_time():
+    bench = Bench.of(level_model(stays={"on": 10})).send(10)
+    assert latest(bench) == ("on", 0, None)
+    assert latest(bench.wait(6).send(10).wait(8).send(10)) == ("on", 0, 70)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [(NOW, NOW), (NOW, 0), (0, NOW), ("9999-12-01T00:00:00Z", "9999-12-02T00:00:00Z")],
+    ids=["stopped", "backwards", "a leap", "the end of the calendar"],
+)
+def test_senseless_times_in_a_replay_give_no_expected_end(times):
+    bench = Bench.of(level_model(stays={"on": 1000}), time="t")
+    for time in times:
+        bench.wait(6).send({"t": time, "power": 10}, replay_speed=100)
+    assert [message["expected_end"] for message in bench.on("out/current")] == [None, None]
