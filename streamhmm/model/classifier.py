@@ -79,6 +79,8 @@ class Classifier(Document):
             name = quote(signal.feature)
             if signal.feature not in by_name:
                 raise ValueError(f"signals names {name}; use {listing(by_name)}")
+            if (signal.above is None) != (signal.pause is None):
+                raise ValueError(f'signal {name}: "above" and "pause" go together; give both')
             symbols = by_name[signal.feature].symbols
             if symbols is None and signal.symbol is not None:
                 raise ValueError(f"signal {name} is a number, so it has no symbol")

@@ -33,8 +33,8 @@ MAX_GAP_TICKS = 100_000
 
 _T = TypeVar("_T")
 _Lengths = Annotated[
-    Annotated[Duration, Tag("one")] | Annotated[list[Duration], Tag("sample")],
-    Discriminator(lambda value: "sample" if isinstance(value, list | tuple) else "one"),
+    Annotated[Duration, Tag("length")] | Annotated[list[Duration], Tag("lengths")],
+    Discriminator(lambda value: "lengths" if isinstance(value, list | tuple) else "length"),
 ]
 
 
@@ -111,10 +111,8 @@ class Model(Document):
         given = data.get("stays") if isinstance(data, Mapping) else None
         if isinstance(given, Mapping) and data.get("period") is None:
             for lengths in given.values():
-                if any(
-                    isinstance(each, str)
-                    for each in (lengths if isinstance(lengths, list) else [lengths])
-                ):
+                sample = lengths if isinstance(lengths, list | tuple) else [lengths]
+                if any(isinstance(length, str) for length in sample):
                     raise ValueError('stays with a unit need a "period"; without one, give steps')
         return data
 

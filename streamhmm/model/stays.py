@@ -18,7 +18,9 @@ def check(stays: Stays, states: Sequence[str], step: float) -> None:
     for state, lengths in stays.items():
         if state not in states:
             raise ValueError(f"stays names {quote(state)}; use {listing(states)}")
-        if min(lengths_of(lengths), default=0) < step * 0.999:
+        if lengths == []:
+            raise ValueError(f"stays gives {quote(state)} no length; give one, or leave it out")
+        if min(lengths_of(lengths)) < step * 0.999:
             raise ValueError(f"stays gives {quote(state)} less than one step")
 
 

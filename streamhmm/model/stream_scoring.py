@@ -35,7 +35,7 @@ class Judge:
 
 @per_model
 def judge_of(model: Model) -> Judge | None:
-    return model.classifier and Judge(model.classifier, model.states, scorer_of(model))
+    return Judge(model.classifier, model.states, scorer_of(model)) if model.classifier else None
 
 
 class StreamScorer:
