@@ -140,8 +140,11 @@ class Decoder:
         Before a sequence's first observation, one step ahead is the model's `start`.
         """
         now = self.probabilities
-        if not isinstance(steps, Integral) or steps < (1 if now is None else 0):
-            raise InputError(f"cannot forecast {quote(steps)} steps ahead; give a whole number")
+        least = 1 if now is None else 0
+        if not isinstance(steps, Integral) or steps < least:
+            raise InputError(
+                f"cannot forecast {quote(steps)} steps ahead; give a whole number from {least} up"
+            )
         passes = passes_of(self.model)
         if now is None:
             now, steps = passes.start, steps - 1
@@ -150,12 +153,12 @@ class Decoder:
                 now = now @ passes.transitions
         else:
             now = now @ np.linalg.matrix_power(passes.transitions, min(int(steps), 1 << 40))
-        return now / now.sum()  # type: ignore[no-any-return]
+        return now / now.sum()
 
     def snapshot(self) -> bytes:
         """Everything that `restore` needs besides the model."""
         tracker, remembering = self._tracker, self._remembering
-        fields = [fingerprint(self.model), *self._trellis.contents()]
+        fields: list[object] = [fingerprint(self.model), *self._trellis.contents()]
         fields += [tracker.dump(), tracker.surprise] if tracker else [None, 0.0]
         if remembering:
             fields.append(remembering.memory.tobytes())
@@ -177,8 +180,9 @@ class Decoder:
 
     def _restore_memory(self, remembering: StreamScorer, saved: snapshots.Snapshot) -> None:
         scorer = self._trellis.engine.scorer
-        remembering.memory.flat = snapshots.numbers(saved.windows, remembering.memory.size)
-        if not (np.abs(remembering.memory) < 1e40).all():
+        memory = remembering.memory
+        memory[:] = snapshots.numbers(saved.windows, memory.size).reshape(memory.shape)
+        if not (np.abs(memory) < 1e40).all():
             raise snapshots.damaged()
         if saved.last and isinstance(self._tracker, PredictingTracker):
             numbers = snapshots.numbers(saved.last, len(scorer.features) + scorer.states)

@@ -10,6 +10,7 @@ import numpy as np
 from streamhmm import Decoder, Model, fit, log_likelihood, posteriors, sample, viterbi
 from streamhmm.cli.app import app
 from streamhmm.kernels import compiling
+from tests.support.classifiers import classified_model, readings
 from tests.support.models import random_model
 
 STICKY, LEFT_TO_RIGHT = [[0.9, 0.1], [0.1, 0.9]], [[0.9, 0.1], [0, 1]]
@@ -56,11 +57,12 @@ def results(folder):
     found["counts"] = log_likelihood(model_of([COUNTS]), [5])
     scores = model_of([{"kind": "scores", "features": ["off", "on"]}])
     found["scores"] = log_likelihood(scores, np.array([[0.7, 0.2]]))
-    model, readings = folder / "model.toml", folder / "readings.csv"
+    found["classifier"] = viterbi(classified_model(), readings(50))[1]
+    model, file = folder / "model.toml", folder / "readings.csv"
     model_of([COUNTS], period="1s").save(model)
-    readings.write_text("time,n\n2024-01-01T00:00:00Z,1\n2024-01-01T00:00:05Z,12\n")
+    file.write_text("time,n\n2024-01-01T00:00:00Z,1\n2024-01-01T00:00:05Z,12\n")
     with (folder / "states.csv").open("w") as states, contextlib.redirect_stdout(states):
-        app(["decode", str(model), str(readings)], standalone_mode=False)
+        app(["decode", str(model), str(file)], standalone_mode=False)
     found["grid"] = (folder / "states.csv").read_text()
     return found
 

@@ -11,6 +11,7 @@ from numba.core.registry import cpu_target
 from scipy import stats
 
 from tests.kernels import every_kernel
+from tests.support.classifiers import classified_model
 from tests.support.models import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore:stopped at the limit", "ignore:state ")
@@ -57,6 +58,22 @@ def test_the_command_decodes_from_a_warm_cache_without_scipy_linalg(cli, tmp_pat
     assert printed == expected
     assert "numba" in imported
     assert "scipy.linalg" not in imported
+
+
+def test_the_command_decodes_with_a_classifier_without_xgboost(tmp_path):
+    classified_model().save(model := tmp_path / "m.toml")
+    (file := tmp_path / "readings.csv").write_text("door,power\nshut,1\nopen,3\n")
+    printed, imported = fresh_python("-m", "streamhmm", "decode", model, file)
+    assert len(printed.splitlines()) == 3
+    assert "streamhmm.kernels.trees" in imported
+    assert "xgboost" not in imported
+
+
+def test_after_warming_up_a_stream_needs_no_other_kernel_and_no_xgboost():
+    printed, imported = fresh_python("-m", "tests.kernels.first_messages")
+    assert json.loads(printed) == {"symbols": [], "classifier": [], "every family": []}
+    assert "streamhmm.service.service" in imported
+    assert "xgboost" not in imported
 
 
 def test_the_command_blocks_no_import():

@@ -84,3 +84,13 @@ def commits_by_step(model, contenders, max_lag):
                 break
         yield out
     yield [commit("flush") for _ in range(done, t + 1)]
+
+
+def forward(model, scores):
+    """[step, state]: the probabilities before each step's evidence, and those after it."""
+    before, after = [np.array(model.start)], []
+    for row in scores:
+        weights = before[-1] * np.exp(row - row.max())
+        after.append(weights / weights.sum())
+        before.append(after[-1] @ model.transitions)
+    return np.array(before[:-1]), np.array(after)
