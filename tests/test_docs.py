@@ -2,6 +2,7 @@
 
 import asyncio
 import doctest
+import json
 import os
 import re
 import shlex
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import sysconfig
 import tomllib
+from datetime import datetime
 from pathlib import Path
 
 import aiohttp
@@ -64,6 +66,12 @@ def test_quoted_files_are_the_shipped_ones():
     )
 
 
+def test_stays_stand_in_for_the_chain():
+    model = Model(**tomllib.loads(blocks(ROOT / "docs/models.md", "toml")[1]))
+    assert model.start == pytest.approx([0.9, 0.1])
+    assert model.period / model.transitions[1][0] == pytest.approx(20 * 60)
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -93,7 +101,7 @@ async def test_the_tutorial(broker, tmp_path):
 
     def here(text):
         text = text.replace("mqtt://127.0.0.1:1883", broker).replace("127.0.0.1:8080", web)
-        return text.replace("examples/", f"{ROOT}/examples/").replace("--speed 60", "--speed inf")
+        return text.replace("examples/", f"{ROOT}/examples/").replace("--speed 600", "--speed inf")
 
     async def start(line):
         with (log := tmp_path / f"{line.split()[1].replace('/', '')}.log").open("w") as file:
@@ -121,15 +129,17 @@ async def test_the_tutorial(broker, tmp_path):
     finally:
         recorder.send_signal(2)
     assert await recorder.wait() == 0
-    await run(fit)
+    printed = await run(fit)
+    shown = f"...{blocks(page, 'text')[0]}..."
+    assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
     await run(plot)
-    assert 'fits "heating" best' in await run(check)
+    assert 'fits "running" best' in await run(check)
     async with watching(broker, ["states/#", "homeassistant/sensor/#"]) as seen:
         service, log = await start(serve)
         try:
             await until(lambda: "Decoding" in log.read_text())
             await run(replay)
-            changes = await seen.wait("states/replay-plug", 25)
+            changes = await seen.wait("states/replay-plug", 13)
             async with (
                 aiohttp.ClientSession() as session,
                 session.get(f"http://{web}/api/streams") as reply,
@@ -138,11 +148,15 @@ async def test_the_tutorial(broker, tmp_path):
         finally:
             service.terminate()
         assert await service.wait() == 0
-    assert [c["state"] for c in changes] == [
-        "idle",
-        *["washing", "heating", "washing", "heating", "washing", "idle"] * 4,
-    ]
-    assert changes[3]["previous_duration"] == 18 * 60
+    assert [c["state"] for c in changes] == ["idle", *["running", "idle"] * 6]
+    done, during = map(json.loads, blocks(page, "json"))
+    assert {key: changes[2][key] for key in done} == done
+    currents = [c for c in seen.on("states/replay-plug/current") if c["settled"] == "running"]
+    assert {key: currents[0][key] for key in during} == during
+    for began, ended in zip(changes[1::2], changes[2::2], strict=True):
+        expected = next(c["expected_end"] for c in currents if c["since"] == began["time"])
+        error = datetime.fromisoformat(expected) - datetime.fromisoformat(ended["time"])
+        assert abs(error.total_seconds()) < 5 * 60
     assert any(
         topic.startswith("homeassistant/") and m["device"]["name"] == "washer replay-plug"
         for topic, m in seen.messages
