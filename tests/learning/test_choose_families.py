@@ -35,6 +35,7 @@ def test_columns_are_modelled_jointly_across_text_and_keep_their_order(positiona
         assert (viterbi(refitted, test)[0] == truth).mean() >= 0.999
 
 
+@pytest.mark.filterwarnings("ignore:column .* alone decides")
 def test_states_are_found_across_text_and_need_no_key_when_columns_are_together():
     path, power = sample(level_model(), 500, seed=0)
     door = np.where(path, "open", "shut")

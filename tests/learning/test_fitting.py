@@ -41,7 +41,8 @@ def truth(kind):
 @pytest.mark.parametrize("kind", TRUTHS)
 def test_parameters_are_recovered(kind, labelled):
     path, x = sample(truth(kind), 20_000, seed=0)
-    result = fit(x, kind=kind, **{"labels": path} if labelled else {"states": 2})
+    given = {"labels": path, "classifier": False} if labelled else {"states": 2}
+    result = fit(x, kind=kind, **given)
     assert result.converged
     np.testing.assert_allclose(result.model.transitions, STICKY, atol=0.015)
     found = result.model.emissions[0].model_dump()
@@ -65,9 +66,8 @@ def test_a_full_covariance_is_chosen_and_recovered_through_missing_values():
     }
     path, x = sample(level_model(emissions=[full]), 10_000, seed=0)
     x[np.random.default_rng(0).random(x.shape) < 0.25] = np.nan
-    np.testing.assert_allclose(
-        fit(x, labels=path).model.emissions[0].covariances, matrices, atol=0.06
-    )
+    model = fit(x, labels=path, classifier=False).model
+    np.testing.assert_allclose(model.emissions[0].covariances, matrices, atol=0.06)
 
 
 @pytest.mark.parametrize("shape", ["dense", "zeros"])
@@ -122,6 +122,7 @@ def test_mixed_columns_blank_labels_and_several_sequences():
     assert (viterbi(unnamed, frame.to_numpy())[0] == path).mean() > attainable - 0.01
 
 
+@pytest.mark.filterwarnings("ignore:on held-out steps")
 def test_nothing_unseen_becomes_impossible_and_start_is_the_share_of_time():
     with pytest.warns(UserWarning, match='state "b" is never left'):
         result = fit(list("xxxxxxyy"), labels=list("aaaaaabb"))
@@ -199,7 +200,8 @@ def test_onward_leaves_a_state_that_the_data_lacks():
     assert (onward.emissions[0].means[1], onward.transitions[1]) == ([80], pytest.approx(STICKY[1]))
 
 
-def test_glitches_get_heavy_tails_and_a_rare_state_does_not():
+@pytest.mark.filterwarnings("ignore:feature .* wild reading")
+def test_glitches_take_no_state_and_a_long_run_of_their_value_does():
     path, x = sample(level_model((5, 100), STICKY), 3000, seed=0)
     rare = x.copy()
     x[[100, 900, 2000]] = rare[1000:1020] = 65535
