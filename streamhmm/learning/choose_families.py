@@ -16,6 +16,7 @@ from streamhmm.tables.survey import is_switch
 
 KINDS = tuple(kind for kind, family in BY_KIND.items() if family.learnable)
 Kinds = str | Mapping[str, str] | None
+_FEW_VALUES = 8
 
 
 def choose_families(
@@ -43,7 +44,7 @@ def choose_families(
     for column, feature in enumerate(features):
         kind = _choose_kind(feature, x[:, column], asked.get(feature.name))
         is_free = kind == "gaussian" and not asked.get(feature.name)
-        if is_free and labels is None and glitches_in(x[:, column], None).sum() > HANDFUL:
+        if is_free and labels is None and _needs_heavy_tails(x[:, column]):
             kind = "student_t"
         family = BY_KIND[kind]
         if family.symbolic and feature.symbols is None:
@@ -63,6 +64,15 @@ def with_heavy_tails(data: TrainingSet) -> TrainingSet | None:
         return None
     heavy = BY_KIND["student_t"]
     return replace(data, groups=[Group(heavy, g.columns) if g.is_free else g for g in data.groups])
+
+
+def _needs_heavy_tails(column: Floats) -> bool:
+    """Whether glitches keep coming. But among a few values, t would give each state just one."""
+    wild = glitches_in(column, None)
+    if wild.sum() <= HANDFUL:
+        return False
+    counts = np.unique(column[~wild & ~np.isnan(column)], return_counts=True)[1]
+    return bool(np.sort(counts)[-_FEW_VALUES:].sum() < 0.99 * counts.sum())
 
 
 def _kinds_by_name(features: Sequence[Feature], kinds: Kinds) -> Mapping[str, str | None]:
