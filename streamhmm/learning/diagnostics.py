@@ -11,6 +11,7 @@ from streamhmm.tables.cells import plural
 
 _HEAD = 1000  # steps that usually settle a check, sparing a pass over the rest
 _FEW_VALUES = 20
+_FEW_MISSES = 0.25  # the other features can pull the states this far from a column of labels
 
 
 def cautions(
@@ -70,10 +71,10 @@ def _deciding_columns(data: TrainingSet, expected: Expectation, states: int) -> 
             continue
         table = confusion(which, path[seen], len(values), states)
         # With more states than labels, it is the states that tell the column.
-        if min(_misses(table), _misses(table.T)) < 0.03:
+        if min(_misses(table), _misses(table.T)) < _FEW_MISSES:
             said.append(
-                f"column {quote(name)} alone decides the states; if it holds labels, name it as"
-                " the labels, or leave it out of the features"
+                f"column {quote(name)} alone decides the states, or nearly; if it holds labels,"
+                " name it as the labels, or leave it out of the features"
             )
     return said
 
