@@ -101,7 +101,6 @@ def _print_steps(training: Training, files: int) -> None:
 
 
 def _print_model(result: FitResult, training: Training) -> None:
-
     model = result.model
     begins = training.data.begins
     stays = [1 / max(1 - row[n], 1e-12) for n, row in enumerate(model.transitions)]
@@ -128,6 +127,8 @@ def _print_model(result: FitResult, training: Training) -> None:
         scores = ", ".join(f"{name} {100 * score:.1f}" for name, score in result.held_out.items())
         kept = "with a classifier" if model.classifier else "by the emissions alone"
         print(f"States are decoded {kept}. Held-out macro-F1: {scores}.")
+    elif model.classifier:
+        print("States are decoded with a classifier.")
     ending = "Converged" if result.converged else "Stopped, not converged,"
     print(
         f"{ending} after {result.iterations} iterations."

@@ -56,9 +56,13 @@ def filled_in(
     begins = np.arange(len(drawn)) == 0
     x = np.vstack([data.as_given, drawn])
     both = TrainingSet(data.features, data.groups, x, np.append(data.begins, begins))
-    states = path_through(engine_of(initial), x, both.begins)[0].astype(np.int64)
+    states = decoded_by(initial, both)
     states[np.flatnonzero(labels >= 0)] = labels[labels >= 0]
     return both, states
+
+
+def decoded_by(model: Model, data: TrainingSet) -> Integers:
+    return path_through(engine_of(model), data.as_given, data.begins)[0].astype(np.int64)
 
 
 def corrected(

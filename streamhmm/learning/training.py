@@ -21,6 +21,7 @@ from streamhmm.model.classifier import Classifier
 from streamhmm.model.conversion import numbered
 from streamhmm.model.model import MAX_STATES, Model
 from streamhmm.model.scoring import Encoded, scorer_of
+from streamhmm.model.stays import Stays
 from streamhmm.readings.values import fold
 
 MAX_ITERATIONS = 500
@@ -104,18 +105,31 @@ def train_onward(
     data: TrainingSet, initial: Model, labels: Integers | None, effort: Effort
 ) -> FitResult:
     data = correcting.remembering(data, initial, labels, effort.seed)
+    classifier = _onward_classifier(data, initial, labels, effort)
+    if classifier and (labels is None or (labels < 0).any()):
+        # The emissions alone would misread the steps that the classifier is there for.
+        labels = correcting.decoded_by(with_classifier(initial, classifier), data)
     start, transitions = np.array(initial.start), np.array(initial.transitions)
     first = Estimate(start, transitions, list(initial.emissions), _is_tied(initial))
     estimate, expected = run_em(data, first, effort.max_iterations, effort.stepped, labels)
     timing = initial.model_dump(include={"period", "gap", "stale_after"})
     result = _result(data, estimate, expected, initial.states, labels, timing, initial)
-    classifier = None if effort.classifier is False else initial.classifier
-    if labels is not None and classifier:
-        classifier = correcting.corrected(initial, data, labels, effort.seed, effort.stepped)
-    elif labels is not None and effort.classifier and len(initial.states) > 1:
-        filled = correcting.filled_in(initial, data, labels, effort.seed)
-        classifier = Learner(initial, *filled, effort.seed, effort.stepped).untuned()
     return replace(result, model=with_classifier(result.model, classifier))
+
+
+def _onward_classifier(
+    data: TrainingSet, initial: Model, labels: Integers | None, effort: Effort
+) -> Classifier | None:
+    if effort.classifier is False:
+        return None
+    if labels is None:
+        return initial.classifier
+    if initial.classifier:
+        return correcting.corrected(initial, data, labels, effort.seed, effort.stepped)
+    if effort.classifier and len(initial.states) > 1:
+        filled = correcting.filled_in(initial, data, labels, effort.seed)
+        return Learner(initial, *filled, effort.seed, effort.stepped).untuned()
+    return None
 
 
 def with_classifier(model: Model, classifier: Classifier | None) -> Model:
@@ -132,7 +146,7 @@ def _result(
     initial: Model | None = None,
 ) -> FitResult:
     final = smoothed(data, estimate, expected)
-    stays = initial.stays if initial else None
+    stays: Stays | None = initial.stays if initial else None
     # Refining a first guess is kept quick, and leaves its stays as they are.
     if initial is None or data.remembered:
         path = expected.weights[:, : len(names)].argmax(axis=1)
