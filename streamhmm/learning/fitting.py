@@ -66,6 +66,8 @@ class Request:
             raise InputError("a level and a pause belong to cycles; ask for those too")
         if self.cycles and (self.states or self.initial):
             raise InputError("cycles have their own states, and take no initial model")
+        if not 0 <= (as_seconds(self.pause) or 0) <= 1e8:
+            raise InputError(f"a pause of {self.pause} is out of range; use 0s to 1000d")
         if self.initial is None:
             return
         scorer_of(self.initial)  # which refuses anything but a model
@@ -160,8 +162,10 @@ def learn(
     has_labels = inputs[0].label is not None
     if request.classifier and not (has_labels or request.cycles):
         raise InputError("a classifier learns from labels; give some, or ask for cycles")
-    if has_labels and (request.cycles or isinstance(request.states, range)):
-        raise InputError("the labels settle the states; leave the range or the cycles out")
+    if has_labels and request.cycles:
+        raise InputError("the labels settle the states; give labels or ask for cycles, not both")
+    if has_labels and isinstance(request.states, range):
+        raise InputError("the labels settle the states; leave the range out")
     if request.initial:
         outcome = _learn_onward(inputs, request.initial, effort)
     elif request.cycles:
@@ -198,7 +202,8 @@ def _learn_onward(inputs: Sequence[Recorded], initial: Model, effort: Effort) ->
 
 
 def _learn_cycles(inputs: Sequence[Recorded], request: Request, effort: Effort) -> Outcome:
-    training = load_activity(inputs, request.features, request.period, request.gap)
+    training = load_activity(inputs, request.features, request.period, request.gap, request.kind_of)
+    request = _with_numeric(training.features[0], request)
     begins, period = training.data.begins, training.timing["period"]
     values = np.asarray(training.data.values[:, 0], np.float64)
     readings = np.where(glitches_in(values, None), np.nan, values)
@@ -225,6 +230,17 @@ def _learn_cycles(inputs: Sequence[Recorded], request: Request, effort: Effort) 
         )
     result = replace(result, model=with_classifier(result.model, classifier))
     return Outcome(result, training, cycles=found, comparison=comparison)
+
+
+def _with_numeric(activity: Feature, request: Request) -> Request:
+    """Activity is compared with a level, so it stays a number even if it is only ever 0 or 1."""
+    kind = request.kind_of(activity)
+    if kind == "categorical":
+        raise InputError(f"cycles are found in numbers, so {quote(activity.name)} cannot be {kind}")
+    if kind:
+        return request
+    others = request.kind if isinstance(request.kind, Mapping) else {}
+    return replace(request, kind={**others, activity.name: "gaussian"})
 
 
 def _training_set(training: Training, request: Request, labels: Integers | None) -> TrainingSet:

@@ -80,7 +80,11 @@ def load_training(
 
 
 def load_activity(
-    inputs: Sequence[Recorded], chosen: Sequence[str], period: Span | None, gap: Span | None
+    inputs: Sequence[Recorded],
+    chosen: Sequence[str],
+    period: Span | None,
+    gap: Span | None,
+    kind_of: Callable[[Feature], str | None],
 ) -> Training:
     """For finding cycles, in the first feature. It is the only one, unless others are chosen."""
     if not all(each.has_times for each in inputs):
@@ -98,10 +102,12 @@ def load_activity(
             )
         unused = [feature.name for feature in features if feature.name not in chosen]
         left_out |= dict.fromkeys(unused, f"cycles are found in {quote(chosen[0])}")
+    first = survey.named_features(inputs, chosen[:1])
     if period is None:
-        first = survey.named_features(inputs, chosen[:1])
         period = infer_period.busy_period(read_streams(inputs, first, timed=True).batches)
-    training = load_training(inputs, chosen, period, gap)
+    training = load_training(
+        inputs, chosen, period, gap, lambda f: "gaussian" if f.name == first[0].name else kind_of(f)
+    )
     if training.features[0].symbols is not None:
         raise InputError(f"cycles are found in numbers, and {quote(chosen[0])} holds text")
     return replace(training, left_out=left_out)
