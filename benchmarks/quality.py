@@ -14,17 +14,7 @@ from streamhmm.learning import cycles, metrics
 from streamhmm.learning.cycle_ends import judge_ends
 from streamhmm.learning.evaluation import memoryless
 from streamhmm.model.stays import likely_length
-from streamhmm.tables.dataset import load_for
-from streamhmm.tables.frames import frames_of
-from tests.support.recordings import split
-
-
-def steps_of(model, frame, labels):
-    """The steps, their true states, and the sequences' lengths."""
-    data = load_for(model, frames_of(frame, model.features, labels, None))
-    positions, names = data.labels
-    truth = np.array([*map(model.states.index, names), -1])[positions]
-    return data, truth, np.diff([*np.flatnonzero(data.begins), len(truth)])
+from tests.support.recordings import split, steps_of
 
 
 def labelled(name):

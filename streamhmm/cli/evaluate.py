@@ -93,6 +93,6 @@ def _state_row(state: str, report: dict[str, Any]) -> list[object]:
     if changes["median_delay_seconds"] is not None:
         delay = duration(changes["median_delay_seconds"])
     elif changes["median_delay"] is not None:
-        delay = f"{changes['median_delay']:g} steps"
+        delay = f"{changes['median_delay']:g} step{'' if changes['median_delay'] == 1 else 's'}"
     counts = [changes[key] for key in ("entries", "missed", "false")]
     return [state, "" if recall is None else f"{recall:.1%}", *counts, delay]

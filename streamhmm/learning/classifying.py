@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from streamhmm.inference.passes import passes_of
 from streamhmm.inference.sequences import in_parallel
 from streamhmm.inference.trellis import Trellis, engine_of
 from streamhmm.kernels import trees as kernels
@@ -104,3 +105,11 @@ def decoded(model: Model, evidence: Floats, begins: Flags, max_lag: int | None =
     written = trellis.steps(evidence, np.arange(len(evidence)), begins, path)
     path[written:] = trellis.force(len(path), FLUSH)
     return (path & STATE_MASK).astype(np.int64)
+
+
+def probabilities_from(model: Model, evidence: Floats, begins: Flags) -> Floats:
+    """Each step's, given the evidence up to it."""
+    passes = passes_of(model)
+    rows, steps = passes.rows(len(evidence)), np.arange(len(evidence))
+    passes.forward(passes.chain, passes.carry(), evidence, steps, begins.copy(), rows)
+    return passes.probabilities(rows)

@@ -7,13 +7,14 @@ import numpy as np
 
 from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.learning import metrics
-from streamhmm.learning.classifying import Learner, decoded
+from streamhmm.learning.classifying import Learner, decoded, probabilities_from
 from streamhmm.learning.labelled import Learned
 from streamhmm.model.classifier import Classifier
 from streamhmm.model.model import Model
 
 _MARGIN = 0.01  # of macro-F1, by which a classifier has to win
 _FLIP_COST = 0.05  # of macro-F1, for as many extra flips as there are true ones
+_OVERCONFIDENCE_COST = 0.25  # of macro-F1, for each unit of calibration error
 # Beyond these, a classifier is tried only if it is asked for.
 _FEWEST_STEPS = 200
 _MOST_STATES = 32
@@ -54,7 +55,9 @@ def hold_contest(
     def merit(evidence: Floats) -> float:
         path = decoded(model, evidence, data.begins)
         extra = metrics.flips(path, data.begins, judged) - true_flips
-        return f1_of(path) - _FLIP_COST * max(0, extra) / max(10, true_flips)
+        flicker = max(0, extra) / max(10, true_flips)
+        error = metrics.calibration_error(probabilities_from(model, evidence, data.begins), truth)
+        return f1_of(path) - _FLIP_COST * flicker - _OVERCONFIDENCE_COST * error
 
     def beats_a_constant(path: Integers) -> bool:
         misses = judged.sum() - np.bincount(truth[judged]).max()

@@ -11,6 +11,7 @@ from streamhmm.learning import metrics
 STATES = ["idle", "running"]
 IDLE, RUNNING = range(2)
 _SHORTEST_PAUSE = 120  # seconds
+_QUICK_RESTART = 900  # seconds: people seldom start most of their cycles this soon after another
 _SMALL = 0.25  # of a usual cycle's length: what is shorter is no cycle by itself
 _TINY = 0.1  # of it: a quiet this short is a pause, and activity this short, alone, is a blip
 
@@ -31,12 +32,9 @@ def find_cycles(
     level = _level(values) if level is None else level
     if not (values > level).any():
         raise InputError(f"no reading is above {level:g}, so there is no cycle to learn from")
-    sequences = np.cumsum(begins)
+    sequences = np.cumsum(begins, dtype=np.int64)
     active = np.flatnonzero(values > level)
-    if pause is None:
-        steps = _pause(active, sequences, max(3, round(_SHORTEST_PAUSE / period)))
-    else:
-        steps = int(pause / period)
+    steps = _pause(active, sequences, period) if pause is None else int(pause / period)
     starts, ends = _joined(active, sequences, steps)
     lengths = ends - starts
     peaks = np.fmax.reduceat(values, starts) - level
@@ -97,15 +95,22 @@ def _level(values: Floats) -> float:
     return float(f"{np.exp((standby + split) / 2) + base - floor:.2g}")
 
 
-def _pause(active: Integers, sequences: Integers, pause: int) -> int:
-    """Long enough to join each piece that is too short to be a cycle to the cycle beside it."""
+def _pause(active: Integers, sequences: Integers, period: float) -> int:
+    """Long enough to join each piece that is too short to be a cycle to the cycle beside it.
+
+    Where most of the quiets are brief, those are pauses too, however long the pieces are.
+    """
+    pause = max(3, round(_SHORTEST_PAUSE / period))
     while True:
         starts, ends = _joined(active, sequences, pause)
         lengths = ends - starts
         usual = _usual(lengths)
         quiets = starts[1:] - ends[:-1]
         is_small = lengths < _SMALL * usual
-        is_pause = (is_small[1:] != is_small[:-1]) & (quiets < usual)
+        is_pause = (is_small[1:] != is_small[:-1]) & (quiets < usual / 2)
+        is_brief = quiets <= min(usual / 2, _QUICK_RESTART / period)
+        if 2 * is_brief.sum() > len(quiets) > 2:
+            is_pause |= is_brief
         is_pause &= sequences[starts[1:]] == sequences[starts[:-1]]
         needed = max(int(quiets[is_pause].max(initial=0)), int(_TINY * usual))
         if needed <= pause:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamhmm.kernels.packing import Flags, Floats, Integers, Singles
+from streamhmm.learning.cycles import IDLE
 from streamhmm.model.classifier import Signal
 from streamhmm.model.forest import Windows
 from streamhmm.model.observations import Feature
@@ -100,7 +101,11 @@ def draw_varied(
         starts = np.diff(np.cumsum(begins)[steps], prepend=0) > 0
         found = draw_examples(windows, copy, starts, labels[steps], random, most)
         drawn.append(Examples(steps[found.steps], found.inputs))
-    return Examples(np.concatenate([e.steps for e in drawn]), np.vstack([e.inputs for e in drawn]))
+    steps, inputs = np.concatenate([e.steps for e in drawn]), np.vstack([e.inputs for e in drawn])
+    # A stream that begins in a pause cannot tell it from standby, and must not call that a start.
+    # The gated signal is the last, and has no inputs until there has been activity.
+    can_tell = (labels[steps] == IDLE) | ~np.isnan(inputs[:, -1])
+    return Examples(steps[can_tell], inputs[can_tell])
 
 
 def _chosen_steps(labels: Integers, most: int, random: np.random.Generator) -> Integers:

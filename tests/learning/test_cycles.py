@@ -52,8 +52,15 @@ def test_a_glitch_and_a_blip_are_no_cycles():
     frame = WASHES.copy()
     frame.loc[60, "power"] = 65535
     frame.loc[260:261, "power"] = 100
-    model = fit(frame, cycles=True, classifier=False, pause="10min").model
+    model = fit(frame, cycles=True, classifier=False).model
     assert model.stays["running"] == WHOLE
+
+
+def test_pauses_that_cut_a_cycle_into_like_parts_are_still_pauses():
+    frame = WASHES.copy()
+    into_wash = (frame.index - IDLE_STEPS) % (IDLE_STEPS + CYCLE_STEPS)
+    frame.loc[(into_wash >= 47) & (into_wash < 54), "power"] = 1
+    assert fit(frame, cycles=True, classifier=False).model.stays["running"] == WHOLE
 
 
 def test_a_contact_that_is_only_ever_0_or_1_has_cycles_too():

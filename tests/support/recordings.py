@@ -1,7 +1,10 @@
 """The public recordings as data frames."""
 
+import numpy as np
 import pandas as pd
 
+from streamhmm.tables.dataset import load_for
+from streamhmm.tables.frames import frames_of
 from tests.support.models import recording
 
 
@@ -16,3 +19,11 @@ def split(name):
         return frame[trains], frame[~trains], "Room_Occupancy_Count"
     files = (recording(f"{name}/{part}.parquet") for part in ("train", "test"))
     return *map(pd.read_parquet, files), "label"
+
+
+def steps_of(model, frame, labels):
+    """The steps, their true states, and the sequences' lengths."""
+    data = load_for(model, frames_of(frame, model.features, labels, None))
+    positions, names = data.labels
+    truth = np.array([*map(model.states.index, names), -1])[positions]
+    return data, truth, np.diff([*np.flatnonzero(data.begins), len(truth)])
