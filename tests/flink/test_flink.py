@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from streamhmm.streams.events import Output
 from streamhmm.streams.fleet import Fleet
 from streamhmm.streams.messages import Encoder
 from streamhmm.streams.plan import plans_for
+from tests.support.classifiers import classified_level_model
 from tests.support.fleets import NOW
 from tests.support.models import ROOT, level_model
 
@@ -26,6 +28,7 @@ from tests.support.models import ROOT, level_model
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 
 UNTOUCHED = dict(os.environ)  # those workers also leave their settings in this process
+PLUG = {"means": (0, 1), "period": 1, "gap": 6, "stale_after": {"power": 3}}
 CONFIG = f"""
 [[decoders]]
 name = "weather"
@@ -46,9 +49,7 @@ output = "plug/{{id}}"
 
 @pytest.fixture
 def job(tmp_path):
-    level_model(means=(0, 1), period=1, gap=6, stale_after={"power": 3}).save(
-        tmp_path / "plug.json"
-    )
+    level_model(**PLUG).save(tmp_path / "plug.json")
     (tmp_path / "job.toml").write_text(CONFIG)
     (tmp_path / "in").mkdir()
     return Job(tmp_path)
@@ -70,10 +71,14 @@ def by_topic(messages):
     topics = defaultdict(list)
     for topic, payload in messages:
         topics[topic].append(json.loads(payload) | {"epoch": None})
-    return {
-        topic: sorted(found, key=lambda m: (m.get("index"), m.get("state") is None))
-        for topic, found in topics.items()
-    }
+    return {topic: sorted(found, key=place_of) for topic, found in topics.items()}
+
+
+def place_of(message):
+    """Files keep no order, and `current` repeats an index when a timer settles a state."""
+    since = message.get("since")
+    settled_at = datetime.fromisoformat(since).timestamp() if since else 0
+    return message.get("index"), message.get("state") is None, settled_at
 
 
 def in_one_process(config, inputs):
@@ -167,7 +172,9 @@ def test_a_failure_and_recovery_from_a_checkpoint_change_nothing(job):
     }
 
 
-def test_a_savepoint_restored_at_another_parallelism_changes_nothing(job):
+@pytest.mark.parametrize("plug", [level_model, classified_level_model])
+def test_a_savepoint_restored_at_another_parallelism_changes_nothing(job, plug):
+    plug(**PLUG, stays={"off": [3, 20], "on": 10}).save(job.folder / "plug.json")
     inputs = records()
     expected = in_one_process(job.config, inputs)
     job.give(inputs[:1500])
