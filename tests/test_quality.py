@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from streamhmm import evaluate, filtered, fit
+from streamhmm import evaluate, filtered, fit, viterbi
 from streamhmm.learning import metrics
 from tests.support.brokers import Process, draining, flood, until, write_config
 from tests.support.recordings import split, steps_of
@@ -33,7 +33,8 @@ def test_a_dishwasher_is_done_neither_in_its_drying_pause_nor_long_after_it():
 
 async def test_each_wash_gives_one_idle_through_mosquitto_with_kills(mosquitto, tmp_path):
     train, test, _ = split("cycles/washer")
-    fit(train, cycles=True).model.save(tmp_path / "m.toml")
+    model = fit(train, cycles=True).model
+    model.save(tmp_path / "m.toml")
     changes = np.flatnonzero(np.diff(test["label"] == "running")) + 1
     starts, ends = changes[0:4:2], changes[1:4:2]
     times = test["time"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -60,5 +61,8 @@ async def test_each_wash_gives_one_idle_through_mosquitto_with_kills(mosquitto, 
     done = [
         m for m in committed.values() if m["state"] == "idle" and m.get("previous") == "running"
     ]
-    assert [m["previous_duration"] for m in done] == pytest.approx(10 * (ends - starts), abs=60)
+    assert len(done) == len(ends) == 2
+    path, _ = viterbi(model, test[["power"]][: len(messages)])
+    ended = np.flatnonzero(np.diff(path.astype(int)) < 0) + 1
+    assert [m["time"] for m in done] == times[ended].tolist()
     assert any(m["settled"] == "running" and m["expected_end"] for m in shown)

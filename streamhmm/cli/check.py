@@ -114,5 +114,6 @@ def _show_reading(plan: "Plan", reading: "Reading") -> None:
     if reading.count is not None:
         print(f"  sequence: {reading.count}")
     row = plan.score([values.get(n, nan) for n in range(len(plan.scorer.features))])
-    best = row[: len(plan.model.states)].argmax()
-    print(f"  fits {quote(plan.model.states[best])} best")
+    if plan.model.classifier is None:  # which judges a reading by those before it
+        best = row[: len(plan.model.states)].argmax()
+        print(f"  fits {quote(plan.model.states[best])} best")

@@ -93,7 +93,7 @@ def _trace(
 ) -> tuple[list[_Edge], set[tuple[int, int]], list[int]]:
     """The backpointers, the last step's candidates, and when each final step became so."""
     engine = engine_of(model)
-    trellis = Trellis(engine, None)
+    trellis, evidence = Trellis(engine, None), engine.evidence()
     edges: list[_Edge] = []
     pointers: list[int] = []
     final_at: list[int] = []
@@ -101,7 +101,8 @@ def _trace(
         if begins[step] and step:
             final_at += [step - 1] * len(trellis.force(step, FLUSH))
             trellis.restart()
-        row = engine.scorer.encoded_row(observation)
+            evidence.restart()
+        row = evidence.encoded_row(observation)
         reached = np.frombuffer(trellis.contents()[1]) + row[: engine.states] > -np.inf
         if not begins[step]:
             edges += [((step - 1, pointers[j]), (step, int(j))) for j in np.flatnonzero(reached)]

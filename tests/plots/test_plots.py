@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
-from streamhmm import Model, sample
+from streamhmm import Decoder, Model, sample
 from streamhmm.errors import InputError
 from streamhmm.plots import plot_model, plot_states, plot_trellis
+from streamhmm.plots.lattice import _trace
+from tests.support.classifiers import classified_level_model
 from tests.support.models import ROOT, level_model, random_model
 
 WEATHER = ROOT / "config/weather.toml"
@@ -68,3 +70,11 @@ def test_the_command_writes_png_and_svg_and_refuses_a_long_trellis(cli, tmp_path
     assert "<!-- labels -->" in (tmp_path / "b.svg").read_text()
     with pytest.raises(InputError, match="1 to 60 steps"):
         cli("plot", WEATHER, file, "--trellis", "-o", tmp_path / "c.png")
+
+
+def test_a_trellis_follows_the_classifier():
+    model = classified_level_model()
+    values = sample(model, 40, seed=1)[1].reshape(40, 1)
+    decoder = Decoder(model)
+    final_at = [step for step, row in enumerate(values) for _ in decoder.push(row)]
+    assert _trace(model, values, np.arange(40) == 0)[2] == final_at
