@@ -206,6 +206,8 @@ class Timeline:
     def _learn_delay(self, dated: Dated, now: Moment) -> None:
         at = self.at
         delay = self._present(now.clock) - dated.time
+        if dated.guessed and not now.waited:  # a batch that runs ahead shows how long batches are
+            delay = max(delay, dated.time - now.latest)
         if not (dated.guessed and delay > _LONGEST_DOUBTFUL_WAIT):
             at.disorder.note(at.newest - dated.time, now.clock)
             at.lateness.note(delay, now.clock)
