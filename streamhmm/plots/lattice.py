@@ -101,7 +101,7 @@ def _trace(
         if begins[step] and step:
             final_at += [step - 1] * len(trellis.force(step, FLUSH))
             trellis.restart()
-            evidence.restart()
+            evidence = engine.evidence()
         row = evidence.encoded_row(observation)
         reached = np.frombuffer(trellis.contents()[1]) + row[: engine.states] > -np.inf
         if not begins[step]:
