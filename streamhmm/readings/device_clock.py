@@ -98,7 +98,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
 
     def expected(self, now: Moment) -> int:
         """The time that the pace of arrival gives."""
-        return max(self.time, now.time - self.delay)
+        return max(self.time, now.time - max(0, self.delay))
 
     def _date(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
         if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong

@@ -81,17 +81,17 @@ class Fleet:
         self._look_after(name, stream)
 
     def _guess_arrival(self, name: Name, stream: Stream, reading: Reading, now: Moment) -> Moment:
-        """The readings still to come share what is left of the outage evenly."""
-        record, to_come = stream.record, max(1, self._expected[name])
+        """The readings still to come cut what is left of the outage into even parts."""
+        record, parts = stream.record, max(1, self._expected[name]) + 1
         self._expected[name] -= 1
         if now.may_be_longer and reading.time is None and name not in self._spread_from:
-            at_its_pace = to_come * record.interval
+            at_its_pace = parts * record.interval
             fits = at_its_pace <= 2 * (now.latest - now.earliest)
             record.arrived = now.earliest if fits else now.latest - at_its_pace
             self._spread_from[name] = record.arrived
         earliest = self._spread_from.get(name, now.earliest)
         previous = min(max(earliest, record.arrived), now.latest)
-        share = (now.latest - previous) // to_come
+        share = (now.latest - previous) // parts
         return msgspec.structs.replace(now, time=previous + share, earliest=earliest)
 
     def _look_after(self, name: Name, stream: Stream) -> None:

@@ -89,7 +89,7 @@ def test_off_a_grid_changes_in_a_backlog_are_spread_over_the_outage():
     bench = Bench.of(level_model(**SHARP), publish="changes").send({"power": 0}).stop()
     for power in (10, 0, 10):
         bench.wait(4).send({"power": power})
-    assert [seconds_of(message) for message in bench.start().on()] == [0, 4, 8, 12]
+    assert [seconds_of(message) for message in bench.wait(4).start().on()] == [0, 4, 8, 12]
 
 
 @pytest.mark.parametrize("useless", [{"power": "ERR"}, {"battery": 90}])
