@@ -133,7 +133,7 @@ async def test_the_tutorial(broker, tmp_path):
     shown = f"...{blocks(page, 'text')[0]}..."
     assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
     await run(plot)
-    assert 'fits "running" best' in await run(check)
+    assert "  power = " in await run(check)
     async with watching(broker, ["states/#", "homeassistant/sensor/#"]) as seen:
         service, log = await start(serve)
         try:

@@ -172,7 +172,9 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         self.strays += 1
         patience = max(_JITTER, allowance) if step_back else _JITTER
         goes_on = now.time - self.strays_since > patience
-        if now.waited and self.strays < _REPEATS_IN_A_BACKLOG:
+        # Readings do not keep coming through an outage under a time from before it.
+        may_be_true = step_back or stamp + self.offset + self.delay_before >= now.earliest - NEAR
+        if now.waited and may_be_true and self.strays < _REPEATS_IN_A_BACKLOG:
             goes_on = False
         if not goes_on and (repeated or step_back <= FAR + allowance):
             time = stamp + self.offset if step_back else self.time

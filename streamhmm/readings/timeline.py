@@ -115,10 +115,11 @@ class Timeline:
                 self.end(min(time, at.newest), through=lasted)
         if dated.fault:
             self._mark_unknown(at.newest, time)
-        guessed_until = FOR_EVER if dated.guessed else NEVER
+        in_time = self.grid.tick_of(time) >= at.closed
+        # A reading that is too late in a backlog may belong anywhere in the outage.
+        guessed_until = FOR_EVER if dated.guessed or (now.waited and not in_time) else NEVER
         if now.waited and time == now.time:
             guessed_until = max(guessed_until, now.latest)
-        in_time = self.grid.tick_of(time) >= at.closed
         if not in_time and dated.in_order:
             time = max(time, at.closed - self.grid.period)
         elif not in_time:
@@ -246,7 +247,7 @@ class Timeline:
         # It may start before the outage did, if the host's clock has lost time.
         is_apart = not -NEAR <= dated.time - at.outage_from <= self.grid.gap
         if dated.time == now.time and is_apart:
-            self.end(dated.time, through=at.outage_from)
+            self._end_at_outage(dated.time, at.outage_from)
             at.outage_from = dated.time
         elif at.lag <= FAR + self._allowance:
             self._mark_unknown(at.outage_from, dated.time)
@@ -264,10 +265,15 @@ class Timeline:
         resumed_at = present - (now.clock - now.broke_at)
         leeway = self.grid.period if went_back else 2 * FAR
         if last_known > now.time + leeway or resumed_at - last_known > self.grid.gap:
-            self.end(present, through=outage_from)
+            self._end_at_outage(present, outage_from)
         elif present > self._present(now.clock):
             self._mark_unknown(outage_from, resumed_at)
             at.present, at.heard = present, now.clock
+
+    def _end_at_outage(self, next_start: int, outage_from: int) -> None:
+        """Its last ticks were still waiting for late readings, which may have been lost."""
+        self._mark_unknown(outage_from, outage_from + 1)
+        self.end(next_start, through=outage_from)
 
     def _mark_unknown(self, start: int, end: int) -> None:
         """Mark the ticks between two times, but for one that has a reading of its own."""

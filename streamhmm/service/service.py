@@ -55,7 +55,7 @@ class Service:
         self.fleet = Fleet(plans, self.out, store.fetch, room, with_history=config.web is not None)
         for decoder, key, due in store.timers():
             self.fleet.book((decoder, key), due)
-        stored = Stored(*map(store.get, ("clock", "losses", "listened_until")))
+        stored = Stored(*map(store.get, Stored.__struct_fields__))
         self.listening = Listening(stored, *host_clocks())
         self.reception = Reception(self.fleet, self.listening, store)
         self.deliveries = Deliveries(store.get("deliveries"))

@@ -10,6 +10,8 @@ import functools
 import logging
 import time
 
+import msgspec
+
 from streamhmm.errors import listing
 from streamhmm.mqtt.link import Link
 from streamhmm.readings.outcomes import Refusal
@@ -190,13 +192,8 @@ class Session:
         self._reception.shelve()
         store.put_streams(self._fleet.changed.values())
         self._outbox.write(service.take_messages())
-        listened = self._listening.stored()
-        store.put(
-            clock=listened.clock,
-            losses=listened.losses,
-            listened_until=listened.listened_until,
-            deliveries=service.deliveries.dump(),
-        )
+        listened = msgspec.structs.asdict(self._listening.stored())
+        store.put(**listened, deliveries=service.deliveries.dump())
         store.commit()
         self._fleet.changed.clear()
         self._fleet.evict()
@@ -246,7 +243,11 @@ class Session:
             return
         self._unsaved = self._unsaved or self._service.deliveries.unsettled
         self._service.deliveries.settle(trip.position)
-        if self._reader.inbox or self._stopping:
+        if self._stopping:
+            return
+        if trip.after_subscribing and not self._said_online:  # even if it is far behind
+            self._say_online()
+        if self._reader.inbox:
             return
         self._listening.heard()
         self._listening.confirmed = min(trip.clock, self._listening.clock)
@@ -262,8 +263,6 @@ class Session:
                 self._reception.caught_up()
             elif now - self._gathering_since > _LONGEST_GATHERING:
                 self._reception.caught_up(has_more=True)
-        if trip.after_subscribing and not self._said_online:
-            self._say_online()
 
     def _say_online(self) -> None:
         service = self._service

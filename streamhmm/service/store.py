@@ -100,10 +100,12 @@ class Store:
         if version == 0:
             database.executescript(f"BEGIN; {_SCHEMA} {_SINCE_VERSION_1} {marks}")
             self.put(client_id=f"streamhmm{os.urandom(6).hex()}", epoch=os.urandom(4).hex())
-            self.put(clock=0, losses=0, listened_until=None, deliveries=b"", filters="")
+            self.put(
+                clock=0, losses=0, listened_until=None, booted_at=None, deliveries=b"", filters=""
+            )
         elif version == 1:
             database.executescript(f"BEGIN; {_SINCE_VERSION_1} {marks}")
-            self.put(losses=0, listened_until=self._last_arrival())
+            self.put(losses=0, listened_until=self._last_arrival(), booted_at=None)
         self.commit()
 
     def _last_arrival(self) -> int | None:

@@ -138,3 +138,19 @@ async def test_one_message_does_not_overfill_the_outbox(mosquitto, tmp_path):
         await seen.send("in/a", {"t": NOW, "power": 0}, {"t": NOW + 3000, "power": 0})
         await until(lambda: depths.append(service.outbox_depth) or len(indexes) > 29_000)
     assert 0 < max(depths) <= MAX_OUTBOX + 2
+
+
+async def test_a_host_that_boots_with_its_clock_behind_keeps_a_backlog(
+    mosquitto, tmp_path, monkeypatch
+):
+    broker, clocks = mosquitto(), services.host_clocks
+    async with watching(broker.url) as seen:
+        async with running(config := configured(tmp_path, broker.url)):
+            await report(seen, 0, 5)
+        await seen.send("in/a", *[10] * 100, *[0] * 10)
+        monkeypatch.setattr(
+            services, "host_clocks", lambda: (clocks()[0] - 60 * 10**6, clocks()[1])
+        )
+        async with running(config):
+            await until(lambda: len(stays(seen)) >= 3)
+    assert len(stays(seen)[1]) > 50 and all(commit["estimated"] for commit in stays(seen)[1])

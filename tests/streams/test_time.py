@@ -41,7 +41,9 @@ def marked(bench):
     return [time for time, _, estimated in bench.ticks() if estimated]
 
 
-@pytest.mark.parametrize("seed", [*range(20), 349, 483, 671, 688, 757, 1230, 1401, 1963])
+@pytest.mark.parametrize(
+    "seed", [*range(20), 349, 483, 671, 688, 757, 1230, 1401, 1963, 2213, 2410]
+)
 def test_true_phases_come_through_any_mix_of_faults(seed):
     assert simulation.check(seed) == []
 
