@@ -2,14 +2,14 @@
 
 aiomqtt acknowledges a message on receipt, hides its DUP flag, and reads without limit; the paho
 client under it spends several system calls and objects on each packet. `Link` reaches under both to
-acknowledge late, stop reading when full, and move packets in bulk. paho still does the framing,
-coding, TLS and keep-alive.
+acknowledge late, stop reading when full, and move packets in bulk. paho still does the coding,
+TLS and keep-alive.
 """
 
 import asyncio
 import contextlib
 import functools
-import io
+import inspect
 import math
 import socket
 from collections.abc import Callable, Iterable, Iterator
@@ -29,12 +29,16 @@ from streamhmm.streams.messages import Message
 
 WINDOW = 2000  # unacknowledged messages that we ask the broker for, and hold in the inbox
 _INBOX_BYTES = 8 << 20
+_CHUNK = 1 << 15
+_PUBLISH, _PUBACK, _WITHOUT_PROPERTIES = int(paho.PUBLISH), int(paho.PUBACK), paho.MQTTv311
 _ANY_SIZE = 1 << 28
 _REFUSED = 0x80  # reason codes from this one up are failures
 
 # Topic, payload, id (0 at QoS 0), DUP, RETAIN, and its speed if `replay` sent it.
 Packet = tuple[bytes, bytes, int, bool, bool, float | None]
 _REPLAY = "streamhmm-replay"  # the user property that holds that speed
+# Its wrapper only renames exceptions, and any exception ends the connection.
+_decode_publish = inspect.unwrap(_packet.decode_publish)
 
 
 class Lost(Exception):
@@ -59,17 +63,14 @@ class Link(aiomqtt.Client):
         self.session_present, self.window, self.largest_packet = False, 100, _ANY_SIZE
         self.answers: list[tuple[int, str | None]] = []  # to our publishes: id, and why refused
         self.on_answers: Callable[[], None] = wake.set
-        self._inbox_bytes, self._paused, self._dry = 0, False, False
-        self._buffer = io.BytesIO()
+        self._inbox_bytes, self._paused = 0, False
+        self._unread = bytearray()  # packets that wait for room in the inbox, or for their ends
         self._publish_properties: Any = None
         self._paho: Any = getattr(self, "_client")  # noqa: B009 (untyped, as its insides are)
         self._paho.disable_logger()
         self.is_5 = self._paho.protocol == paho.MQTTv5
-        self._fill, self._paho._sock_recv = self._paho._sock_recv, self._receive
         self._ping, self._paho._send_pingreq = self._paho._send_pingreq, self.ping
         self._pong, self._paho._handle_pingresp = self._paho._handle_pingresp, self._handle_pong
-        self._paho._handle_publish = self._handle_publish
-        self._paho._handle_pubackcomp = self._handle_answer
 
     def check(self) -> None:
         if self._disconnected.done():
@@ -176,21 +177,20 @@ class Link(aiomqtt.Client):
             )
             self._paho.loop_write()
 
-    def _receive(self, size: int) -> bytes:
-        data = self._buffer.read(size)
-        if not data:
-            self._dry = True
-            self._buffer = io.BytesIO(self._fill(max(size, 1 << 16)))
-            self._dry = False
-            data = self._buffer.read(size)
-        return data
-
     def _read(self) -> None:
-        client, self._dry = self._paho, False
+        client = self._paho
         try:
-            while client._sock and not self._dry and not self.full:
-                if (code := client._packet_read()) > 0:
-                    client._loop_rc_handle(code)
+            self._handle_packets()
+            while client._sock and not self.full:
+                if not (data := client._sock_recv(_CHUNK)):
+                    raise ConnectionError
+                client._last_bytes_received = paho.time_func()
+                self._unread += data
+                self._handle_packets()
+        except BlockingIOError:
+            pass
+        except OSError:
+            client._loop_rc_handle(paho.MQTT_ERR_CONN_LOST)
         except Exception as error:  # whatever a broken peer makes paho raise ends this connection
             self._fail(error)
         if client._sock and self.full:
@@ -209,25 +209,45 @@ class Link(aiomqtt.Client):
                 socket.IPPROTO_TCP, option, 1
             )
 
-    def _handle_publish(self) -> int:
+    def _handle_packets(self) -> None:
+        """Those that have come whole. paho's own loop takes three reads for each."""
+        unread, at = self._unread, 0
+        while at + 1 < len(unread) and len(self.inbox) < WINDOW:
+            length, size = unread[at + 1], 1
+            if length >= 0x80:  # the length goes on in the next bytes
+                digits = unread[at + 1 : at + 5]
+                if len(digits) < 4:
+                    break
+                length, size = VariableByteIntegers.decode(digits)  # type: ignore[no-untyped-call]
+            end = at + 1 + size + length
+            if end > len(unread):
+                break
+            header, packet, at = unread[at], unread[end - length : end], end
+            if header & 0xF0 == _PUBLISH:
+                self._handle_publish(header, packet)
+            elif header == _PUBACK:
+                self._handle_answer(packet)
+            else:
+                self._paho._in_packet.update(command=header, remaining_length=length, packet=packet)
+                self._paho._loop_rc_handle(self._paho._packet_handle())
+        del unread[:at]
+
+    def _handle_publish(self, header: int, packet: bytearray) -> None:
         # Version 5 only puts properties before the payload. Few have any, and they are slow.
-        packet = self._paho._in_packet
-        got = _packet.decode_publish(packet["command"], packet["packet"], paho.MQTTv311)
-        skip = 0
-        if self.is_5:
-            skip = sum(VariableByteIntegers.decode(got.payload)) if got.payload[0] else 1  # type: ignore[no-untyped-call]
-        speed = _replay_speed(bytes(got.payload[:skip])) if 1 < skip < 256 else None
-        payload: Any = got.payload[skip : skip + MAX_PAYLOAD_BYTES + 1]
+        got = _decode_publish(header, packet, _WITHOUT_PROPERTIES)
+        skip, speed = int(self.is_5), None
+        if skip and got.payload[0]:
+            skip = sum(VariableByteIntegers.decode(got.payload[:4]))  # type: ignore[no-untyped-call]
+            speed = _replay_speed(got.payload[:skip]) if skip < 256 else None
+        payload = got.payload[skip : skip + MAX_PAYLOAD_BYTES + 1]
         self.inbox.append((got.topic, payload, got.mid, got.dup, got.retain, speed))
         self._inbox_bytes += len(got.topic) + len(payload)
-        return 0
 
-    def _handle_answer(self, kind: str) -> int:
-        packet, why = self._paho._in_packet["packet"], None
+    def _handle_answer(self, packet: bytearray) -> None:
+        why = None
         if len(packet) > 2 and packet[2] >= _REFUSED:
             why = str(_packet.decode_puback(paho.PUBACK, packet, paho.MQTTv5).reason)
         self.answers.append((int.from_bytes(packet[:2]), why))
-        return 0
 
     def _handle_pong(self) -> Any:
         self.pongs += 1
