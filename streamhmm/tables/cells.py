@@ -13,7 +13,7 @@ from streamhmm.readings.values import NO_VALUE, NUMBER, Unreadable, fold
 
 Order = Literal["dmy", "mdy"]
 STREAM = "stream"  # the column that says whose a row is
-UNAVAILABLE = "unavailable"  # a sensor said that it has no value; an empty cell says nothing
+NULL = "NaN"  # a sensor said that it has no value; an empty cell says nothing
 
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -34,7 +34,7 @@ def loose(name: str) -> str:
 
 def as_cell(value: object) -> str:
     if value is None:
-        return UNAVAILABLE
+        return NULL
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 

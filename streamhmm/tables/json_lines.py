@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from streamhmm.errors import InputError
 from streamhmm.readings.payloads import leaves
-from streamhmm.tables.cells import STREAM, UNAVAILABLE, as_cell
+from streamhmm.tables.cells import NULL, STREAM, as_cell
 from streamhmm.tables.contents import Chunk, Contents, counted_from, from_rows
 from streamhmm.tables.text import Text
 
@@ -47,7 +47,7 @@ def _cell(record: dict[str, Any], key: str) -> str:
     """Only a key that is left out gives an empty cell. Empty text is no value, as it is live."""
     if key not in record:
         return ""
-    return as_cell(record[key]) or ("" if key == STREAM else UNAVAILABLE)
+    return as_cell(record[key]) or ("" if key == STREAM else NULL)
 
 
 def _is_filled(table: Any, key: str) -> bool:

@@ -22,7 +22,7 @@ from streamhmm.readings.values import NUMBER
 from streamhmm.streams.config import Broker, DecoderConfig
 from streamhmm.streams.messages import Message
 from streamhmm.tables import cells
-from streamhmm.tables.cells import UNAVAILABLE, as_cell
+from streamhmm.tables.cells import NULL, as_cell
 from streamhmm.tables.table import Table
 
 _STAND_IN = "replay"  # for a wildcard, or a placeholder that the file has no value for
@@ -113,7 +113,7 @@ def replayed(
 
 def _value(cell: str, decimal: str) -> Any:
     text = cells.plain_number(cells.unguarded(cell), decimal).strip()
-    if text.lower() in (UNAVAILABLE, "nan"):
+    if text.lower() == NULL.lower():
         return None
     if not NUMBER.fullmatch(text.lower()) or re.match(r"0\d", text):
         return text

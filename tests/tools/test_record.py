@@ -18,8 +18,8 @@ EMISSIONS = [
     {
         "kind": "categorical",
         "features": ["door"],
-        "symbols": ["shut", "open", "ajar", "gone"],
-        "probabilities": [[0.5, 0.3, 0.2, 0], [0.3, 0.7, 0, 0]],
+        "symbols": ["shut", "open", "ajar", "gone", "unavailable"],
+        "probabilities": [[0.5, 0.29, 0.2, 0, 0.01], [0.2, 0.5, 0, 0, 0.3]],
     },
     {"kind": "poisson", "features": ["moves"], "rates": [[0], [1]]},
 ]
@@ -27,7 +27,10 @@ INPUTS = [
     {"topic": "in/{id}", "fields": {"power": "p", "moves": "m"}},
     {"topic": "in/{id}", "fields": {"power": "p", "door": "d"}},
 ]
-GOOD = {"d": ["shut", "OPEN", "open", "ajar", None, ""], "m": [0, 0, 1, "2", "unknown"]}
+GOOD = {
+    "d": ["shut", "OPEN", "open", "ajar", None, "", "unavailable"],
+    "m": [0, 0, 1, "2", "unknown"],
+}
 BAD = {"p": ["ERR", [1], 1e200, "1,5"], "d": ["gone", "wide", {}], "m": [-1, 0.5]}
 
 
