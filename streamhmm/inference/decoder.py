@@ -66,19 +66,11 @@ class Decoder:
 
     def push(self, observation: Any) -> list[Commit]:
         """Take one observation, and return what became final, oldest first."""
-        trellis = self._trellis
-        engine = trellis.engine
         try:
             row = self._score(observation)
         except (KeyError, TypeError):
-            row = (self._remembering or engine.scorer).row(observation)
-        if self._tracker:
-            self._tracker.step(row, trellis.head[BEST] < 0)
-        first = trellis.head[OLDEST]
-        result = engine.step(engine.chain, trellis.memory, row)
-        if 0 <= result <= STATE_MASK:
-            return [Commit(first, self._names[result], _CONVERGED, False)]
-        return [] if result == -1 else unpack(self._names, first, trellis.outcome(result, row))
+            row = (self._remembering or self._trellis.engine.scorer).row(observation)
+        return self._push_row(row)
 
     def push_many(self, observations: Any) -> Commits:
         """The same as pushing each in turn, but if one is refused, none is taken."""
@@ -199,11 +191,8 @@ class Decoder:
 
     def push_values(self, values: Sequence[float]) -> list[Commit]:
         """`push`, for one encoded observation."""
-        trellis = self._trellis
-        row = (self._remembering or trellis.engine.scorer).encoded_row(values)
-        if self._tracker:
-            self._tracker.step(row, trellis.head[BEST] < 0)
-        return unpack(self._names, trellis.head[OLDEST], trellis.step(row))
+        scorer = self._remembering or self._trellis.engine.scorer
+        return self._push_row(scorer.encoded_row(values))
 
     def push_encoded(self, encoded: Encoded, begins: Flags | None = None) -> Commits:
         """`push_many`, with a `reset` before each step where `begins` is set."""
@@ -261,6 +250,17 @@ class Decoder:
         """Make a new decoder take over a stream's count from another."""
         self._trellis.head[STEPS] = self._trellis.head[OLDEST] = index
         self._trellis.restart()
+
+    def _push_row(self, row: Floats) -> list[Commit]:
+        trellis = self._trellis
+        engine = trellis.engine
+        if self._tracker:
+            self._tracker.step(row, trellis.head[BEST] < 0)
+        first = trellis.head[OLDEST]
+        result = engine.step(engine.chain, trellis.memory, row)
+        if 0 <= result <= STATE_MASK:
+            return [Commit(first, self._names[result], _CONVERGED, False)]
+        return [] if result == -1 else unpack(self._names, first, trellis.outcome(result, row))
 
     def _force(self, through: int, reason: int) -> list[Commit]:
         first = self._trellis.head[OLDEST]

@@ -118,7 +118,10 @@ class Router:
         return readings or counts
 
     def is_spread(self, topic: str) -> bool:
-        return any(route.intake.spreads for route in self._routes(topic))
+        for route in self._routes(topic):  # noqa: SIM110 (`any` takes three times as long)
+            if route.intake.spreads:
+                return True
+        return False
 
     def _routes(self, topic: str) -> list[_Route]:
         return self._cached(topic) if len(topic) < _CACHED_TOPIC else self._match(topic)

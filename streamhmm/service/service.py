@@ -14,7 +14,7 @@ from streamhmm.service.outbox import Outbox
 from streamhmm.streams.config import Config
 from streamhmm.streams.events import Announced, Output
 from streamhmm.streams.fleet import Fleet
-from streamhmm.streams.listening import Listening, Stored
+from streamhmm.streams.listening import Listening
 from streamhmm.streams.messages import Encoder, Message
 from streamhmm.streams.plan import Plan, plans_for
 from streamhmm.streams.reception import Reception
@@ -55,8 +55,7 @@ class Service:
         self.fleet = Fleet(plans, self.out, store.fetch, room, with_history=config.web is not None)
         for decoder, key, due in store.timers():
             self.fleet.book((decoder, key), due)
-        stored = Stored(*map(store.get, Stored.__struct_fields__))
-        self.listening = Listening(stored, *host_clocks())
+        self.listening = Listening(store.listened(), *host_clocks())
         self.reception = Reception(self.fleet, self.listening, store)
         self.deliveries = Deliveries(store.get("deliveries"))
         self.outbox: Outbox | None = None  # while there is a connection

@@ -8,6 +8,7 @@ publish. There are two connections because one that is not being read gets no an
 import asyncio
 import functools
 import logging
+import math
 import time
 
 import msgspec
@@ -29,6 +30,7 @@ _IDLE = 600 * SECOND  # a stream that is silent for this long leaves memory
 # In seconds:
 _HEARTBEAT = 0.25  # the longest wait between two turns
 _LONGEST_WORK = 0.1  # in one turn
+_LONGEST_BACKLOG_WORK = 0.4  # nothing waits to be acknowledged, and fewer saves are quicker
 _SHORTEST_TRIP_INTERVAL = 0.02
 _LONGEST_TRIP_INTERVAL = 1.0
 _LONGEST_GATHERING = 30.0
@@ -111,7 +113,7 @@ class Session:
         ids = self._consume()
         self._take_retained_copies()
         self._finish_trip(now)
-        worked = not self._stopping and self._work(now + _LONGEST_WORK)
+        worked = not self._stopping and self._work(now)
         if self._has_room and not self._stopping:
             self._announce()
         said = self._out.events or self._out.problems
@@ -167,11 +169,14 @@ class Session:
                 self._reception.receive(copy, self._listening.now())
         self._writer.finish_inbox()
 
-    def _work(self, deadline: float) -> bool:
+    def _work(self, began: float) -> bool:
         """Returns whether there is a part of a backlog to save."""
         was_open = self._reception.is_open
+        is_late = self._listening.deaf_since is not None
+        deadline = began + (_LONGEST_BACKLOG_WORK if is_late else _LONGEST_WORK)
+        most_changed = math.inf if is_late else MAX_OUTBOX
         while self._reception.work():
-            if time.monotonic() > deadline or len(self._fleet.changed) > MAX_OUTBOX:
+            if time.monotonic() > deadline or len(self._fleet.changed) > most_changed:
                 self._service.wake.set()
                 break
         return not was_open and self._has_room
@@ -237,24 +242,24 @@ class Session:
         elif self._gathering_since is None:
             self._gathering_since = now
         trip = self._trips.finished()
+        # It is online once any backlog has come, or is so long that there is no waiting for it.
+        has_waited = trip.after_subscribing if trip else self._reader.full
+        if has_waited and self._filters and not (self._said_online or self._stopping):
+            self._say_online()
         if trip is None:
             if self._stopping and self._reader.full:
                 self._trips.current = None  # its answer is behind messages that will not be read
             return
         self._unsaved = self._unsaved or self._service.deliveries.unsettled
         self._service.deliveries.settle(trip.position)
-        if self._stopping:
-            return
-        if trip.after_subscribing and not self._said_online:  # even if it is far behind
-            self._say_online()
-        if self._reader.inbox:
+        if self._stopping or self._reader.inbox:
             return
         self._listening.heard()
         self._listening.confirmed = min(trip.clock, self._listening.clock)
         # A trip that was under way when the outage began says nothing of its backlog.
         if self._gathering_since is not None and trip.sent >= self._gathering_since:
             if self._trips.found_no_backlog(trip):
-                if self._reception.may_have_overflowed:
+                if self._listening.may_have_overflowed:
                     self._service.say_once(
                         "A backlog was long enough to fill a broker's default queue, which drops"
                         " the rest. If you have not, raise its limit: `max_queued_messages` in"

@@ -12,6 +12,7 @@ import msgspec
 
 from streamhmm.errors import InputError
 from streamhmm.readings.reading import Envelope
+from streamhmm.streams import listening
 from streamhmm.streams.fleet import Name
 from streamhmm.streams.messages import Message
 from streamhmm.streams.record import read_record
@@ -100,12 +101,10 @@ class Store:
         if version == 0:
             database.executescript(f"BEGIN; {_SCHEMA} {_SINCE_VERSION_1} {marks}")
             self.put(client_id=f"streamhmm{os.urandom(6).hex()}", epoch=os.urandom(4).hex())
-            self.put(
-                clock=0, losses=0, listened_until=None, booted_at=None, deliveries=b"", filters=""
-            )
+            self.put(clock=0, deliveries=b"", filters="")
         elif version == 1:
             database.executescript(f"BEGIN; {_SINCE_VERSION_1} {marks}")
-            self.put(losses=0, listened_until=self._last_arrival(), booted_at=None)
+            self.put(listened_until=self._last_arrival())
         self.commit()
 
     def _last_arrival(self) -> int | None:
@@ -118,6 +117,10 @@ class Store:
 
     def get(self, name: str) -> Any:
         return self._run("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()[0]
+
+    def listened(self) -> listening.Stored:
+        settings = dict(self._run("SELECT name, value FROM settings"))
+        return msgspec.convert(settings, listening.Stored)
 
     def put(self, **settings: object) -> None:
         self._database.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
@@ -203,9 +206,9 @@ class Store:
                 raise sqlite3.DatabaseError("a batch of the backlog fails its checksum")
             yield _read_envelopes(data)
 
-    def unshelve(self, count: int) -> None:
+    def keep_of_oldest(self, rest: list[Envelope]) -> None:
         oldest = "id = (SELECT min(id) FROM backlog)"
-        if rest := next(self.shelved())[count:]:
+        if rest:
             data = msgspec.msgpack.encode(rest)
             change = f"UPDATE backlog SET checksum = ?, messages = ? WHERE {oldest}"
             self._run(change, (zlib.crc32(data), data))

@@ -35,6 +35,7 @@ class Fleet:
         self.out = out
         self.room = room
         self.router = Router([plan.intake() for plan in plans])
+        self._counter = Router([plan.intake() for plan in plans])  # it keeps its findings to itself
         self._fetch = fetch
         self._with_history = with_history
         self.resident: dict[Name, Stream] = {}
@@ -45,7 +46,8 @@ class Fleet:
         self._timers: list[tuple[int, Name]] = []
         self._booked: dict[Name, int] = {}  # each stream's one timer that counts
 
-    def feed(self, message: Envelope, now: Moment) -> None:
+    def feed(self, message: Envelope, now: Moment, spreads: bool = False) -> None:
+        """It `spreads` a message that `expect` has counted."""
         for reading in self.router.read(message, now.time, self.out):
             name = reading.decoder, reading.key
             stream = self.resident.get(name) or self._load(name)
@@ -53,21 +55,18 @@ class Fleet:
                 stream = self._make(name, message.topic)
             if stream is None:
                 continue
-            is_spread = self._expected and reading.values
+            is_spread = spreads and reading.values
             arrival = self._guess_arrival(name, stream, reading, now) if is_spread else now
             stream.accept(reading, arrival, self.out)
             self.changed[name] = stream
             if stream.plan.rules is not None or stream.plan.max_delay is not None:
                 self._look_after(name, stream)
 
-    def expect(self, backlog: Iterable[Envelope], now: Moment) -> None:
+    def expect(self, backlog: list[Envelope], arrival: int) -> None:
         """Count each stream's share of a backlog, so that `feed` can spread it over the outage."""
-        router = Router([plan.intake() for plan in self.plans.values()])
         ignored = Outcomes()  # they are reported when they are fed
-        for message in backlog:
-            for reading in router.read(message, now.time, ignored):
-                self._expected[reading.decoder, reading.key] += bool(reading.values)
-            ignored.problems.clear()
+        readings = (r for message in backlog for r in self._counter.read(message, arrival, ignored))
+        self._expected.update((r.decoder, r.key) for r in readings if r.values)
 
     def expect_nothing(self) -> None:
         self._expected.clear()
@@ -82,17 +81,21 @@ class Fleet:
 
     def _guess_arrival(self, name: Name, stream: Stream, reading: Reading, now: Moment) -> Moment:
         """The readings still to come cut what is left of the outage into even parts."""
-        record, parts = stream.record, max(1, self._expected[name]) + 1
-        self._expected[name] -= 1
-        if now.may_be_longer and reading.time is None and name not in self._spread_from:
-            at_its_pace = parts * record.interval
-            fits = at_its_pace <= 2 * (now.latest - now.earliest)
-            record.arrived = now.earliest if fits else now.latest - at_its_pace
-            self._spread_from[name] = record.arrived
-        earliest = self._spread_from.get(name, now.earliest)
-        previous = min(max(earliest, record.arrived), now.latest)
-        share = (now.latest - previous) // parts
-        return msgspec.structs.replace(now, time=previous + share, earliest=earliest)
+        record, earliest, latest = stream.record, now.earliest, now.latest
+        to_come = self._expected[name]
+        self._expected[name] = to_come - 1
+        if now.may_be_longer:
+            if reading.time is None and name not in self._spread_from:
+                at_its_pace = (to_come + 1) * record.interval
+                fits = at_its_pace <= 2 * (latest - earliest)
+                record.arrived = earliest if fits else latest - at_its_pace
+                self._spread_from[name] = record.arrived
+            earliest = self._spread_from.get(name, earliest)
+        previous = record.arrived if record.arrived > earliest else earliest
+        if previous > latest:
+            previous = latest
+        time = previous + (latest - previous) // (to_come + 1)
+        return msgspec.structs.replace(now, time=time, earliest=earliest)
 
     def _look_after(self, name: Name, stream: Stream) -> None:
         if stream.is_behind:

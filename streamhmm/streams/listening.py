@@ -15,15 +15,17 @@ from streamhmm.readings.times import SECOND
 PATIENCE = SECOND  # to be frozen or behind for longer is an outage
 _AGREEMENT = SECOND // 4
 _LONGEST_DOUBT = 30 * SECOND
+_USUAL_QUEUE_LIMIT = 1000  # messages. Past its limit a broker drops the newest, and tells nobody
 
 
-class Stored(msgspec.Struct, array_like=True):
+class Stored(msgspec.Struct):
     """Where a service left off."""
 
     clock: int = 0
     losses: int = 0
     listened_until: int | None = None  # None if it has never listened
     booted_at: int | None = None  # the host, by its own clock
+    backlog: int = 0
 
 
 class Listening:
@@ -34,6 +36,7 @@ class Listening:
         self.has_listened = stored.listened_until is not None
         # When the outage began, while there is one.
         self.deaf_since: int | None = min(wall - 1, stored.listened_until or wall)
+        self.backlog = stored.backlog  # how many messages have come that waited through the outage
         self._lost_time = _may_have_lost_time(stored, booted_at=wall - steady)
         self._unheard = wall - stored.clock
         self._losses = stored.losses
@@ -73,7 +76,14 @@ class Listening:
     def may_have_lost_messages(self) -> None:
         self._losses += 1
 
+    @property
+    def may_have_overflowed(self) -> bool:
+        return self.backlog >= _USUAL_QUEUE_LIMIT
+
     def resume(self) -> None:
+        if self.may_have_overflowed:
+            self.may_have_lost_messages()
+        self.backlog = 0
         self.deaf_since = None
         self.has_listened = True
         self._lost_time = False
@@ -104,7 +114,7 @@ class Listening:
             return Stored(self.clock, self._losses)
         booted_at = self.time - self._steady
         if self.deaf_since is not None:
-            return Stored(self.clock, self._losses, self.deaf_since, booted_at)
+            return Stored(self.clock, self._losses, self.deaf_since, booted_at, self.backlog)
         return Stored(self._contact, self._losses, self._contact + self._unheard, booted_at)
 
     def _follow(self, wall: int) -> None:

@@ -14,9 +14,6 @@ from streamhmm.readings.reading import Envelope, Moment
 from streamhmm.streams.fleet import Fleet
 from streamhmm.streams.listening import PATIENCE, Listening
 
-_FED_AT_ONCE = 2000
-_USUAL_QUEUE_LIMIT = 1000  # messages. Past its limit a broker drops the newest, and tells nobody
-
 
 class Shelf(Protocol):
     """Batches of messages that are stored in the same transaction as the streams."""
@@ -26,8 +23,8 @@ class Shelf(Protocol):
     def shelved(self) -> Iterator[list[Envelope]]:
         """Every batch, oldest first."""
 
-    def unshelve(self, count: int) -> None:
-        """Remove that many messages from the oldest batch."""
+    def keep_of_oldest(self, rest: list[Envelope]) -> None:
+        """The oldest batch has been fed, but for these."""
 
 
 class Reception:
@@ -41,7 +38,8 @@ class Reception:
         self._retained: deque[Envelope] = deque()
         self._outage: Moment | None = None  # while its backlog is being fed
         self._has_more = False
-        self._backlog_size = 0
+        for batch in shelf.shelved():
+            fleet.expect(batch, listening.time)
 
     @property
     def is_gathering(self) -> bool:
@@ -52,16 +50,12 @@ class Reception:
         out = self._fleet.out
         return not (self._outage or self._fleet.behind or len(out.events) >= out.room)
 
-    @property
-    def may_have_overflowed(self) -> bool:
-        return self._backlog_size >= _USUAL_QUEUE_LIMIT
-
     def receive(self, message: Envelope, now: Moment) -> None:
         if message.delivery.retained:
             self._retained.append(message)
             return
         waited = now.earliest < now.latest
-        self._backlog_size += waited
+        self._listening.backlog += waited
         if waited and self._fleet.router.is_spread(message.topic):
             self._gathered.append(message)
         else:
@@ -71,6 +65,7 @@ class Reception:
         """Before what was received is acknowledged."""
         if self._gathered:
             self._shelf.shelve(self._gathered)
+            self._fleet.expect(self._gathered, self._listening.time)
             self._gathered = []
 
     def caught_up(self, has_more: bool = False) -> None:
@@ -78,8 +73,6 @@ class Reception:
         self.shelve()
         self._outage = self._listening.now()
         self._has_more = has_more
-        backlog = (message for batch in self._shelf.shelved() for message in batch)
-        self._fleet.expect(backlog, self._outage)
 
     def work(self) -> bool:
         """Do a little of what is waiting, if the output has room. Returns whether it did any."""
@@ -105,12 +98,12 @@ class Reception:
             self._finish(outage)
             return
         fed = 0
-        for message in batch[:_FED_AT_ONCE]:
+        for message in batch:
             if fleet.behind or len(fleet.out.events) >= fleet.out.room:
                 break
-            fleet.feed(message, outage)
+            fleet.feed(message, outage, spreads=True)
             fed += 1
-        self._shelf.unshelve(fed)
+        self._shelf.keep_of_oldest(batch[fed:])
 
     def _finish(self, outage: Moment) -> None:
         """If feeding the backlog took long, what came meanwhile is the next one."""
@@ -120,7 +113,4 @@ class Reception:
             self._listening.deaf_since = outage.latest
             self._listening.has_listened = True
             return
-        if self.may_have_overflowed:
-            self._listening.may_have_lost_messages()
-        self._backlog_size = 0
         self._listening.resume()

@@ -111,3 +111,12 @@ def test_held_values_are_a_guess_after_a_backlog_that_may_have_filled_the_broker
     bench.wait(100).start().wait(60)
     assert bench.ticks("out/quiet")[-1][2] == bench.ticks("out/busy")[-1][2] == is_guess
     assert not bench.send({"power": 0}, "in/quiet").wait(10).ticks("out/quiet")[-1][2]
+
+
+def test_a_crash_part_way_through_a_backlog_does_not_hide_its_length():
+    bench = Bench.of(PLUG, input="in/{name}", output="out/{name}").wait(1)
+    bench.send({"power": 10}, "in/quiet").wait(20).stop()
+    for _ in range(1000):
+        bench.send({"power": 10}, "in/busy")
+    bench.wait(100).start(crashes_after=600).wait(5).start().wait(60)
+    assert bench.ticks("out/quiet")[-1][2]

@@ -26,8 +26,7 @@ class Shelf(list):
     def shelved(self):
         return (msgspec.msgpack.decode(batch, type=list[Envelope]) for batch in self)
 
-    def unshelve(self, count):
-        rest = next(self.shelved())[count:]
+    def keep_of_oldest(self, rest):
         self[:1] = [msgspec.msgpack.encode(rest)] if rest else []
 
 
@@ -58,7 +57,8 @@ class Bench:
         self._left_off, self.listening = self.listening.stored(), None
         return self
 
-    def start(self, lost_session=False):
+    def start(self, lost_session=False, crashes_after=None):
+        """It may crash again after taking that many messages of the backlog."""
         self.fleet = Fleet(self._plans, self.out, self.stored.get, room=1000)
         for (decoder, key), stored in self.stored.items():
             self.fleet.book(
@@ -69,6 +69,12 @@ class Bench:
         if lost_session:
             self._queued.clear()
             self.listening.may_have_lost_messages()
+        if crashes_after:
+            for message in self._queued[:crashes_after]:
+                self.reception.receive(message, self.listening.now())
+            del self._queued[:crashes_after]
+            self.reception.shelve()
+            return self.stop()
         copies = [Envelope(*item, Delivery(retained=True)) for item in self._retained.items()]
         for message in self._queued + copies:
             self.reception.receive(message, self.listening.now())
