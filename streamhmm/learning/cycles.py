@@ -7,10 +7,12 @@ import numpy as np
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.learning import metrics
+from streamhmm.tables.survey import is_switch
 
 STATES = ["idle", "running"]
 IDLE, RUNNING = range(2)
 _SHORTEST_PAUSE = 120  # seconds
+_STANDBY_WATTS = 10
 _QUICK_RESTART = 900  # seconds: people seldom start most of their cycles this soon after another
 _SMALL = 0.25  # of a usual cycle's length: what is shorter is no cycle by itself
 _TINY = 0.1  # of it: a quiet this short is a pause, and activity this short, alone, is a blip
@@ -29,7 +31,9 @@ class Cycles:
 def find_cycles(
     values: Floats, begins: Flags, period: float, level: float | None, pause: float | None
 ) -> Cycles:
-    level = _level(values) if level is None else level
+    if level is None:
+        level = _level(values)
+        _refuse_standby(values, level)
     if not (values > level).any():
         raise InputError(f"no reading is above {level:g}, so there is no cycle to learn from")
     sequences = np.cumsum(begins, dtype=np.int64)
@@ -93,6 +97,18 @@ def _level(values: Floats) -> float:
     split = (low_means[cut] + high_means[cut]) / 2
     standby = np.quantile(logs[: cut + 1], 0.995)
     return float(f"{np.exp((standby + split) / 2) + base - floor:.2g}")
+
+
+def _refuse_standby(values: Floats, level: float) -> None:
+    """A machine that runs shows many watts, or in a larger unit, a wide range in fine steps."""
+    distinct = np.unique(values[~np.isnan(values)])
+    steps = (distinct[-1] - distinct[0]) / np.diff(distinct).min()
+    is_wide = steps >= 50 and distinct[-1] >= 10 * level
+    if distinct[-1] < _STANDBY_WATTS and not is_wide and not is_switch(distinct):
+        raise InputError(
+            f"the readings never pass {distinct[-1]:g}, which looks like standby alone; record a"
+            f" whole cycle, or if the machine did run, give the level, such as {level:g}"
+        )
 
 
 def _pause(active: Integers, sequences: Integers, period: float) -> int:

@@ -130,11 +130,20 @@ def _floor(column: Floats) -> float:
     values = np.sort(values[~np.isnan(values)])
     if len(values) == 0 or values[0] == values[-1]:
         values = np.sort(column[~np.isnan(column)])
-    gaps = np.diff(values)
-    gaps = gaps[gaps > 0]
-    if not len(gaps):
+    if len(values) == 0 or values[0] == values[-1]:
         return 1.0
-    # With few distinct values, the gaps are distances between states, not the sensor's resolution.
-    resolution = np.sort(gaps)[len(gaps) // 2] if len(gaps) >= 8 else gaps.min() / 4
     tail = len(values) // 40  # glitches must not raise the floor
-    return max(1e-6 * values.clip(values[tail], values[-1 - tail]).var(), resolution**2, 1e-200)
+    variance = values.clip(values[tail], values[-1 - tail]).var()
+    return float(max(1e-6 * variance, _resolution(values) ** 2, 1e-200))
+
+
+def _resolution(values: Floats) -> float:
+    """The usual gap between neighbouring values, of which there are at least two."""
+    distinct, counts = np.unique(values, return_counts=True)
+    gaps = np.diff(distinct)
+    if len(gaps) < 8:  # these are distances between states, not the sensor's resolution
+        return float(gaps.min() / 4)
+    # A wide state's readings are sparse. The sensor's steps show where readings crowd.
+    widths = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    crowded = widths[counts > 1] if (counts > 1).sum() >= 3 else np.sort(gaps)[: len(gaps) // 2]
+    return float(min(np.sort(gaps)[len(gaps) // 2], np.median(crowded)))

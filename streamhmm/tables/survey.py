@@ -1,5 +1,6 @@
 """Which columns of files or frames are features, and whether each holds numbers or symbols."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ from streamhmm.tables.recorded import Recorded
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
 LABEL_NAMES = {"label", "labels", "class", "target", "truth", "groundtruth", "state", "truestate"}
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
+_NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?")
 
 
 def named_features(inputs: Sequence[Recorded], names: Sequence[str]) -> list[Feature]:
@@ -47,6 +49,8 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
                 f"{inputs[0].name}, column {quote(name)}: {listing(words, 2)} look like numbers"
                 " with a unit; remove it, or name the features to take them as symbols"
             )
+        elif words and len(names) > 1 and _are_notes(name, _words(inputs, name)):
+            left_out[name] = f"it seems to hold notes, such as {quote(words[0])}"
         else:
             features.append(feature)
     if not features:
@@ -60,8 +64,18 @@ def _survey(inputs: Sequence[Recorded], name: str) -> tuple[Feature, int]:
     numbers, texts = np.sum([each.tally(name) for each in inputs], axis=0).tolist()
     if numbers >= texts:
         return Feature(name, None), numbers
-    words = sum((each.words(name) for each in inputs), Counter[str]())
+    words = _words(inputs, name)
     return Feature(name, sorted(words) if inputs[0].is_exact else cells.symbols_among(words)), texts
+
+
+def _words(inputs: Sequence[Recorded], name: str) -> Counter[str]:
+    return sum((each.words(name) for each in inputs), Counter[str]())
+
+
+def _are_notes(name: str, texts: Counter[str]) -> bool:
+    """People's notes often give the labels away, and no device will send them."""
+    lone_phrases = [text for text, count in texts.items() if count == 1 and " " in text.strip()]
+    return bool(_NOTE_NAMES.fullmatch(loose(name))) or 2 * len(lone_phrases) >= len(texts)
 
 
 def _have_units(words: Sequence[str]) -> bool:

@@ -69,6 +69,11 @@ def test_a_contact_that_is_only_ever_0_or_1_has_cycles_too():
     assert ends(model, frame) == pytest.approx(true_ends(4), abs=2)
 
 
+def test_kilowatts_are_not_taken_for_standby():
+    frame = WASHES.assign(power=(WASHES["power"] / 1000).round(3))
+    assert fit(frame, cycles=True, classifier=False).model.stays["running"] == WHOLE
+
+
 def test_one_cycle_is_learned_with_a_warning():
     with pytest.warns(UserWarning, match="1 cycle may not show every pause"):
         model = fit(washes(1), cycles=True).model
@@ -90,6 +95,8 @@ def test_cycles_are_found_in_the_power_or_else_in_the_first_feature_that_is_name
     ("frame", "given", "message"),
     [
         (WASHES.assign(power=1.5), {}, "never change, so there is no cycle"),
+        (WASHES.assign(power=2 * (WASHES["power"] > 5)), {}, "looks like standby alone"),
+        (WASHES.assign(power=0.3 + (WASHES["power"] > 5) + WASHES.index % 7 / 99), {}, "standby"),
         (WASHES, {"above": 5000}, "no reading is above 5000"),
         (WASHES, {"pause": "10h"}, "record some idle time too"),
         (WASHES, {"pause": -60}, "a pause of -60 is out of range"),

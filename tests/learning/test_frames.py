@@ -196,3 +196,14 @@ def test_fitting_arrays_imports_neither_arrow_nor_pandas():
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "texts"), [("Remarks", ["hot", "hot", "quick"]), ("wer", ["put it on", "took it out"])]
+)
+def test_a_few_notes_beside_the_labels_change_nothing(name, texts):
+    frame = plug()
+    noted = frame.assign(**{name: pd.Series(texts, index=range(20, 20 + 40 * len(texts), 40))})
+    result = fit(noted, labels="mode", period=10)
+    assert result.model == fit(frame, labels="mode", period=10).model
+    assert "seems to hold notes" in result.warnings[0]

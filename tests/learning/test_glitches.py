@@ -60,8 +60,7 @@ def test_a_few_far_readings_with_a_label_of_their_own_are_a_state():
 
 @pytest.mark.parametrize("labelled", [False, True])
 def test_a_quiet_state_is_not_widened_toward_a_distant_one(labelled):
-    """So few readings leave the quiet state's variance on the floor, though it has many values."""
     path = np.arange(60) // 15 % 2
     x = np.random.default_rng(0).normal(np.where(path, 1500, 2.5), np.where(path, 35, 0.4)).round(1)
     model = fit(x, **{"labels": path} if labelled else {"states": 2}).model
-    assert model.emissions[0].variances[0][0] ** 0.5 < 2
+    assert model.emissions[0].variances[0][0] ** 0.5 < 0.8
