@@ -4,6 +4,7 @@ A clock is believed until it says what cannot be. From then on, an offset carrie
 at the pace of their arrival, with their own intervals, until it tells the right time again.
 """
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import msgspec
@@ -42,6 +43,16 @@ class Dated(NamedTuple):
     repeated: bool = False  # true if it is an old reading, sent again
     # The true time of the reading before it, which was only held up and was dated too late.
     corrects: int | None = None
+    # True if a backlog gave other values under this very stamp, so that the clock may have stood.
+    disputed: bool = False
+
+
+class Likeness(Enum):
+    """How a reading compares with those that came lately under the same stamp."""
+
+    NONE = auto()
+    SAME = auto()
+    CONTRARY = auto()  # it gives a feature another value
 
 
 class _Lag(msgspec.Struct, array_like=True, gc=False):
@@ -81,26 +92,26 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     known_lag: int = 0  # how late its readings have been while its clock was right
     on_trial: int = 0  # the part of the offset that rests on one late reading
     delay_before: int = 0  # of the reading before the last
+    was_punctual: bool = False  # whether a reading has ever come at once
 
-    def date(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
-        """`is_familiar` says that the same stamp came lately with the same values."""
+    def date(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
         if not self.on_trial or stamp <= self.stamp:
-            return self._date(stamp, now, allowance, is_familiar)
+            return self._date(stamp, now, allowance, likeness)
         # The reading after a late one tells whether that was held up, or its clock put back.
         shift, self.on_trial = self.on_trial, 0
         if now.time - self.arrival < min(NEAR, (stamp - self.stamp) // 2):
             self.offset -= shift
             earlier = self.time = self.time - shift
             self.lag = _Lag(shift, shift, now.time)
-            return self._date(stamp, now, allowance, is_familiar)._replace(corrects=earlier)
-        dated = self._date(stamp, now, allowance, is_familiar)
+            return self._date(stamp, now, allowance, likeness)._replace(corrects=earlier)
+        dated = self._date(stamp, now, allowance, likeness)
         return dated._replace(fault=PUT_BACK) if self.offset and not dated.fault else dated
 
     def expected(self, now: Moment) -> int:
         """The time that the pace of arrival gives."""
         return max(self.time, now.time - max(0, self.delay))
 
-    def _date(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
+    def _date(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
         if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong
             self.stamp = self.time = self.arrival = NEVER
             self.offset = self.delay = self.delay_before = self.on_trial = 0
@@ -108,7 +119,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.offset = 0
             self.stamp = NEVER
         if stamp <= self.stamp:
-            return self._stray(stamp, now, allowance, is_familiar)
+            return self._stray(stamp, now, allowance, likeness)
         self.strays = 0
         time = stamp + self.offset
         if time < FIRST_REAL_TIME:
@@ -130,9 +141,11 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.on_trial = expected - time
             return dated
         jumped = self._was_put_right(time, now)
-        in_doubt = self._note_lag(time, now, FAR + allowance)
-        if self.lag and self.lag.sightings >= _SIGHTINGS:
+        ordinary = min(FAR, NEAR + self.known_lag) if self.was_punctual else FAR
+        in_doubt = self._note_lag(time, now, ordinary + allowance)
+        if self.lag and self.lag.sightings >= (_SIGHTINGS if ordinary == FAR else 2):
             return self._reset(stamp, now.time, now, BEHIND)
+        self.was_punctual |= not now.waited and now.time - time <= _JITTER
         self._keep(stamp, max(time, self.time), now)
         guessed = in_doubt or self.time != stamp or time > now.latest + NEAR
         return Dated(self.time, guessed, jumped=jumped)
@@ -153,20 +166,20 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         return together and time - self.time <= _LONGEST_STRIDE
 
     def _is_first_late(self, time: int, now: Moment, ordinary: int) -> bool:
-        """Whether a device that has always been punctual now seems late."""
-        was_punctual = self.stamp != NEVER and not (self.lag or self.known_lag)
-        return was_punctual and not now.waited and self.expected(now) - time > ordinary
+        """Whether a device that has never been very late now seems so."""
+        is_new = self.stamp != NEVER and not self.lag and self.known_lag <= FAR
+        return is_new and not now.waited and self.expected(now) - time > ordinary
 
     def _was_put_right(self, time: int, now: Moment) -> bool:
         """Whether readings that were always equally late, and so no backlog, are now punctual."""
-        if not self.lag or self.known_lag or self.lag.highest - self.lag.lowest > _JITTER:
+        if not self.lag or self.known_lag > FAR or self.lag.highest - self.lag.lowest > _JITTER:
             return False
         return not now.waited and now.time - time <= NEAR <= now.time - self.arrival
 
-    def _stray(self, stamp: int, now: Moment, allowance: int, is_familiar: bool) -> Dated:
+    def _stray(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
         """A repeat, or one that was just overtaken. Otherwise the clock is stuck or put back."""
         step_back = self.stamp - stamp
-        repeated = is_familiar and step_back > 0
+        repeated = likeness is Likeness.SAME and step_back > 0
         if not self.strays:
             self.strays_since = now.time if repeated else self.arrival
         self.strays += 1
@@ -176,16 +189,19 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         may_be_true = step_back or stamp + self.offset + self.delay_before >= now.earliest - NEAR
         if now.waited and may_be_true and self.strays < _REPEATS_IN_A_BACKLOG:
             goes_on = False
+        disputed = likeness is Likeness.CONTRARY and now.waited and now.time - self.arrival > NEAR
+        if disputed and stamp % SECOND:  # a whole second can hold two values, but no instant can
+            goes_on = True
         if not goes_on and (repeated or step_back <= FAR + allowance):
             time = stamp + self.offset if step_back else self.time
-            return Dated(time, time != stamp, in_order=not step_back, repeated=repeated)
+            return Dated(time, time != stamp, not step_back, repeated=repeated, disputed=disputed)
         if step_back:
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
         if self.delay <= FAR:  # it may have stopped before its last reading, which then seemed late
             self.delay = min(self.delay, self.delay_before)
         self._keep(stamp, self.expected(now), now)
         is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR
-        return Dated(self.time, guessed=True, fault=STUCK if is_plain else None)
+        return Dated(self.time, guessed=True, fault=STUCK if is_plain else None, disputed=disputed)
 
     def _note_lag(self, time: int, now: Moment, ordinary: int) -> bool:
         """Whether the reading is so late that its clock may be behind."""

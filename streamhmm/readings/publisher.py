@@ -7,9 +7,9 @@ import msgspec
 
 from streamhmm.errors import quote
 from streamhmm.kernels.resample import NEVER
-from streamhmm.readings.device_clock import FIRST_REAL_TIME, Dated, DeviceClock
+from streamhmm.readings.device_clock import FIRST_REAL_TIME, Dated, DeviceClock, Likeness
 from streamhmm.readings.outcomes import Outcomes, Refusal
-from streamhmm.readings.reading import Moment, Reading, Values
+from streamhmm.readings.reading import Moment, Reading, Values, is_same
 from streamhmm.readings.retries import RETRY, Count, appended
 from streamhmm.readings.times import SECOND
 
@@ -28,7 +28,7 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
     retained: int | None = None  # a CRC of the broker's retained copy, as far as we know it
     knows_retained: bool = True
     recent: bytes = b""  # a CRC of each of its last readings with a time
-    on_trial: Values | None = None  # a late reading's, until the next one tells its true time
+    last: Values | None = None  # those of the last reading with a time that came in order
 
     def is_retry(self, reading: Reading, number: int, out: Outcomes) -> bool:
         self.count = self.count or Count(number - 1, number - 1)
@@ -49,7 +49,9 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
             return Dated(reading.time)
         self.clock = self.clock or DeviceClock()
         mark = _mark(reading)
-        dated = self.clock.date(reading.time, now, allowance, mark in array("I", self.recent))
+        dated = self.clock.date(reading.time, now, allowance, self._likeness(reading, mark))
+        if dated.in_order:
+            self.last = reading.values
         self.recent = appended(self.recent, mark, _REMEMBERED)
         if dated.fault and now.clock - self.faulty_at > _SAME_FAULT:
             cause = (
@@ -61,6 +63,15 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
         if dated.fault or (dated.guessed and self.faulty_at != NEVER):
             self.faulty_at = now.clock
         return dated
+
+    def _likeness(self, reading: Reading, mark: int) -> Likeness:
+        if not (self.clock and reading.time is not None and reading.time <= self.clock.stamp):
+            return Likeness.NONE
+        if reading.time == self.clock.stamp:
+            last = dict(self.last or ())
+            if not all(is_same(last.get(feature), value) for feature, value in reading.values):
+                return Likeness.CONTRARY
+        return Likeness.SAME if mark in array("I", self.recent) else Likeness.NONE
 
     def date_retained(self, reading: Reading, now: Moment) -> Dated:
         """It counts from now. Its own time would make the stream seem as late as the outage."""

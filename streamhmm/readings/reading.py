@@ -9,6 +9,11 @@ import msgspec
 Values = list[tuple[Any, Any]]
 
 
+def is_same(held: Any, value: Any) -> bool:
+    """Whether a value agrees with the one that is held, if one is. NaN agrees with NaN."""
+    return bool(held is None or held == value or (held != held and value != value))
+
+
 class Delivery(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """How a message came."""
 

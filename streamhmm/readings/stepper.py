@@ -1,7 +1,7 @@
 """The one way from readings to steps, for live streams, recordings, files and data frames."""
 
 from collections.abc import Iterator
-from math import isnan, nan
+from math import nan
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ from streamhmm.readings.device_clock import Dated
 from streamhmm.readings.grid import Grid, Steps
 from streamhmm.readings.outcomes import Outcomes
 from streamhmm.readings.publisher import Publisher
-from streamhmm.readings.reading import Moment, Reading
+from streamhmm.readings.reading import Moment, Reading, is_same
 from streamhmm.readings.timeline import Position, Step, Timeline
 
 
@@ -176,13 +176,11 @@ class Stepper:
     def _offer(self, timeline: Timeline, reading: Reading, now: Moment, out: Outcomes) -> int:
         publisher = self._publisher(reading.topic)
         publisher.note_delivery(reading, now)
+        last = publisher.last
         dated = self._date(reading, now, out)
-        if dated.corrects is not None and publisher.on_trial:
+        if dated.corrects is not None and last:
             earlier = Dated(dated.corrects, guessed=True, rewound=True)
-            timeline.offer(earlier, publisher.on_trial, now, None)
-        if dated.in_order:
-            on_trial = publisher.clock and publisher.clock.on_trial
-            publisher.on_trial = reading.values if on_trial else None
+            timeline.offer(earlier, last, now, None)
         in_time = timeline.offer(dated, reading.values, now, reading.delivery.replay_speed)
         guessed = dated.guessed or (now.waited and reading.time is None)
         out.outcomes["estimated" if guessed else "on_time" if in_time else "late"] += 1
@@ -195,7 +193,7 @@ class Stepper:
         for feature, value in reading.values:
             if held[feature] is None:
                 timeline.grid.hold(feature, value, min(reading.time or now.time, now.time))
-        same = all(_is_same(held[feature], value) for feature, value in reading.values)
+        same = all(is_same(held[feature], value) for feature, value in reading.values)
         if publisher.retained_is_news(reading, now) and not same:
             dated = publisher.date_retained(reading, now)
             timeline.offer(dated, reading.values, now, None)
@@ -204,7 +202,3 @@ class Stepper:
             publisher.note_retained(reading)
             timeline.set_doubt(list(held), now.time, NEVER)
         return None
-
-
-def _is_same(held: float | None, value: float) -> bool:
-    return held is None or held == value or (isnan(held) and isnan(value))

@@ -23,12 +23,36 @@ def test_a_clock_that_is_put_back_keeps_every_phase_however_long_it_was_quiet(qu
     assert len(bench.problems) == 1 and len(marked(bench)) >= 319
 
 
-@pytest.mark.parametrize(("every", "back"), [(60, 90), (300, 100), (300, 310), (600, 120)])
+@pytest.mark.parametrize(
+    ("every", "back"), [(60, 90), (300, 100), (300, 310), (600, 120), (60, 15), (300, 45)]
+)
 def test_a_steady_sensor_loses_no_reading_when_its_clock_is_put_back(every, back):
     bench = Bench.of(PLUG, time="t").wait(1)
     for number in range(8):
         send(bench, 10 * (number == 4), error=-back * (number >= 4)).wait(every)
-    assert stays(bench)[:2] == [("off", 4 * every // 5), ("on", every // 5)]
+    early = back < 60  # at first that passes for delay, so the first open tick takes the reading
+    assert stays(bench)[:2] == [("off", 4 * every // 5 - early), ("on", every // 5 + early)]
+    assert set(range(4 * every + 5, 7 * every, 5)) <= set(marked(bench))
+
+
+def test_a_short_delay_on_the_way_is_no_fault_and_restarts_nothing():
+    bench = Bench.of(PLUG, time="t").wait(1)
+    for _ in range(3):
+        send(bench, 0).wait(100)
+        send(send(bench, 10, error=-30), 10, error=-5).wait(100)
+    assert not bench.problems and not any(message.get("restart") for message in bench.on())
+    assert max(marked(bench), default=0) < 110
+
+
+@pytest.mark.parametrize("stamp", [50, 50.25])
+def test_other_values_under_one_stamp_in_a_slow_backlog_are_marked(stamp):
+    bench = send(Bench.of(PLUG, time="t").wait(1), 0).wait(20).stop()
+    for power in (10, 0):
+        bench.wait(100).send({"t": NOW + stamp, "power": power})
+    send(bench.wait(100), 10).wait(10).start().wait(30)
+    assert set(range(55, 320, 5)) <= set(marked(bench))
+    assert bench.ticks()[-1][1:] == ("on", False)
+    assert len(stays(bench)) == (4 if stamp % 1 else 2)
 
 
 def test_a_clock_that_is_behind_from_the_start_cuts_no_phase_short():

@@ -84,7 +84,7 @@ def stamp(scenario, time):
     if not begins <= time < ends:
         return NOW + time
     errors = {
-        "nudged": -150,
+        "nudged": -150 if int(begins) % 3 != 1 else -20 - begins % 40,
         "put back": -900,
         "put forward": 7200,
         "hours ahead": 3600,
