@@ -5,11 +5,10 @@ pending rows of ψ, and the tracker's state and surprise if there is one. Versio
 classifier's windows, and what a surprise is worked out from. Arrays are little-endian.
 """
 
-import zlib
-
 import msgspec
 import numpy as np
 
+from streamhmm.checksums import sealed, unsealed
 from streamhmm.errors import InputError, ModelError
 from streamhmm.inference.trellis import Engine
 from streamhmm.kernels.packing import Floats
@@ -36,8 +35,7 @@ _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Sna
 
 def write(*fields: object) -> bytes:
     """Takes the fields of a Snapshot."""
-    body = _OPENING + _encode(fields)
-    return body + zlib.crc32(body).to_bytes(4, "little")
+    return sealed(_OPENING + _encode(fields))
 
 
 def read(data: bytes, fingerprint: bytes, engine: Engine) -> Snapshot:
@@ -45,7 +43,7 @@ def read(data: bytes, fingerprint: bytes, engine: Engine) -> Snapshot:
         raise InputError("this is not a decoder's snapshot")
     if not 1 <= (version := data[len(_MAGIC)]) <= _VERSION:
         raise InputError(f"the snapshot has version {version}, not {_VERSION}; upgrade streamhmm")
-    if zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "little"):
+    if unsealed(data) is None:
         raise damaged()
     try:
         snapshot = _decode(data[len(_OPENING) : -4])

@@ -1,11 +1,11 @@
 """A stream's stored form: MessagePack, followed by its CRC-32."""
 
-import zlib
 from math import nan
 from typing import Any
 
 import msgspec
 
+from streamhmm.checksums import sealed, unsealed
 from streamhmm.errors import InputError
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.publisher import Publisher
@@ -41,14 +41,13 @@ _decode = msgspec.msgpack.Decoder(Record).decode
 
 
 def write_record(record: Record) -> bytes:
-    data = _encode(record)
-    return data + zlib.crc32(data).to_bytes(4, "little")
+    return sealed(_encode(record))
 
 
-def read_record(data: bytes) -> Record:
-    if len(data) <= 4 or zlib.crc32(data[:-4]) != int.from_bytes(data[-4:], "little"):
+def read_record(stored: bytes) -> Record:
+    if (data := unsealed(stored)) is None:
         raise InputError("a stream's stored state is damaged")
-    record = _decode(data[:-4])
+    record = _decode(data)
     if record.counts_1 or record.timeline_1:
         record.stepper = _stepper_of_format_1(record)
         record.counts_1 = record.timeline_1 = None

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import subprocess
 import sys
@@ -82,3 +83,26 @@ def test_the_command_blocks_no_import():
         "atexit.register(lambda: print(__import__('scipy').__name__)); main()"
     )
     assert fresh_python("-c", script, "--version")[0].split()[-1] == "scipy"
+
+
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    script = (
+        "import numpy as np; from streamhmm.kernels.densities import any_missing as kernel;"
+        "print(kernel(np.array([0]), np.array([[np.nan]])), len(kernel.stats.cache_hits))"
+    )
+
+    def run():
+        settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=settings)
+        return done.stdout.decode().split()
+
+    assert run() == ["True", "0"]
+    harms = {
+        "*.nbc": lambda data: data[:1000] + bytes(1000) + data[2000:],
+        "*.nbi": lambda data: b"",
+    }
+    for pattern, harm in harms.items():
+        (path,) = tmp_path.rglob(pattern)
+        path.write_bytes(harm(path.read_bytes()))
+        assert run() == ["True", "0"]
+    assert run() == ["True", "1"]
