@@ -81,7 +81,8 @@ def fit(
     from streamhmm.model.model import Model
     from streamhmm.tables.files import File
 
-    options.require_writable(output, (".toml", ".json"), files)
+    options.require_writable(output, (".toml", ".json"))
+    options.require_replaceable(output, "a model", _is_model)
     spelling = options.spelling(time, dates, decimal, timezone)
     if not (labels or states or initial or cycles):
         raise InputError(
@@ -161,3 +162,14 @@ def _progress_in_lines(title: str) -> Callable[[], None]:
             print(f"{title}: {done} rounds in {said - began:.0f} s", file=sys.stderr, flush=True)
 
     return stepped
+
+
+def _is_model(path: Path) -> bool:
+    """It need not be a valid one."""
+    from streamhmm.model import documents
+
+    try:
+        keys = documents.read(path)
+    except InputError:
+        return False
+    return "states" in keys and "emissions" in keys

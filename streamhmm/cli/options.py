@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -80,11 +81,15 @@ def features_if_fitted(decoder: "DecoderConfig") -> list["Feature"] | None:
     return None
 
 
-def require_writable(output: Path, suffixes: tuple[str, ...], inputs: list[Path]) -> None:
+def require_writable(output: Path, suffixes: tuple[str, ...]) -> None:
     """Before the work, not after it."""
     if output.suffix.lower() not in suffixes:
         raise InputError(f"{output}: the name must end in {' or '.join(suffixes)}")
     if not output.parent.is_dir():
         raise InputError(f"{output}: there is no folder {output.parent}")
-    if output.resolve() in [path.resolve() for path in inputs]:
-        raise InputError(f"{output}: is also an input; write to another file")
+
+
+def require_replaceable(output: Path, kind: str, is_that_kind: Callable[[Path], bool]) -> None:
+    """A command overwrites only the kind of file that it writes."""
+    if output.exists() and output.stat().st_size and not is_that_kind(output):
+        raise InputError(f"{output}: exists and is not {kind}, so it is kept; name another file")

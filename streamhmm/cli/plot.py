@@ -36,7 +36,8 @@ def plot(
     from streamhmm.tables.dataset import load_for
     from streamhmm.tables.files import File
 
-    options.require_writable(output, (".png", ".svg"), [])
+    options.require_writable(output, (".png", ".svg"))
+    options.require_replaceable(output, "a picture", _is_picture)
     loaded = Model.load(model)
     if file is None:
         if trellis or labels:
@@ -58,3 +59,9 @@ def plot(
             )
     figure.savefig(output, dpi=130)
     print(f"Wrote {output}")
+
+
+def _is_picture(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(4096)
+    return head.startswith(b"\x89PNG") or b"<svg" in head

@@ -31,7 +31,7 @@ def record(
     from streamhmm.tools.record import Recorder, Transcriber
 
     loaded = Config.load(config)
-    require_writable(output, (".csv", ".jsonl"), [])
+    require_writable(output, (".csv", ".jsonl"))
     chosen = chosen_decoder(loaded, decoder)
     model = Model.load(chosen.model) if chosen.model and chosen.model.exists() else None
     recorder = Recorder(Transcriber(chosen, model), Recording(output))

@@ -244,3 +244,27 @@ def test_the_demo_runs_without_a_terminal_and_beats_the_threshold():
     assert float(ours[0][:-1]) > float(rule[0][:-1]) + 5
     assert int(ours[1]) < int(rule[1]) / 4
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("laundry.toml", '[[decoders]]\nname = "washer"\n'),
+        ("half.toml", "[[decoders"),
+        ("readings.json", '{"power": 1}\n{"power": 2}\n'),
+        ("readings.json", '[{"power": 1}]'),
+        ("notes.svg", "power\n1\n"),
+    ],
+)
+def test_a_file_of_another_kind_is_never_overwritten(cli, tmp_path, name, content):
+    (file := tmp_path / "in.csv").write_text("power\n" + "0\n1\n90\n91\n" * 9)
+    command = ("fit", file, "--states", 2)
+    if name.endswith(".svg"):
+        command = ("plot", ROOT / "config/weather.toml")
+    (output := tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match="so it is kept"):
+        cli(*command, "-o", output)
+    assert output.read_text() == content
+    output.unlink()
+    for _ in range(2):
+        assert "Wrote" in cli(*command, "-o", output)
