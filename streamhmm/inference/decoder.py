@@ -5,10 +5,11 @@ when `max_lag` later steps have come. A forced commit prunes no path, so later c
 still those of the offline path. Output depends on the observations alone, not on how they are cut.
 """
 
+import functools
 from array import array
 from collections.abc import Callable, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -35,16 +36,38 @@ from streamhmm.model.scoring import Encoded
 from streamhmm.model.stream_scoring import StreamScorer
 
 _CONVERGED = Reason.CONVERGED
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _alone(method: _Method) -> _Method:
+    """Kernels run without the GIL and check no bounds, so a second thread must be kept out."""
+
+    @functools.wraps(method)
+    def guarded(self: "Decoder", *arguments: Any, **named: Any) -> Any:
+        try:
+            turn = self._turn.pop()
+        except IndexError:
+            raise _in_use() from None
+        try:
+            return method(self, *arguments, **named)
+        finally:
+            self._turn.append(turn)
+
+    return cast(_Method, guarded)
+
+
+def _in_use() -> RuntimeError:
+    return RuntimeError("another thread is using this Decoder; give each its own, or take a lock")
 
 
 class Decoder:
-    """Decodes one stream. Not for use from two threads at once.
+    """Decodes one stream. A call while another thread is in one raises RuntimeError.
 
     `max_lag` bounds how many steps a state may stay pending: 0 commits at once, None never forces.
     With `track`, it also keeps `probabilities` and `surprise`.
     """
 
-    __slots__ = ("_names", "_remembering", "_score", "_tracker", "_trellis", "model")
+    __slots__ = ("_names", "_remembering", "_score", "_tracker", "_trellis", "_turn", "model")
 
     def __init__(self, model: Model, max_lag: int | None = 256, *, track: bool = False) -> None:
         if max_lag is not None and (not isinstance(max_lag, Integral) or max_lag < 0):
@@ -52,6 +75,7 @@ class Decoder:
         engine = engine_of(model)
         self.model, self._names = model, model.states
         self._trellis = Trellis(engine, None if max_lag is None else int(max_lag))
+        self._turn = [None]  # empty during a call. Popping is atomic, and quicker than a lock
         self._remembering: StreamScorer | None = None
         self._tracker: Tracker | None = None
         # A classifier's evidence is no likelihood, and nor is one with a floor. For those, the
@@ -66,23 +90,32 @@ class Decoder:
 
     def push(self, observation: Any) -> list[Commit]:
         """Take one observation, and return what became final, oldest first."""
+        try:  # as `_alone`, which would add a fifth to the time
+            turn = self._turn.pop()
+        except IndexError:
+            raise _in_use() from None
         try:
-            row = self._score(observation)
-        except (KeyError, TypeError):
-            row = (self._remembering or self._trellis.engine.scorer).row(observation)
-        return self._push_row(row)
+            try:
+                row = self._score(observation)
+            except (KeyError, TypeError):
+                row = (self._remembering or self._trellis.engine.scorer).row(observation)
+            return self._push_row(row)
+        finally:
+            self._turn.append(turn)
 
     def push_many(self, observations: Any) -> Commits:
         """The same as pushing each in turn, but if one is refused, none is taken."""
         return self.push_encoded(self._trellis.engine.scorer.encode(observations))
 
+    @_alone
     def flush(self, through: int | None = None) -> list[Commit]:
         """Commit the best path so far, all of it or up to an index. The stream may go on."""
         return self._force(self.steps if through is None else through, FLUSH)
 
+    @_alone
     def reset(self) -> list[Commit]:
         """Flush, and begin a new sequence from the model's `start`. The index goes on."""
-        commits = self.flush()
+        commits = self._force(self.steps, FLUSH)
         self._trellis.restart()
         if self._remembering:
             self._remembering.restart()
@@ -147,6 +180,7 @@ class Decoder:
             now = now @ np.linalg.matrix_power(passes.transitions, min(int(steps), 1 << 40))
         return now / now.sum()
 
+    @_alone
     def snapshot(self) -> bytes:
         """Everything that `restore` needs besides the model."""
         tracker, remembering = self._tracker, self._remembering
@@ -194,6 +228,7 @@ class Decoder:
         scorer = self._remembering or self._trellis.engine.scorer
         return self._push_row(scorer.encoded_row(values))
 
+    @_alone
     def push_encoded(self, encoded: Encoded, begins: Flags | None = None) -> Commits:
         """`push_many`, with a `reset` before each step where `begins` is set."""
         trellis, tracker = self._trellis, self._tracker
@@ -218,6 +253,7 @@ class Decoder:
             raise
         return Commits(self._names, first, codes[:written])
 
+    @_alone
     def flush_many(self) -> Commits:
         """`flush`, in the form that `push_many` returns."""
         first = self._trellis.head[OLDEST]

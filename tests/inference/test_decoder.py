@@ -1,6 +1,8 @@
 import copy
 import pickle
+import threading
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -228,3 +230,26 @@ def test_copies_are_independent():
 def test_a_bad_lag_is_refused(max_lag):
     with pytest.raises(ValueError, match="max_lag"):
         Decoder(WEATHER, max_lag)
+
+
+@pytest.mark.parametrize("call", ["push", "push_many", "flush", "reset", "snapshot"])
+def test_a_second_thread_is_refused_and_changes_nothing(call):
+    inside, may_leave = threading.Event(), threading.Event()
+
+    class Slow(dict):
+        def __getitem__(self, name):
+            inside.set()
+            may_leave.wait()
+            return super().__getitem__(name)
+
+    decoder = Decoder(level_model())
+    arguments = {"push": [0.0], "push_many": [[0.0, 10.0]]}.get(call, [])
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(decoder.push, Slow(power=10.0))
+        try:
+            assert inside.wait(30)
+            with pytest.raises(RuntimeError, match="another thread"):
+                getattr(decoder, call)(*arguments)
+        finally:
+            may_leave.set()
+    assert [commit.state for commit in first.result() + decoder.flush()] == ["on"]
