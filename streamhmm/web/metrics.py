@@ -28,7 +28,7 @@ class Metrics(Collector):
         yield _counter(
             "readings", "Messages not refused, by what came of them", "outcome", out.outcomes
         )
-        yield _counter("refusals", "Reporter reported", "cause", out.refusals)
+        yield _counter("refusals", "Problems reported", "cause", out.refusals)
         yield _counter(
             "commits", "States committed", "reason", {r: out.reasons[r] for r in REASONS}
         )

@@ -28,6 +28,7 @@ from streamhmm.web.metrics import Metrics
 from streamhmm.web.watched import Watched
 
 PAGE_SIZE = 50
+MAX_CONNECTIONS = 64
 _FILES = {"/": "index.html", "/page.js": "page.js", "/page.css": "page.css"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
@@ -75,18 +76,31 @@ async def serving(service: Watched, settings: Web) -> AsyncIterator[str]:
         )
         await runner.setup()
         try:
-            try:
-                await web.TCPSite(runner, *settings.socket_address).start()
-            except OSError as error:
-                raise InputError(
-                    f"cannot serve the page on {settings.address}: {error.strerror}"
-                ) from None
-            host, port = runner.addresses[0][:2]
-            url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
-            _log.info("The page is at %s", url)
-            yield url
+            with contextlib.closing(await _listen(runner, settings)) as server:
+                host, port = server.sockets[0].getsockname()[:2]
+                url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+                _log.info("The page is at %s", url)
+                yield url
         finally:
             await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, settings: Web) -> asyncio.Server:
+    """Past the limit, a new connection closes the oldest, so idle ones can use nothing up."""
+    handlers = runner.server
+    assert handlers is not None
+
+    def admit() -> web.RequestHandler:
+        still_open = [handler for handler in handlers.connections if handler.transport]
+        for handler in still_open[:-MAX_CONNECTIONS]:
+            handler.transport.abort()  # type: ignore[union-attr]
+        return handlers()
+
+    try:
+        loop = asyncio.get_running_loop()
+        return await loop.create_server(admit, *settings.socket_address, backlog=MAX_CONNECTIONS)
+    except OSError as error:
+        raise InputError(f"cannot serve the page on {settings.address}: {error.strerror}") from None
 
 
 class _Site:

@@ -1,4 +1,8 @@
 import asyncio
+import contextlib
+import re
+import resource
+import socket
 
 import aiohttp
 import pytest
@@ -6,7 +10,7 @@ from playwright.async_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamhmm.errors import InputError
-from tests.support.brokers import flood, running, watching, write_config
+from tests.support.brokers import Process, flood, running, until, watching, write_config
 from tests.support.browsers import page_at
 from tests.support.models import level_model
 
@@ -111,3 +115,18 @@ async def test_a_browser_that_never_reads_holds_nothing_up(broker, tmp_path):
         await seen.send("in/a", *["walk"] * 50)
         assert len(await seen.wait("out/a", 50)) == 50
         stuck.transport.abort()
+
+
+async def test_idle_connections_use_up_nothing(mosquitto, tmp_path):
+    broker = mosquitto()
+    few_files = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (400, 400))  # noqa: E731
+    async with Process(write_config(tmp_path, broker.url, top=WEB), preexec_fn=few_files) as run:
+        url, port = re.search(r"(http://127.0.0.1:(\d+)/)", run.log).groups()
+        with contextlib.ExitStack() as idle:
+            for _ in range(450):
+                idle.enter_context(socket.create_connection(("127.0.0.1", int(port)), 30))
+            broker.stop()
+            broker.start()
+            await until(lambda: run.log.count("Decoding") == 2)
+            assert await get(url + "healthz") == (200, "ok\n")
+        assert len(run.log) < 2000
