@@ -9,6 +9,7 @@ from streamhmm.readings.inputs import Source
 from streamhmm.readings.outcomes import Outcomes, Refusal
 from streamhmm.readings.payloads import parse
 from streamhmm.readings.reading import Delivery, Envelope, Reading, Values
+from streamhmm.readings.topics import Filters
 from streamhmm.readings.values import Unreadable, reader_for
 
 _CACHED_TOPIC = 512  # characters; a longer one is matched anew each time, to bound the cache
@@ -72,7 +73,10 @@ class Router:
     """Reads messages for several decoders, parsing each payload once."""
 
     def __init__(self, intakes: Sequence[Intake]) -> None:
-        self._intakes = intakes
+        self._inputs = [(intake, source) for intake in intakes for source in intake.sources]
+        self._filters = Filters[int]()
+        for position, (_, source) in enumerate(self._inputs):
+            self._filters.owners_of(source.pattern.filter).append(position)
         self._cached = functools.lru_cache(maxsize=1 << 16)(self._match)
 
     def read(self, message: Envelope, arrival: int, out: Outcomes) -> list[Reading]:
@@ -128,15 +132,15 @@ class Router:
 
     def _match(self, topic: str) -> list[_Route]:
         routes = []
-        for intake in self._intakes:
-            for source in intake.sources:
-                if (levels := source.pattern.match(topic)) is None:
-                    continue
-                try:
-                    key = source.key(levels, None)
-                except Refusal:
-                    key = None
-                routes.append(_Route(intake, source, levels, source.feature_of(levels), key))
+        for position in sorted(self._filters.overlapping(topic)):
+            intake, source = self._inputs[position]
+            if (levels := source.pattern.match(topic)) is None:
+                continue
+            try:
+                key = source.key(levels, None)
+            except Refusal:
+                key = None
+            routes.append(_Route(intake, source, levels, source.feature_of(levels), key))
         return routes
 
 

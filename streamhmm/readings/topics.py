@@ -1,12 +1,15 @@
 """Topic patterns: MQTT filters whose levels may hold named placeholders, as in a/{room}/b."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
+from typing import Generic, TypeVar
 
 from streamhmm.errors import InputError, quote
 
 MAX_KEY_BYTES = 256
+_Owner = TypeVar("_Owner")
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
 # Brokers drop a client that publishes a control character or a non-character in a topic.
 _NEVER_SENT = "\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef" + "".join(
@@ -75,25 +78,50 @@ def _expression(level: str) -> str:
     )
 
 
-def overlap(a: str, b: str) -> bool:
-    """Whether some topic matches both filters."""
-    for x, y in zip_longest(a.split("/"), b.split("/")):
-        if "#" in (x, y):
-            return True
-        if x is None or y is None or (x != y and "+" not in (x, y)):
-            return False
-    return True
+class Filters(Generic[_Owner]):
+    """Topic filters, each with its owners, in a tree of their levels so that a search is short."""
+
+    def __init__(self) -> None:
+        self._owners: list[_Owner] = []
+        self._below: defaultdict[str, Filters[_Owner]] = defaultdict(Filters)
+
+    def owners_of(self, topic_filter: str) -> list[_Owner]:
+        """The list to add an owner to, or to take one from."""
+        node = self
+        for level in topic_filter.split("/"):
+            node = node._below[level]
+        return node._owners
+
+    def overlapping(self, topic_filter: str) -> Iterator[_Owner]:
+        """The owners of those that match some topic that this one does."""
+        return self._search(topic_filter.split("/"))
+
+    def _search(self, levels: list[str]) -> Iterator[_Owner]:
+        if not levels or levels[0] == "#":
+            yield from self._owners
+        if "#" in self._below:
+            yield from self._below["#"]._owners
+        if not levels:
+            return
+        level = levels[0]
+        rest = levels if level == "#" else levels[1:]
+        for name in self._below if level in ("#", "+") else (level, "+"):
+            if name != "#" and name in self._below:
+                yield from self._below[name]._search(rest)
 
 
 def cover(filters: Iterable[str]) -> list[str]:
     """Filters that match all that these do and do not overlap, so that nothing arrives twice."""
-    result: list[str] = []
+    result: dict[str, None] = {}
+    tree = Filters[str]()
     for current in filters:
-        while other := next((f for f in result if overlap(f, current)), None):
-            result.remove(other)
+        while other := next(tree.overlapping(current), None):
+            del result[other]
+            tree.owners_of(other).clear()
             current = _widened(current, other)
-        result.append(current)
-    return result
+        result[current] = None
+        tree.owners_of(current).append(current)
+    return list(result)
 
 
 def _widened(a: str, b: str) -> str:

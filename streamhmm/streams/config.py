@@ -13,7 +13,7 @@ from streamhmm.model import documents
 from streamhmm.model.documents import Document, Duration, Name
 from streamhmm.readings.inputs import FEATURE, Source
 from streamhmm.readings.times import zone_named
-from streamhmm.readings.topics import Pattern, overlap
+from streamhmm.readings.topics import Filters, Pattern
 from streamhmm.streams import discovery
 
 PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
@@ -213,21 +213,14 @@ class Config(Document):
         own = [self.status_topic, self.errors_topic]
         if self.home_assistant:
             own.append(discovery.FILTER)
-        feeds: dict[str, set[str]] = {}
+        outputs = Filters[tuple[str, str]]()
+        reserved = Filters[str]()
+        for topic in own:
+            reserved.owners_of(topic).append(topic)
         for decoder in self.decoders:
-            name, filters = quote(decoder.name), [Pattern(i.topic).filter for i in decoder.input]
-            for topic in own:
-                if clash := _clash([*filters, *decoder.published], [topic]):
-                    raise ValueError(
-                        f"decoder {name}: {quote(clash[0])} overlaps the service's own topic"
-                        f" {quote(topic)}; narrow it"
-                    )
-            if clash := _clash(filters, decoder.published):
-                raise ValueError(
-                    f"decoder {name} would read its own output: input {quote(clash[0])} matches"
-                    f" {quote(clash[1])}; publish under another topic"
-                )
-            feeds[name] = {quote(d.name) for d in self.decoders if _clash(filters, d.published)}
+            for topic in decoder.published:
+                outputs.owners_of(topic).append((quote(decoder.name), topic))
+        feeds = {quote(d.name): _feeders(d, outputs, reserved) for d in self.decoders}
         try:
             graphlib.TopologicalSorter(feeds).prepare()
         except graphlib.CycleError as cycle:
@@ -237,5 +230,25 @@ class Config(Document):
         return self
 
 
-def _clash(some: list[str], others: list[str]) -> tuple[str, str] | None:
-    return next(((a, b) for a in some for b in others if overlap(a, b)), None)
+def _feeders(
+    decoder: DecoderConfig, outputs: Filters[tuple[str, str]], reserved: Filters[str]
+) -> set[str]:
+    """The other decoders whose output this one reads."""
+    name = quote(decoder.name)
+    inputs = [Pattern(given.topic).filter for given in decoder.input]
+    for topic in [*inputs, *decoder.published]:
+        if own := next(reserved.overlapping(topic), None):
+            raise ValueError(
+                f"decoder {name}: {quote(topic)} overlaps the service's own topic {quote(own)};"
+                " narrow it"
+            )
+    feeders = set()
+    for topic in inputs:
+        for feeder, output in outputs.overlapping(topic):
+            if feeder == name:
+                raise ValueError(
+                    f"decoder {name} would read its own output: input {quote(topic)} matches"
+                    f" {quote(output)}; publish under another topic"
+                )
+            feeders.add(feeder)
+    return feeders

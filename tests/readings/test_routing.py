@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 
 import pytest
 from hypothesis import given
@@ -7,7 +8,7 @@ from paho.mqtt.client import topic_matches_sub
 
 from streamhmm.errors import InputError
 from streamhmm.model.observations import Feature
-from streamhmm.readings.topics import Pattern, cover, overlap
+from streamhmm.readings.topics import Filters, Pattern, cover
 from streamhmm.readings.values import Unreadable, reader_for
 from streamhmm.streams.config import Config
 from tests.support.fleets import Bench
@@ -233,7 +234,14 @@ topics = (
 def test_patterns_match_as_paho_does_and_a_cover_delivers_once(some, topic):
     matching = [f for f in some if topic_matches_sub(f, topic)]
     assert [f for f in some if Pattern(f).match(topic) is not None] == matching
-    assert all(overlap(a, b) for a in matching for b in matching)
+    tree = Filters()
+    for each in some:
+        tree.owners_of(each).append(each)
+    assert sorted(tree.overlapping(topic)) == sorted(matching)
+    every_topic = ["/".join(t) for n in range(1, 5) for t in itertools.product("abc", repeat=n)]
+    matched = [t for t in every_topic if topic_matches_sub(some[0], t)]
+    shared = [f for f in some if any(topic_matches_sub(f, t) for t in matched)]
+    assert sorted(tree.overlapping(some[0])) == sorted(shared)
     assert bool(matching) <= sum(topic_matches_sub(f, topic) for f in cover(some)) <= 1
 
 
