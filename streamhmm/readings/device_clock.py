@@ -93,11 +93,20 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     on_trial: int = 0  # the part of the offset that rests on one late reading
     delay_before: int = 0  # of the reading before the last
     was_punctual: bool = False  # whether a reading has ever come at once
+    in_doubt: bool = False
 
     def date(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
-        if not self.on_trial or stamp <= self.stamp:
-            return self._date(stamp, now, allowance, likeness)
-        # The reading after a late one tells whether that was held up, or its clock put back.
+        judge = self._end_trial if self.on_trial and stamp > self.stamp else self._date
+        dated = judge(stamp, now, allowance, likeness)
+        # Only a reading whose arrival is known can clear a clock that is in doubt.
+        if now.waited:
+            self.in_doubt |= self.offset != 0
+            return dated._replace(guessed=True) if self.in_doubt else dated
+        self.in_doubt = dated.guessed
+        return dated
+
+    def _end_trial(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
+        """The reading after a late one tells whether that was held up, or its clock put back."""
         shift, self.on_trial = self.on_trial, 0
         if now.time - self.arrival < min(NEAR, (stamp - self.stamp) // 2):
             self.offset -= shift
@@ -154,7 +163,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         time = stamp + self.offset
         if abs(stamp - now.time) <= min(NEAR, abs(time - now.time) + SECOND):
             return True
-        is_seamless = self.time <= stamp <= self.time + NEAR
+        is_seamless = abs(stamp - self.time) <= NEAR
         if now.waited and is_seamless and 2 * abs(stamp - now.time) < abs(time - now.time):
             return True
         has_jumped = not self.time - NEAR <= time <= now.latest + FAR
@@ -197,7 +206,10 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return Dated(time, time != stamp, not step_back, repeated=repeated, disputed=disputed)
         if step_back:
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
-        if self.delay <= FAR:  # it may have stopped before its last reading, which then seemed late
+        # It may have stopped before its last reading, which then only seemed late.
+        self.offset -= self.on_trial
+        self.on_trial = 0
+        if self.delay <= FAR:
             self.delay = min(self.delay, self.delay_before)
         self._keep(stamp, self.expected(now), now)
         is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR

@@ -42,7 +42,26 @@ def marked(bench):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(20), 349, 483, 671, 688, 757, 1230, 1401, 1963, 2213, 2410, 2950]
+    "seed",
+    [
+        *range(20),
+        349,
+        483,
+        671,
+        688,
+        757,
+        1230,
+        1401,
+        1963,
+        2213,
+        2410,
+        2950,
+        3971,
+        4004,
+        4114,
+        4157,
+        4214,
+    ],
 )
 def test_true_phases_come_through_any_mix_of_faults(seed):
     assert simulation.check(seed) == []
