@@ -56,6 +56,13 @@ def read(data: bytes, fingerprint: bytes, engine: Engine) -> Snapshot:
     return snapshot
 
 
+def pending_in(data: bytes) -> tuple[int, int, int]:
+    """The first pending step's index, where its row of ψ starts in the data, and a row's size."""
+    snapshot = _decode(data[len(_OPENING) : -4])
+    _, steps, oldest, *_ = snapshot.kept
+    return oldest, data.index(snapshot.pending), len(snapshot.pending) // max(1, steps - oldest)
+
+
 def numbers(data: bytes, count: int) -> Floats:
     if len(data) != 8 * count:
         raise damaged()

@@ -18,7 +18,7 @@ from streamhmm.streams.config import Broker
 from streamhmm.streams.messages import Message
 
 _TRIAL_SECONDS = 3
-_SESSION_SECONDS = 0xFFFFFFFF  # for ever
+SESSION_SECONDS = 0xFFFFFFFF  # for ever
 # Reason codes.
 _UNSUPPORTED_VERSION = 0x84
 _BAD_LOGIN = 0x86, 0x87
@@ -39,9 +39,8 @@ async def connect(
 
     A `foreign` broker is not the config's, and is not given the environment's credentials.
     """
-    settings = settings_for(broker, foreign) | {
-        "identifier": client_id or f"streamhmm{os.urandom(6).hex()}"
-    }
+    throwaway = f"{broker.client_id or 'streamhmm'}{os.urandom(6).hex()}"
+    settings = settings_for(broker, foreign) | {"identifier": client_id or throwaway}
     if will:
         settings["will"] = aiomqtt.Will(will[0], will[1], 1, will[2])
     for version in [broker.protocol] if broker.protocol else ["5", "3.1.1"]:
@@ -92,7 +91,7 @@ def _session(version: str, persistent: bool) -> dict[str, Any]:
         return {"protocol": aiomqtt.ProtocolVersion.V311, "clean_session": not persistent}
     properties: Any = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
     properties.ReceiveMaximum = WINDOW
-    properties.SessionExpiryInterval = _SESSION_SECONDS if persistent else 0
+    properties.SessionExpiryInterval = SESSION_SECONDS if persistent else 0
     return {
         "protocol": aiomqtt.ProtocolVersion.V5,
         "clean_start": not persistent,

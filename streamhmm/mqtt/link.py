@@ -61,6 +61,7 @@ class Link(aiomqtt.Client):
         self.inbox: list[Packet] = []
         self.pings = self.pongs = 0
         self.session_present, self.window, self.largest_packet = False, 100, _ANY_SIZE
+        self.session_seconds: int | None = None  # if the broker grants less than was asked for
         self.answers: list[tuple[int, str | None]] = []  # to our publishes: id, and why refused
         self.on_answers: Callable[[], None] = wake.set
         self._inbox_bytes, self._paused = 0, False
@@ -75,6 +76,19 @@ class Link(aiomqtt.Client):
     def check(self) -> None:
         if self._disconnected.done():
             raise Lost(str(self._disconnected.exception() or "the broker closed the connection"))
+
+    async def until(self, ready: Callable[[], object]) -> None:
+        """Raises if the connection ends first."""
+        while True:
+            self.wake.clear()
+            self.check()
+            if ready():
+                return
+            await self.wake.wait()
+
+    async def round_trip(self) -> None:
+        self.ping()
+        await self.until(lambda: self.pongs >= self.pings)
 
     def cut(self) -> None:
         """Close the socket with no goodbye, so that the broker sends the will."""
@@ -192,7 +206,7 @@ class Link(aiomqtt.Client):
         except OSError:
             client._loop_rc_handle(paho.MQTT_ERR_CONN_LOST)
         except Exception as error:  # whatever a broken peer makes paho raise ends this connection
-            self._fail(error)
+            self.fail(error)
         if client._sock and self.full:
             self._paused = self._loop.remove_reader(client._sock.fileno()) or self._paused
         elif client._sock and hasattr(socket, "TCP_QUICKACK"):
@@ -278,14 +292,16 @@ class Link(aiomqtt.Client):
         self.session_present = flags.session_present
         self.window = min(WINDOW, getattr(more, "ReceiveMaximum", WINDOW if self.is_5 else 100))
         self.largest_packet = getattr(more, "MaximumPacketSize", _ANY_SIZE)
+        self.session_seconds = getattr(more, "SessionExpiryInterval", None)
         super()._on_connect(client, userdata, flags, code, more)
 
     def _on_disconnect(
         self, client: Any, userdata: Any, flags: Any, code: Any, more: Any = None
     ) -> None:
-        self._fail(None if code == 0 else aiomqtt.MqttError(f"connection lost ({code})"))
+        self.fail(None if code == 0 else aiomqtt.MqttError(f"connection lost ({code})"))
 
-    def _fail(self, error: Exception | None) -> None:
+    def fail(self, error: Exception | None) -> None:
+        """From now on, `check` raises."""
         if not self._connected.done():
             self._connected.set_exception(aiomqtt.MqttError("the connection closed before login"))
         elif not self._disconnected.done():

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable
 
 from streamhmm.errors import quote
-from streamhmm.service.outbox import post
-from streamhmm.service.store import Store
+from streamhmm.state.outbox_rows import UNCHECKED
+from streamhmm.state.store import Store
 from streamhmm.streams.events import Output
 from streamhmm.streams.messages import Message
 from streamhmm.streams.plan import Plan
@@ -19,19 +19,19 @@ def migrate(
 ) -> None:
     """In one transaction. A new model flushes pending states under their old names."""
     wanted = {plan.name: plan for plan in plans}
-    clock = store.get("clock")
+    clock = store.latest.listened.clock
 
     def carry(old: Plan, new: Plan | None) -> None:
         _log.info("Decoder %s has changed or gone: bringing its streams into line", quote(old.name))
-        for page in store.pages(old.name):
-            streams = [Stream.load(old, key, record) for key, record in page]
+        for page in store.streams.pages(old.name):
+            streams = [Stream.load(old, k, store.streams.fetch((old.name, k)) or b"") for k in page]
             if new is None:
                 for stream in streams:
                     stream.close(clock, out)
             else:
                 streams = [stream.moved_to(new, clock, out) for stream in streams]
-            store.put_streams(streams)
-            post(store, take_messages())
+            store.streams.put(streams)
+            store.outbox.post(take_messages(), UNCHECKED)
 
     for name, config, model, retired in store.decoders():
         plan = wanted.get(name)
@@ -44,4 +44,4 @@ def migrate(
                 carry(old, plan)
     for plan in plans:
         store.put_decoder(plan.name, *plan.described, retired=False)
-    store.commit()
+    store.save()

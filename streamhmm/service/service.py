@@ -6,11 +6,17 @@ import logging
 import time
 from collections.abc import Iterator
 
+import msgspec
+
+from streamhmm.errors import quote
 from streamhmm.mqtt.credentials import settings_for
-from streamhmm.mqtt.deliveries import Deliveries
-from streamhmm.service import store as stores
+from streamhmm.mqtt.deliveries import Deliveries, Stored
+from streamhmm.mqtt.repeats import ENTRY_BYTES, REMEMBERED, History
+from streamhmm.readings.outcomes import Refusal
 from streamhmm.service.migration import migrate
 from streamhmm.service.outbox import Outbox
+from streamhmm.state.folder import opened
+from streamhmm.state.store import Store
 from streamhmm.streams.config import Config
 from streamhmm.streams.events import Announced, Output
 from streamhmm.streams.fleet import Fleet
@@ -34,7 +40,7 @@ def prepared(config: Config) -> Iterator["Service"]:
     """A service with its models loaded, its state folder locked and its kernels compiled."""
     plans = plans_for(config)
     settings_for(config.broker)
-    with stores.opened(config.state_dir) as store:
+    with opened(config.state_dir) as store:
         for plan in plans:
             plan.warm_up()
         yield Service(config, plans, store)
@@ -43,21 +49,26 @@ def prepared(config: Config) -> Iterator["Service"]:
 class Service:
     """The streams, their database, and the service's status. `running.run` sets it to work."""
 
-    def __init__(self, config: Config, plans: list[Plan], store: stores.Store) -> None:
+    def __init__(self, config: Config, plans: list[Plan], store: Store) -> None:
         self.config = config
         self.store = store
-        self._epoch = store.get("epoch")
+        self.epoch = store.get("epoch")
         self._encoder = Encoder(config)
         self.reporter = self._encoder.reporter
         self.out = Output()
+        self._report_set_aside()
         migrate(store, plans, self.out, self.take_messages)
-        room = config.max_streams - store.count_streams()
-        self.fleet = Fleet(plans, self.out, store.fetch, room, with_history=config.web is not None)
-        for decoder, key, due in store.timers():
+        room = config.max_streams - store.streams.count()
+        self.fleet = Fleet(plans, self.out, store.streams.fetch, room, config.web is not None)
+        self.fleet.generation = store.get("generation", 0)
+        for decoder, key, due in store.streams.timers():
             self.fleet.book((decoder, key), due)
-        self.listening = Listening(store.listened(), *host_clocks())
+        self.listening = Listening(store.latest.listened, *host_clocks())
         self.reception = Reception(self.fleet, self.listening, store)
-        self.deliveries = Deliveries(store.get("deliveries"))
+        marks, history = Stored(*store.latest.deliveries), History(store.history())
+        self.deliveries = Deliveries(marks, store.get("owed", b""), history)
+        self.progress_topic = config.progress_prefix + store.get("client_id")
+        self.barred: set[str] = set()  # the topics that the broker cannot be given
         self.outbox: Outbox | None = None  # while there is a connection
         self.online = False
         self.has_subscribed = False
@@ -69,7 +80,12 @@ class Service:
 
     @property
     def outbox_depth(self) -> int:
-        return self.outbox.depth if self.outbox else self.store.count_posted()
+        rows = self.store.outbox
+        return self.outbox.depth + rows.refused if self.outbox else rows.count()
+
+    @property
+    def is_stalled(self) -> bool:
+        return self.outbox is not None and self.outbox.sender.is_stalled
 
     def stop(self) -> None:
         self.stopping.set()
@@ -80,7 +96,20 @@ class Service:
 
     def take_messages(self) -> list[Message]:
         """What the streams have said since the last call."""
-        return self._encoder.drain(self.out, self._epoch, time.time_ns() // 1000)
+        return self._encoder.drain(self.out, self.epoch, time.time_ns() // 1000)
+
+    def save(self, has_progressed: bool) -> None:
+        """The streams, with the marks of the messages that they have counted."""
+        store, latest = self.store, self.store.latest
+        self.reception.shelve()
+        store.streams.put(self.fleet.changed.values())
+        store.add_history(self.deliveries.history.take_new(), REMEMBERED * ENTRY_BYTES)
+        latest.deliveries = list(msgspec.structs.astuple(self.deliveries.dump()))
+        latest.listened = self.listening.stored()
+        latest.progress += has_progressed
+        store.save()
+        self.fleet.changed.clear()
+        self.fleet.evict()
 
     def status(self, word: bytes) -> Message:
         return self.config.status_topic, word, True
@@ -90,10 +119,19 @@ class Service:
         if not self.config.home_assistant:
             return
         for plan in self.fleet.plans.values():
-            for page in self.store.pages(plan.name):
-                yield [Announced(plan.address(key)) for key, _ in page if plan.can_name(key)]
+            for page in self.store.streams.pages(plan.name):
+                yield [Announced(plan.address(key)) for key in page if plan.can_name(key)]
 
     def say_once(self, warning: str) -> None:
         if warning not in self._said:
             self._said.add(warning)
             _log.warning(warning)
+
+    def _report_set_aside(self) -> None:
+        for decoder, key in self.store.set_aside:
+            cause = (
+                f"stream {quote(key)} of decoder {quote(decoder)} was damaged in the database, and"
+                " is set aside; it starts afresh, under a new epoch"
+            )
+            self.out.report(decoder, "", Refusal("damage", cause))
+        self.store.outbox.post(self.take_messages())

@@ -1,8 +1,9 @@
 """The service's loop, for as long as one pair of connections lasts.
 
-Each turn takes every message that is waiting, steps its stream, and writes one transaction with the
-streams, the outbox and the marks of the messages seen. Only then does it acknowledge the inputs and
-publish. There are two connections because one that is not being read gets no answers either.
+Each turn takes every message that is waiting, and steps its stream. One transaction holds the
+streams, the outbox and the marks of the messages seen. Only after it are the inputs acknowledged
+and the states published. There are two connections, because one that is not being read gets no
+answers either.
 """
 
 import asyncio
@@ -11,21 +12,18 @@ import logging
 import math
 import time
 
-import msgspec
-
 from streamhmm.errors import listing
-from streamhmm.mqtt.link import Link
-from streamhmm.readings.outcomes import Refusal
+from streamhmm.mqtt.link import Link, Lost
 from streamhmm.readings.reading import Delivery, Envelope
 from streamhmm.readings.times import SECOND
-from streamhmm.service.outbox import Outbox
+from streamhmm.service.outbox import MAX_OUTBOX, Outbox
 from streamhmm.service.round_trips import RoundTrips
+from streamhmm.service.saving import Saver
 from streamhmm.service.service import Service, host_clocks
-from streamhmm.service.subscribing import QOS_0, subscribe
+from streamhmm.service.subscribing import QOS_0, Subscription
 from streamhmm.streams import discovery
 from streamhmm.streams.listening import PATIENCE
 
-MAX_OUTBOX = 5000  # beyond this many unpublished messages, input and ticks wait
 _IDLE = 600 * SECOND  # a stream that is silent for this long leaves memory
 # In seconds:
 _HEARTBEAT = 0.25  # the longest wait between two turns
@@ -34,7 +32,8 @@ _LONGEST_BACKLOG_WORK = 0.4  # nothing waits to be acknowledged, and fewer saves
 _SHORTEST_TRIP_INTERVAL = 0.02
 _LONGEST_TRIP_INTERVAL = 1.0
 _LONGEST_GATHERING = 30.0
-_HOUSEKEEPING = 60.0
+_BETWEEN_SWEEPS = 60.0
+_LATEST_REDELIVERY = 600.0  # after connecting. NATS takes 30 by default
 
 _RETAINED_COPY = Delivery(retained=True)
 _log = logging.getLogger("streamhmm")
@@ -51,49 +50,61 @@ class Session:
         self._out = service.out
         self._listening = service.listening
         self._reception = service.reception
-        self._outbox = Outbox(service.store, writer, self._refused)
+        self.outbox = Outbox(service.store.outbox, writer, service.barred, service.out)
+        self._saver = Saver(service, reader, self.outbox)
+        self._subscription = Subscription(service, reader, writer)
         self._trips = RoundTrips(reader)
         self._announcements = service.announcements()
-        self._filters: list[str] | None = None  # once subscribed
-        self._swept = self._written = time.monotonic()
+        self._is_subscribed = False
+        self._began = self._swept = time.monotonic()
         self._gathering_since: float | None = None
-        self._unsaved = False
         self._said_online = False
 
     async def run(self) -> None:
         """Returns once the service is asked to stop and has published what it holds."""
-        service, wake = self._service, self._service.wake
-        loop = asyncio.get_running_loop()
+        service = self._service
         service.deliveries.reconnected(self._reader.session_present)
+        service.store.put(owed=service.deliveries.owed)
         # If the connection broke, the broker may have been out of the devices' reach too.
         if service.has_subscribed or not self._reader.session_present:
             self._listening.may_have_lost_messages()
         # A kept session's backlog may come before the answer to a subscription.
-        subscribing = asyncio.create_task(subscribe(service, self._reader, self._writer))
-        subscribing.add_done_callback(lambda _: wake.set())
-        service.outbox = self._outbox
-        farewell = False
+        subscribing = asyncio.create_task(self._subscription.make())
+        subscribing.add_done_callback(lambda _: service.wake.set())
+        service.outbox = self.outbox
         try:
-            while not (farewell and self._outbox.depth == 0 and self._trips.current is None):
-                wake.clear()
-                self._reader.check()
-                self._writer.check()
-                if subscribing.done():
-                    self._filters = subscribing.result()
-                if self._stopping and not farewell and self._outbox.depth == 0:
-                    farewell = True
-                    service.online = False
-                    self._outbox.send_now(service.status(b"offline"))
-                timer = loop.call_later(self._turn(), wake.set)
-                await asyncio.sleep(0)  # sockets get their turn even if there is more to do
-                await wake.wait()
-                timer.cancel()
-            self._save()
+            await self._take_turns(subscribing)
+            self._saver.save()
+        except Lost:
+            self.outbox.write([])
+            service.save(has_progressed=False)
+            raise
         finally:
             service.online = False
             service.outbox = None
+            self.outbox.sender.close()
             self._listening.interrupt()
             subscribing.cancel()
+
+    async def _take_turns(self, subscribing: asyncio.Task[None]) -> None:
+        service, wake = self._service, self._service.wake
+        loop = asyncio.get_running_loop()
+        farewell = False
+        while not (farewell and self.outbox.depth == 0 and self._trips.current is None):
+            wake.clear()
+            self._reader.check()
+            self._writer.check()
+            if subscribing.done():
+                subscribing.result()
+                self._is_subscribed = True
+            if self._stopping and not farewell and self.outbox.depth == 0:
+                farewell = True
+                service.online = False
+                self.outbox.send_unstored([service.status(b"offline")])
+            timer = loop.call_later(self._turn(), wake.set)
+            await asyncio.sleep(0)  # sockets get their turn even if there is more to do
+            await wake.wait()
+            timer.cancel()
 
     @property
     def _stopping(self) -> bool:
@@ -106,57 +117,57 @@ class Session:
     def _turn(self) -> float:
         """Returns how long the next may wait if nothing happens."""
         now, trip = time.monotonic(), self._trips.current
-        self._out.room = MAX_OUTBOX - self._outbox.depth
+        self._out.room = MAX_OUTBOX - self.outbox.depth
         hung = trip is not None and now - trip.sent > PATIENCE / SECOND
         keeping_up = self._reception.is_open and not (hung or self._reader.full)
         self._listening.advance(*host_clocks(), keeping_up)
-        ids = self._consume()
+        self._consume(now)
         self._take_retained_copies()
         self._finish_trip(now)
-        worked = not self._stopping and self._work(now)
-        if self._has_room and not self._stopping:
+        self._subscription.note_when_made()
+        if not self._stopping:
+            self._work(now)
             self._announce()
-        said = self._out.events or self._out.problems
-        if ids or worked or said or self._fleet.changed or self._is_time_to_save(now):
-            self._save()
-        self._outbox.pump()
-        self._reader.acknowledge(ids)
         self._sweep(now)
+        self._saver.end_turn()
         if self._reader.inbox and self._reception.is_open and not self._stopping:
             self._service.wake.set()
-        return self._start_trip(now)
+        return min(self._start_trip(now), self._saver.holding.deadline - now)
 
-    def _consume(self) -> list[int]:
-        """Take the waiting messages. Returns the ids to acknowledge."""
+    def _consume(self, began: float) -> None:
         service, reception, inbox = self._service, self._reception, self._reader.inbox
-        if not inbox or self._stopping:
-            return []
+        if not inbox or self._stopping or not reception.is_open:
+            return
         self._listening.heard()
         now = self._listening.now()
         is_new, is_5 = service.deliveries.is_new, self._reader.is_5
-        birth = discovery.BIRTH_TOPIC.encode() if service.config.home_assistant else None
+        birth = discovery.BIRTH_TOPIC if service.config.home_assistant else None
+        own_prefix = service.config.progress_prefix
         ids, taken = [], 0
-        for topic, payload, packet_id, dup, retain, speed in inbox:
+        for name, payload, packet_id, dup, retain, speed in inbox:
             if not reception.is_open:
                 break
             taken += 1
             if packet_id:
                 ids.append(packet_id)
-                if not is_new(topic, payload, packet_id, dup):
+                if not is_new(name, payload, packet_id, dup):
                     self._out.outcomes["redelivered"] += 1
                     continue
-            delivery = _delivery(packet_id != 0, retain, is_5, speed)
+            topic = name.decode(errors="replace")
+            if (retain and self._subscription.takes_as_copy(topic)) or topic.startswith(own_prefix):
+                continue
             if topic == birth:
-                if payload == b"online" and not delivery.retained:
+                if payload == b"online":
                     self._announcements = service.announcements()
                 continue
-            if not packet_id and not delivery.retained:
+            if not packet_id:
                 service.say_once(QOS_0)
-            reception.receive(Envelope(topic.decode(errors="replace"), payload, delivery), now)
+            delivery = _delivery(packet_id != 0, retain if is_5 else None, speed)
+            reception.receive(Envelope(topic, payload, delivery), now)
         service.received += taken
         self._trips.count(len(ids))
+        self._saver.holding.add(ids, began)
         self._reader.take(taken)
-        return ids
 
     def _take_retained_copies(self) -> None:
         """Live messages come on this connection too for a moment, but the other has them all."""
@@ -169,9 +180,7 @@ class Session:
                 self._reception.receive(copy, self._listening.now())
         self._writer.finish_inbox()
 
-    def _work(self, began: float) -> bool:
-        """Returns whether there is a part of a backlog to save."""
-        was_open = self._reception.is_open
+    def _work(self, began: float) -> None:
         is_late = self._listening.deaf_since is not None
         deadline = began + (_LONGEST_BACKLOG_WORK if is_late else _LONGEST_WORK)
         most_changed = math.inf if is_late else MAX_OUTBOX
@@ -179,37 +188,20 @@ class Session:
             if time.monotonic() > deadline or len(self._fleet.changed) > most_changed:
                 self._service.wake.set()
                 break
-        return not was_open and self._has_room
 
     def _announce(self) -> None:
-        page = next(self._announcements, None)
-        if page is not None:
+        if self._has_room and (page := next(self._announcements, None)) is not None:
             self._out.events += page
             self._service.wake.set()
 
-    def _is_time_to_save(self, now: float) -> bool:
-        """Even when nothing happens, a crash should find how long the service had listened."""
-        untidy = self._unsaved or self._outbox.untidy
-        return now - self._written >= (_HEARTBEAT if untidy else _HOUSEKEEPING)
-
-    def _save(self) -> None:
-        service, store = self._service, self._service.store
-        self._reception.shelve()
-        store.put_streams(self._fleet.changed.values())
-        self._outbox.write(service.take_messages())
-        listened = msgspec.structs.asdict(self._listening.stored())
-        store.put(**listened, deliveries=service.deliveries.dump())
-        store.commit()
-        self._fleet.changed.clear()
-        self._fleet.evict()
-        self._out.room = MAX_OUTBOX - self._outbox.depth
-        self._unsaved = False
-        self._written = time.monotonic()
-
     def _sweep(self, now: float) -> None:
-        if now - self._swept >= _HOUSEKEEPING:
-            self._swept = now
-            self._fleet.evict(idle_since=self._listening.time - _IDLE)
+        if now - self._swept < _BETWEEN_SWEEPS:
+            return
+        self._swept = now
+        self._fleet.evict(idle_since=self._listening.time - _IDLE)
+        if now - self._began > _LATEST_REDELIVERY and self._service.deliveries.owed:
+            self._service.deliveries.stop_waiting()
+            self._service.store.put(owed=b"")
 
     def _start_trip(self, now: float) -> float:
         """Start a round trip if one is due. Returns how long the next turn may wait."""
@@ -218,16 +210,16 @@ class Session:
         wait = self._until_trip(now - self._trips.last_sent)
         if wait > 0:
             return min(wait, _HEARTBEAT)
-        position = self._service.deliveries.position
-        self._trips.start(self._listening.clock, position, self._filters is not None)
+        self._trips.start(self._listening.clock, self._saver.acknowledged, self._is_subscribed)
         return _HEARTBEAT
 
     def _until_trip(self, since_last: float) -> float:
         """A trip finds a backlog's end, settles acknowledgements, and lets timers fire."""
-        listening, unsettled = self._listening, self._service.deliveries.unsettled
+        listening = self._listening
+        unsettled = self._service.deliveries.unsettled_before(self._saver.acknowledged)
         if self._stopping:
             return 0 if unsettled and not self._reader.full else _HEARTBEAT
-        if self._reception.is_gathering and self._filters is not None and not self._reader.inbox:
+        if self._reception.is_gathering and self._is_subscribed and not self._reader.inbox:
             return 0
         wait = (_HEARTBEAT if unsettled else _LONGEST_TRIP_INTERVAL) - since_last
         due = self._fleet.due()
@@ -244,13 +236,12 @@ class Session:
         trip = self._trips.finished()
         # It is online once any backlog has come, or is so long that there is no waiting for it.
         has_waited = trip.after_subscribing if trip else self._reader.full
-        if has_waited and self._filters and not (self._said_online or self._stopping):
+        if has_waited and self._is_subscribed and not (self._said_online or self._stopping):
             self._say_online()
         if trip is None:
             if self._stopping and self._reader.full:
                 self._trips.current = None  # its answer is behind messages that will not be read
             return
-        self._unsaved = self._unsaved or self._service.deliveries.unsettled
         self._service.deliveries.settle(trip.position)
         if self._stopping or self._reader.inbox:
             return
@@ -266,31 +257,19 @@ class Session:
                         " mosquitto"
                     )
                 self._reception.caught_up()
+                self._subscription.caught_up()
             elif now - self._gathering_since > _LONGEST_GATHERING:
                 self._reception.caught_up(has_more=True)
 
     def _say_online(self) -> None:
         service = self._service
         self._said_online = service.online = True
-        self._outbox.send_now(service.status(b"online"))
-        filters, address = listing(self._filters or ()), service.config.broker.address
+        self.outbox.send_unstored([service.status(b"online")])
+        filters, address = listing(self._subscription.filters), service.config.broker.address
         version = "5" if self._reader.is_5 else "3.1.1"
         _log.info("Decoding %s from %s, over MQTT %s", filters, address, version)
 
-    def _refused(self, topic: str, why: str) -> bool:
-        if topic == self._service.config.errors_topic:
-            self._service.say_once(f"The broker refuses our reports on {topic}: {why}")
-            return False
-        cause = (
-            f"the broker refused a publish: {why}; states are kept, and sent again on reconnection"
-        )
-        self._out.report("", topic, Refusal("publish", cause))
-        return True
-
 
 @functools.lru_cache(maxsize=32)
-def _delivery(queued: bool, retain: bool, is_5: bool, speed: float | None) -> Delivery:
-    """What a packet's flags mean, given how `subscribe` asks for them."""
-    if is_5:
-        return Delivery(queued, retained=False, retains=retain, replay_speed=speed)
-    return Delivery(queued, retained=retain, retains=None)
+def _delivery(queued: bool, retains: bool | None, speed: float | None) -> Delivery:
+    return Delivery(queued, retained=False, retains=retains, replay_speed=speed)

@@ -1,38 +1,89 @@
-"""Subscribing to the decoders' inputs, and fetching the retained copies that grids may need."""
+"""Subscribing to the decoders' inputs, and fetching the retained copies that grids may need.
+
+The copies come on the connection that publishes, because on the other, RETAIN has to mean that a
+message was published as retained. MQTT 5 can ask for that. Under 3.1.1 every subscription brings
+copies, so none is made twice: aedes sets RETAIN on a backlog, which must not be taken for them.
+"""
 
 import logging
 
+from streamhmm.mqtt.connection import SESSION_SECONDS
 from streamhmm.mqtt.link import Link
-from streamhmm.readings.topics import cover
+from streamhmm.readings.topics import Filters, cover
 from streamhmm.service.service import Service
 from streamhmm.streams import discovery
 
-QOS_0 = "Some input comes at QoS 0: it is decoded, but an outage or a crash loses it"
+QOS_0 = (
+    "Some input comes at QoS 0: it is decoded, but an outage or a crash loses it. Publish at QoS 1,"
+    " or set `upgrade_outgoing_qos true` in mosquitto"
+)
 _log = logging.getLogger("streamhmm")
 
 
-async def subscribe(service: Service, reader: Link, writer: Link) -> list[str]:
-    """Returns the filters.
+class Subscription:
+    """One session's filters."""
 
-    Whether a retained copy is news depends on which live messages were retained. MQTT 5 tells that
-    by the flag that otherwise marks the copies, so there the copies come on the other connection.
-    """
-    plans = service.fleet.plans.values()
-    wanted = [source.pattern.filter for plan in plans for source in plan.sources]
-    if service.config.home_assistant:
-        wanted.append(discovery.BIRTH_TOPIC)
-    filters = cover(wanted)
-    before = [topic for topic in service.store.get("filters").split("\n") if topic]
-    if before and not reader.session_present:
-        _log.warning("The broker has lost our session, and any messages that it held for us")
-    await reader.forget([topic for topic in before if topic not in filters])
-    service.store.put(filters="\n".join(filters))
-    service.store.commit()
-    if not await reader.listen(filters, live_only=reader.is_5):
-        service.say_once(QOS_0)
-    if reader.is_5:
-        held = cover(s.pattern.filter for p in plans if p.rules is not None for s in p.sources)
+    def __init__(self, service: Service, reader: Link, writer: Link) -> None:
+        self._service, self._reader, self._writer = service, reader, writer
+        self._plans = service.fleet.plans.values()
+        wanted = [source.pattern.filter for plan in self._plans for source in plan.sources]
+        if service.config.home_assistant:
+            wanted.append(discovery.BIRTH_TOPIC)
+        self.filters = cover(wanted)
+        broker = service.config.broker
+        self._session = f"{broker.address} {broker.client_id} {service.epoch}"
+        # What was stored of another session, or in a backup, says nothing of this one.
+        is_same = service.store.get("session", self._session) == self._session
+        is_kept = is_same and reader.session_present and not reader.is_5
+        made = set(self._stored("subscribed") if is_kept else ())
+        self._new = [topic for topic in self.filters if topic not in made]
+        self._with_copies = Filters[bool]()
+        for topic in () if reader.is_5 else self._new:
+            self._with_copies.owners_of(topic).append(True)
+        self._last_copy = 0  # its position among the marks of deliveries
+        self._is_caught_up = self._is_noted = False
+
+    async def make(self) -> None:
+        service, reader, writer = self._service, self._reader, self._writer
+        before = self._stored("filters")
+        if before and not reader.session_present:
+            _log.warning("The broker has lost our session, and any messages that it held for us")
+        if reader.session_seconds not in (None, SESSION_SECONDS):
+            service.say_once(
+                f"The broker keeps our session for only {reader.session_seconds:,} s, so a longer"
+                " outage loses its messages. Raise its limit on session expiry"
+            )
+        made = set(self.filters) - set(self._new)
+        service.store.put(subscribed="\n".join(made), session=self._session)
+        service.store.commit()
+        await reader.forget(list(set(before) - set(self.filters)))
+        service.store.put(filters="\n".join(self.filters))
+        service.store.commit()
+        if not await reader.listen(self._new, live_only=reader.is_5):
+            service.say_once(QOS_0)
+        gridded = (plan for plan in self._plans if plan.rules is not None)
+        held = cover(source.pattern.filter for plan in gridded for source in plan.sources)
         await writer.listen(held)
         await writer.forget(held)
-    service.has_subscribed = True
-    return filters
+        service.has_subscribed = True
+
+    def takes_as_copy(self, topic: str) -> bool:
+        """Of a message with RETAIN that has just come on the reading connection."""
+        is_copy = any(self._with_copies.overlapping(topic))
+        if is_copy:
+            self._last_copy = self._service.deliveries.position
+        return is_copy
+
+    def caught_up(self) -> None:
+        self._is_caught_up = True
+
+    def note_when_made(self) -> None:
+        """It counts as made once none of its copies can come again, in a later session."""
+        if self._is_noted or not self._is_caught_up:
+            return
+        if not self._service.deliveries.unsettled_before(self._last_copy):
+            self._is_noted = True
+            self._service.store.put(subscribed="\n".join(self.filters))
+
+    def _stored(self, name: str) -> list[str]:
+        return [topic for topic in self._service.store.get(name, "").split("\n") if topic]

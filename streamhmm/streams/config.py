@@ -39,6 +39,7 @@ class Broker(Document):
 
     url: str = Field(default="mqtt://127.0.0.1:1883", repr=False)
     protocol: Literal["5", "3.1.1"] | None = None
+    client_id: Name | None = None
     username: str | None = None
     password_file: FilePath | None = None
     ca_file: FilePath | None = None
@@ -202,6 +203,10 @@ class Config(Document):
     @property
     def status_topic(self) -> str:
         return f"{self.prefix}/status"
+
+    @property
+    def progress_prefix(self) -> str:
+        return f"{self.prefix}/progress/"
 
     @property
     def errors_topic(self) -> str:

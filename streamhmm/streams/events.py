@@ -18,6 +18,7 @@ class Address(msgspec.Struct, frozen=True, gc=False):
     stream: str
     topic: str
     states: list[str]
+    generation: int = 0
 
 
 class Committed(msgspec.Struct, frozen=True, gc=False):
@@ -48,6 +49,7 @@ class Current(msgspec.Struct, frozen=True, gc=False):
     settled: str | None  # the last committed state, and the time of its first step
     since: int
     expected_end: int | None
+    is_refresh: bool = False  # true if `state` and `settled` are as in the last
 
 
 class Announced(msgspec.Struct, frozen=True, gc=False):
@@ -69,6 +71,11 @@ class Output(Outcomes):
         self.reasons: defaultdict[str, int] = defaultdict(int)
         self.lags = [0] * _LAG_BUCKETS  # by the lag's bit length
         self.total_lag = 0
+
+    @property
+    def has_news(self) -> bool:
+        """Whether any event must be stored before it is published."""
+        return not all(type(event) is Current and event.is_refresh for event in self.events)
 
     def count_commit(self, reason: Reason, lag: int) -> None:
         self.reasons[reason] += 1

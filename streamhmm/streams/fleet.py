@@ -1,22 +1,19 @@
 """Every stream of every decoder: which are in memory, which have changed, and when each is due."""
 
 import heapq
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
-import msgspec
-
-from streamhmm.readings.outcomes import Outcomes, Refusal
-from streamhmm.readings.reading import Envelope, Moment, Reading
+from streamhmm.readings.outcomes import Refusal
+from streamhmm.readings.reading import Envelope, Moment
 from streamhmm.readings.routing import Router
 from streamhmm.streams.events import Output
 from streamhmm.streams.history import History
-from streamhmm.streams.plan import Plan
+from streamhmm.streams.plan import Name, Plan
+from streamhmm.streams.spreading import Spreader
 from streamhmm.streams.stream import Stream
 
 MAX_RESIDENT = 150_000
-Name = tuple[str, str]  # decoder and stream
 
 
 class Fleet:
@@ -35,19 +32,18 @@ class Fleet:
         self.out = out
         self.room = room
         self.router = Router([plan.intake() for plan in plans])
-        self._counter = Router([plan.intake() for plan in plans])  # it keeps its findings to itself
+        self.spreader = Spreader(plans)
+        self.generation = 0  # of the streams that it makes from now on
         self._fetch = fetch
         self._with_history = with_history
         self.resident: dict[Name, Stream] = {}
         self.changed: dict[Name, Stream] = {}
         self.behind: dict[Name, Stream] = {}  # these must carry on before any is fed again
-        self._expected = Counter[Name]()  # how many readings of a backlog each has to come
-        self._spread_from: dict[Name, int] = {}  # where the host's clock may have lost time
         self._timers: list[tuple[int, Name]] = []
         self._booked: dict[Name, int] = {}  # each stream's one timer that counts
 
     def feed(self, message: Envelope, now: Moment, spreads: bool = False) -> None:
-        """It `spreads` a message that `expect` has counted."""
+        """It `spreads` a message that the spreader has counted."""
         for reading in self.router.read(message, now.time, self.out):
             name = reading.decoder, reading.key
             stream = self.resident.get(name) or self._load(name)
@@ -55,22 +51,13 @@ class Fleet:
                 stream = self._make(name, message.topic)
             if stream is None:
                 continue
-            is_spread = spreads and reading.values
-            arrival = self._guess_arrival(name, stream, reading, now) if is_spread else now
-            stream.accept(reading, arrival, self.out)
+            if spreads:
+                self.spreader.feed(name, stream, reading, now, self.out)
+            else:
+                stream.accept(reading, now, self.out)
             self.changed[name] = stream
             if stream.plan.rules is not None or stream.plan.max_delay is not None:
                 self._look_after(name, stream)
-
-    def expect(self, backlog: list[Envelope], arrival: int) -> None:
-        """Count each stream's share of a backlog, so that `feed` can spread it over the outage."""
-        ignored = Outcomes()  # they are reported when they are fed
-        readings = (r for message in backlog for r in self._counter.read(message, arrival, ignored))
-        self._expected.update((r.decoder, r.key) for r in readings if r.values)
-
-    def expect_nothing(self) -> None:
-        self._expected.clear()
-        self._spread_from.clear()
 
     def carry_on(self, now: Moment) -> None:
         """Let one stream that is behind take more of its steps."""
@@ -78,24 +65,6 @@ class Fleet:
         stream.carry_on(now, self.out)
         self.changed[name] = stream
         self._look_after(name, stream)
-
-    def _guess_arrival(self, name: Name, stream: Stream, reading: Reading, now: Moment) -> Moment:
-        """The readings still to come cut what is left of the outage into even parts."""
-        record, earliest, latest = stream.record, now.earliest, now.latest
-        to_come = self._expected[name]
-        self._expected[name] = to_come - 1
-        if now.may_be_longer:
-            if reading.time is None and name not in self._spread_from:
-                at_its_pace = (to_come + 1) * record.interval
-                fits = at_its_pace <= 2 * (latest - earliest)
-                record.arrived = earliest if fits else latest - at_its_pace
-                self._spread_from[name] = record.arrived
-            earliest = self._spread_from.get(name, earliest)
-        previous = record.arrived if record.arrived > earliest else earliest
-        if previous > latest:
-            previous = latest
-        time = previous + (latest - previous) // (to_come + 1)
-        return msgspec.structs.replace(now, time=time, earliest=earliest)
 
     def _look_after(self, name: Name, stream: Stream) -> None:
         if stream.is_behind:
@@ -132,7 +101,7 @@ class Fleet:
             idle = (n for n, s in self.resident.items() if s.record.arrived < idle_since)
             names = (name for name in idle if name not in self._booked)
         for name in list(names):
-            if name not in self.behind:
+            if name not in self.behind and name not in self.changed:
                 del self.resident[name]
 
     def _load(self, name: Name) -> Stream | None:
@@ -149,7 +118,7 @@ class Fleet:
             self.out.report(decoder, topic, Refusal("streams", cause))
             return None
         self.room -= 1
-        return self._admit(name, Stream.new(self.plans[decoder], key, self.out))
+        return self._admit(name, Stream.new(self.plans[decoder], key, self.out, self.generation))
 
     def _admit(self, name: Name, stream: Stream) -> Stream:
         if self._with_history:

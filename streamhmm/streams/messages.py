@@ -5,7 +5,7 @@ import msgspec
 from streamhmm.readings.times import SECOND, write_time
 from streamhmm.streams import discovery
 from streamhmm.streams.config import Config
-from streamhmm.streams.events import Committed, Current, Output
+from streamhmm.streams.events import Address, Committed, Current, Output
 from streamhmm.streams.problems import Reporter
 
 Message = tuple[str, bytes, bool]  # topic, payload, retained
@@ -83,7 +83,7 @@ def _committed(event: Committed, epoch: str) -> Message:
         event.estimated,
         event.previous,
         None if event.previous is None else event.previous_duration / SECOND,
-        epoch,
+        _epoch_of(address, epoch),
     )
     return address.topic, _to_json(payload), False
 
@@ -101,10 +101,20 @@ def _current(event: Current, epoch: str) -> Message:
         None if event.expected_end is None else write_time(event.expected_end),
     )
     payload.estimated = event.estimated
-    payload.epoch = epoch
+    payload.epoch = _epoch_of(address, epoch)
     if event.probabilities is not None and event.surprise is not None:
         # One format for all the numbers is several times quicker than rounding each.
         digits = ("%.4g " * len(address.states)) % tuple(event.probabilities)
         payload.probabilities = dict(zip(address.states, map(float, digits.split()), strict=True))
         payload.surprise = float(f"{min(event.surprise, 1e300):.6g}")  # JSON has no infinity
     return f"{address.topic}/current", _to_json(payload), True
+
+
+def _epoch_of(address: Address, epoch: str) -> str:
+    return f"{epoch}-{address.generation}" if address.generation else epoch
+
+
+def under_epoch(message: Message, old: str, new: str) -> Message:
+    topic, payload, retained = message
+    key = b'"epoch":"'
+    return topic, payload.replace(key + old.encode(), key + new.encode()), retained

@@ -21,6 +21,8 @@ from streamhmm.readings.topics import Pattern
 from streamhmm.streams.config import Config, DecoderConfig
 from streamhmm.streams.events import Address
 
+Name = tuple[str, str]  # decoder and stream
+
 
 class Plan:
     """A decoder's settings and model, in the forms that its streams use."""
@@ -74,10 +76,11 @@ class Plan:
         names = self.sources[0].key_names
         return key.count("/") + 1 == len(names) if names else key == self.name
 
-    def address(self, key: str) -> Address:
+    def address(self, key: str, generation: int = 0) -> Address:
         parts = chain(key.split("/"), repeat(""))
         placeholders = dict(zip(self.sources[0].key_names, parts, strict=False))
-        return Address(self.name, key, self._output.fill(placeholders), self.model.states)
+        topic = self._output.fill(placeholders)
+        return Address(self.name, key, topic, self.model.states, generation)
 
     def score(self, values: list[float]) -> Floats:
         """A step's log-likelihood in each state. Refuses values that no one state allows."""

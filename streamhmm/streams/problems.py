@@ -39,7 +39,8 @@ class Reporter:
                 more = f" ({self._withheld} more were not reported)"
                 report["unreported"] = self._withheld
                 self._withheld = 0
-            _log.warning("%s: %s%s%s", quote(problem.topic), field, problem.cause, more)
+            where = f"{quote(problem.topic)}: " if problem.topic else ""
+            _log.warning("%s%s%s%s", where, field, problem.cause, more)
             reports.append(report)
         out.problems.clear()
         return reports

@@ -39,7 +39,7 @@ class Reception:
         self._outage: Moment | None = None  # while its backlog is being fed
         self._has_more = False
         for batch in shelf.shelved():
-            fleet.expect(batch, listening.time)
+            fleet.spreader.count(batch, listening.time)
 
     @property
     def is_gathering(self) -> bool:
@@ -65,7 +65,7 @@ class Reception:
         """Before what was received is acknowledged."""
         if self._gathered:
             self._shelf.shelve(self._gathered)
-            self._fleet.expect(self._gathered, self._listening.time)
+            self._fleet.spreader.count(self._gathered, self._listening.time)
             self._gathered = []
 
     def caught_up(self, has_more: bool = False) -> None:
@@ -108,7 +108,7 @@ class Reception:
     def _finish(self, outage: Moment) -> None:
         """If feeding the backlog took long, what came meanwhile is the next one."""
         self._outage = None
-        self._fleet.expect_nothing()
+        self._fleet.spreader.clear()
         if self._has_more or self._listening.time - outage.latest > PATIENCE:
             self._listening.deaf_since = outage.latest
             self._listening.has_listened = True

@@ -1,7 +1,7 @@
 """A stream's stored form: MessagePack, followed by its CRC-32."""
 
 from math import nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,6 +12,16 @@ from streamhmm.readings.publisher import Publisher
 from streamhmm.readings.retries import Count
 from streamhmm.readings.stepper import Stored
 from streamhmm.readings.timeline import Position
+
+
+class Cut(NamedTuple):
+    """Blocks of pending steps that are stored apart from their record."""
+
+    first: int  # a block's number
+    end: int
+    places: list[
+        tuple[int, int]
+    ]  # in `snapshot`, `times` and `guesses`: where, and a block's bytes
 
 
 class Record(msgspec.Struct, array_like=True, gc=False):
@@ -34,6 +44,8 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     interval: int = 0  # on a grid: a running mean of the time between messages
     was_guess: bool = False  # whether the last committed step was estimated
     since_index: int | None = None  # of the first step in the last committed state
+    generation: int = 0  # part of its epoch. It rises once a stream that it may replace is lost
+    cut: Cut | None = None  # only in the state database
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -51,7 +63,8 @@ def read_record(stored: bytes) -> Record:
     if record.counts_1 or record.timeline_1:
         record.stepper = _stepper_of_format_1(record)
         record.counts_1 = record.timeline_1 = None
-    record.guesses = record.guesses.ljust(record.pending, b"\0")
+    if record.cut is None:  # format 1 has no guesses
+        record.guesses = record.guesses.ljust(record.pending, b"\0")
     return record
 
 

@@ -41,7 +41,7 @@ class Stream:
     def __init__(self, plan: Plan, key: str, record: Record, decoder: Decoder) -> None:
         self.plan = plan
         self.key = key
-        self.address = plan.address(key)
+        self.address = plan.address(key, record.generation)
         self.record = record
         self.decoder = decoder
         self.history: History | None = None
@@ -50,8 +50,9 @@ class Stream:
         self._guesses = bytearray()  # for each pending step: whether it is estimated
 
     @classmethod
-    def new(cls, plan: Plan, key: str, out: Output) -> Self:
-        stream = cls(plan, key, Record(), Decoder(plan.model, plan.config.max_lag, track=True))
+    def new(cls, plan: Plan, key: str, out: Output, generation: int = 0) -> Self:
+        decoder = Decoder(plan.model, plan.config.max_lag, track=True)
+        stream = cls(plan, key, Record(generation=generation), decoder)
         out.events.append(Announced(stream.address))
         return stream
 
@@ -95,15 +96,17 @@ class Stream:
             out.events.append(Announced(heir.address))
         return heir
 
-    def accept(self, reading: Reading, now: Moment, out: Output) -> None:
-        self._stepper.take(reading, now, out)
+    def accept(self, reading: Reading, now: Moment, out: Output) -> bool:
+        """Returns whether it was a new reading."""
+        is_new = self._stepper.take(reading, now, out) is not None
         record = self.record
-        if reading.values and not reading.delivery.retained:
+        if is_new and not reading.delivery.retained:
             if self.plan.rules is not None and record.arrived and not now.waited:
                 interval = min(max(0, now.time - record.arrived), _LONGEST_INTERVAL)
                 record.interval += (interval - record.interval) // (8 if record.interval else 1)
             record.arrived = now.time
         self._decode(reading.topic, now, out)
+        return is_new
 
     @property
     def is_behind(self) -> bool:
@@ -179,15 +182,17 @@ class Stream:
         self._times.extend((time, now.clock))
         self._guesses.append(guessed)
         has_settled = self._commit(commits, out) if commits else False
-        if has_settled or decoder.current != record.shown or now.clock - record.shown_at >= REFRESH:
+        if has_settled or decoder.current != record.shown:
             self._show(now.clock, out, guessed)
+        elif now.clock - record.shown_at >= REFRESH:
+            self._show(now.clock, out, guessed, is_refresh=True)
 
     def _end_sequence(self, clock: int, out: Output) -> None:
         if self.record.shown is not None:
             self._commit(self.decoder.reset(), out)
             self._show(clock, out, estimated=False)
 
-    def _show(self, clock: int, out: Output, estimated: bool) -> None:
+    def _show(self, clock: int, out: Output, estimated: bool, is_refresh: bool = False) -> None:
         record, decoder = self.record, self.decoder
         record.shown = decoder.current
         record.shown_at = clock
@@ -203,6 +208,7 @@ class Stream:
             record.state,
             record.since,
             self._expected_end(),
+            is_refresh,
         )
         out.events.append(current)
 

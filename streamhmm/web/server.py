@@ -142,8 +142,11 @@ class _Site:
         return web.FileResponse(Path(__file__).parent / "page" / _FILES[request.path])
 
     async def health(self, request: web.Request) -> web.Response:
-        online = self._service.online
-        return web.Response(status=200 if online else 503, text="ok\n" if online else "no broker\n")
+        if not self._service.online:
+            return web.Response(status=503, text="no broker\n")
+        if self._service.is_stalled:
+            return web.Response(status=503, text="the broker does not answer publishes\n")
+        return web.Response(text="ok\n")
 
     async def metrics(self, request: web.Request) -> web.Response:
         body = generate_latest(Metrics(self._service))
@@ -158,9 +161,12 @@ class _Site:
         total, rows = await loop.run_in_executor(self._searcher, service.search, *search)
         streams = []
         for decoder, key, stored in rows:
-            record, states = read_record(stored), service.fleet.plans[decoder].model.states
+            stream = service.fleet.resident.get((decoder, key))  # it may be newer than its row
+            record = stream.record if stream else read_record(stored)
+            lag = stream.decoder.pending if stream else record.pending
+            states = service.fleet.plans[decoder].model.states
             colour = states.index(record.shown) if record.shown in states else None
-            now = {"state": record.shown, "colour": colour, "lag": record.pending}
+            now = {"state": record.shown, "colour": colour, "lag": lag}
             streams.append(
                 {"decoder": decoder, "stream": key, "arrived": record.arrived / 1000} | now
             )

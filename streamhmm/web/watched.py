@@ -19,5 +19,9 @@ class Watched(Protocol):
     @property
     def outbox_depth(self) -> int: ...
 
+    @property
+    def is_stalled(self) -> bool:
+        """Whether the broker has stopped answering publishes."""
+
     def search(self, text: str, skip: int, count: int) -> tuple[int, list[tuple[str, str, bytes]]]:
         """How many streams match, and some as decoder, name and record. Any thread may call it."""

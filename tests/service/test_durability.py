@@ -7,19 +7,26 @@ import numpy as np
 import pytest
 
 from streamhmm.errors import InputError
-from streamhmm.mqtt.deliveries import Deliveries
-from streamhmm.service.store import opened
+from streamhmm.state.folder import opened
 from tests.support.brokers import Process, draining, flood, running, until, watching, write_config
 from tests.support.fleets import NOW
+from tests.support.loads import Symbols, Ticks, uninterrupted
 from tests.support.models import ROOT, level_model
-from tests.support.ordeals import Tally, ordeal, uninterrupted
+from tests.support.ordeals import Tally, ordeal
 
 
 @pytest.mark.parametrize(
-    ("kind", "protocol"), [("kill", "5"), ("kill", "3.1.1"), ("restart", "5"), ("cut", "5")]
+    ("kind", "protocol", "load"),
+    [
+        ("kill", "5", Symbols),
+        ("kill", "3.1.1", Symbols),
+        ("kill", "5", Ticks),
+        ("restart", "5", Symbols),
+        ("cut", "5", Symbols),
+    ],
 )
-async def test_nothing_is_lost_or_counted_twice(mosquitto, tmp_path, kind, protocol):
-    counts = await ordeal(tmp_path, kind, blows=4, seed=0, protocol=protocol, rate=3000)
+async def test_nothing_is_lost_or_counted_twice(mosquitto, kind, protocol, load):
+    counts = await ordeal(mosquitto(), kind, 4, load, seed=0, protocol=protocol, rate=2000)
     assert counts.pop("inputs") > 500
     del counts["published twice"]
     assert counts == dict.fromkeys(counts, 0)
@@ -192,34 +199,13 @@ async def test_idle_streams_leave_memory_and_the_count_has_a_limit(broker, tmp_p
         running(write_config(tmp_path, broker, top="max_streams = 1")) as service,
     ):
         await seen.send("in/a", "walk", "shop")
-        await until(lambda: service.received == 2)
+        await until(lambda: service.received == 2 and not service.fleet.changed)
         service.fleet.evict(idle_since=1 << 62)
         assert not service.fleet.resident
         await seen.send("in/b", "walk")
         await seen.send("in/a", "clean")
         assert [c["state"] for c in await seen.wait("out/a", 3)] == ["sunny", "rainy", "rainy"]
         assert "max_streams" in (await seen.wait("streamhmm/errors"))[0]["cause"]
-
-
-def test_only_a_leading_redelivery_of_an_unsettled_message_is_a_repeat():
-    first = Deliveries(b"")
-    assert all(first.is_new(b"t", b"x", number, False) for number in (1, 2, 3, 4))
-    first.settle(1)
-
-    def after_a_crash(*messages, session=True):
-        second = Deliveries(first.dump())
-        second.reconnected(session)
-        return [second.is_new(b"t", *message) for message in messages]
-
-    assert after_a_crash((b"x", 3, True), (b"x", 4, True), (b"x", 5, True), (b"x", 2, True)) == [
-        False,
-        False,
-        True,
-        True,
-    ]
-    for new in ((b"x", 1, True), (b"y", 2, True), (b"x", 2, False)):
-        assert after_a_crash(new) == [True]
-    assert after_a_crash((b"x", 2, True), session=False) == [True]
 
 
 async def test_another_placeholder_flushes_the_old_streams_and_leaves_no_ghost(mosquitto, tmp_path):

@@ -9,7 +9,7 @@ from itertools import groupby
 import pytest
 
 from streamhmm.service import service as services
-from streamhmm.service.session import MAX_OUTBOX
+from streamhmm.service.outbox import MAX_OUTBOX
 from tests.support.brokers import Process, draining, running, until, watching, write_config
 from tests.support.fleets import NOW, seconds_of
 from tests.support.models import level_model

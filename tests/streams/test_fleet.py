@@ -22,6 +22,7 @@ def test_streams_past_the_limit_leave_memory_and_come_back_whole(monkeypatch):
     for number in [*range(10), 0]:
         fleet.feed(Envelope(f"in/{number}", b"5"), moment_at(NOW * 10**6))
         stored |= {name: stream.dump() for name, stream in fleet.changed.items()}
+        fleet.changed.clear()
         fleet.evict()
     assert [key for _, key in fleet.resident] == ["8", "9", "0"]
     assert fleet.resident["d", "0"].decoder.steps == 2
@@ -41,6 +42,9 @@ def test_an_idle_stream_stays_in_memory_while_a_timer_waits_for_it():
     fleet = fleets.Fleet([Plan(config, level_model())], Output(), {}.get, room=100)
     fleet.feed(Envelope("in/settled", b"0"), moment_at(NOW * 10**6))
     fleet.feed(Envelope("in/pending", b"5"), moment_at(NOW * 10**6))
+    fleet.evict(idle_since=(NOW + 1) * 10**6)
+    assert len(fleet.resident) == 2, "neither is saved"
+    fleet.changed.clear()
     fleet.evict(idle_since=(NOW + 1) * 10**6)
     assert list(fleet.resident) == [("d", "pending")]
 

@@ -61,6 +61,7 @@ def marked(bench):
         4114,
         4157,
         4214,
+        4346,
     ],
 )
 def test_true_phases_come_through_any_mix_of_faults(seed):

@@ -35,12 +35,19 @@ async def until(condition, timeout=60):
     return value
 
 
+def written_bytes(process, kind="write_bytes"):
+    """By the kernel's count: `write_bytes` go to a disk, and `wchar` anywhere."""
+    return int(Path(f"/proc/{process}/io").read_text().split(f"{kind}:")[1].split()[0])
+
+
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Mosquitto:
+    protocol = "5"
+
     def __init__(self, folder, settings=ROOMY, anonymous=True):
         self.port, self.folder = free_port(), Path(folder)
         self.url = f"mqtt://127.0.0.1:{self.port}"

@@ -4,16 +4,14 @@ import asyncio
 import json
 import random
 from collections import defaultdict
+from pathlib import Path
 
-from streamhmm import Decoder, Model
-from tests.support.brokers import Mosquitto, Process, Proxy, draining, flood, until, write_config
-from tests.support.models import ROOT
-
-SYMBOLS = ["walk", "shop", "clean"]
+from tests.support.brokers import Process, Proxy, draining, flood, until, write_config
+from tests.support.loads import Symbols
 
 
 class Tally:
-    """States by stream and index. The path shifts if one input is lost or doubled."""
+    """States by stream and index."""
 
     def __init__(self):
         self.states, self.repeats, self.altered = defaultdict(dict), 0, 0
@@ -28,72 +26,63 @@ class Tally:
         return sum(map(len, self.states.values()))
 
 
-def uninterrupted(inputs):
-    """(state, reason, lag) for each step of each stream."""
-    model, expected = Model.load(ROOT / "config/weather.toml"), {}
-    for stream, symbols in inputs.items():
-        decoder = Decoder(model)
-        expected[stream] = [
-            (c.state, c.reason, t - c.index) for t, s in enumerate(symbols) for c in decoder.push(s)
-        ]
-    return expected
+async def ordeal(broker, kind, blows, load=Symbols, seed=None, protocol="5", rate=8000, linger=0):
+    """Publishes throughout, and deals blows: "kill", "restart" or "cut". Returns counts.
 
-
-async def ordeal(folder, kind, blows, seed=None, protocol="5", rate=8000, **broker_settings):
-    """Publishes throughout, and deals blows: "kill", "restart" or "cut". Returns counts."""
-    chance, inputs, tally = random.Random(seed), defaultdict(list), Tally()
+    It goes on for `linger` seconds after the last state that is due, in case a doubled one follows.
+    """
+    chance, tally = random.Random(seed), Tally()
+    devices = load(chance, rate)
     broker_is_up, done = asyncio.Lock(), asyncio.Event()
 
     async def feed():
         while not done.is_set():
-            batch = [(str(chance.randrange(20)), chance.choice(SYMBOLS)) for _ in range(rate // 20)]
-            for stream, symbol in batch:
-                inputs[stream].append(symbol)
             async with broker_is_up:
-                await flood(
-                    broker.url, ((f"in/{stream}", symbol.encode()) for stream, symbol in batch)
-                )
+                await flood(broker.url, devices.batch())
             await asyncio.sleep(0.04)
 
-    with Mosquitto(folder, **broker_settings) as broker:
-        async with Proxy(broker.port) as proxy, draining(broker.url, "out/+", tally.take):
-            url = proxy.url if kind == "cut" else broker.url
-            async with Process(
-                write_config(folder, url, broker=f'protocol = "{protocol}"')
-            ) as service:
-                feeding = asyncio.create_task(feed())
-                for _ in range(blows):
-                    before = len(tally)
-                    await until(lambda before=before: len(tally) > before)
-                    await asyncio.sleep(chance.uniform(0, 0.3 if kind == "kill" else 1))
-                    if kind == "kill":
-                        await service.end(9)
-                        await service.start()
-                    elif kind == "restart":
-                        async with broker_is_up:
-                            await asyncio.to_thread(lambda: (broker.stop(), broker.start()))
-                    else:
-                        proxy.cut_next = True
-                        await until(lambda: not proxy.cut_next)
-                done.set()
-                await feeding
-                expected = uninterrupted(inputs)
-                wanted = sum(map(len, expected.values()))
-                try:
-                    await until(lambda: len(tally) >= wanted, 60)
-                except TimeoutError:
-                    print(service.log)
-                code = await service.end()
-    got = {(s, i): json.loads(p) for s, states in tally.states.items() for i, p in states.items()}
-    due = {(s, i): commit for s, commits in expected.items() for i, commit in enumerate(commits)}
+    async def strike():
+        if kind == "kill":
+            await service.end(9)
+            await service.start()
+        elif kind == "restart":
+            async with broker_is_up:
+                await asyncio.to_thread(lambda: (broker.stop(), broker.start()))
+        else:
+            proxy.cut_next = True
+            await until(lambda: not proxy.cut_next)
+
+    def has_all():
+        return all(len(tally.states[stream]) >= len(due) for stream, due in expected.items())
+
+    devices.model.save(model := Path(broker.folder, "model.json"))
+    async with Proxy(broker.port) as proxy, draining(broker.url, "out/+", tally.take):
+        url = proxy.url if kind == "cut" else broker.url
+        version = f'protocol = "{protocol}"' if protocol else ""
+        config = write_config(broker.folder, url, broker=version, model=model, **devices.settings)
+        async with Process(config) as service:
+            feeding = asyncio.create_task(feed())
+            for _ in range(blows):
+                before = len(tally)
+                await until(lambda before=before: len(tally) > before)
+                await asyncio.sleep(chance.uniform(0, 0.3 if kind == "kill" else 1))
+                await strike()
+            done.set()
+            await feeding
+            expected = await asyncio.to_thread(devices.expected)
+            try:
+                await until(has_all, 60)
+            except TimeoutError:
+                print(service.log)
+            await asyncio.sleep(linger)
+            code = await service.end()
+    published = defaultdict(dict)
+    for stream, states in tally.states.items():
+        published[stream] = {index: json.loads(payload) for index, payload in states.items()}
     return {
-        "inputs": sum(map(len, inputs.values())),
+        "inputs": sum(map(len, devices.inputs.values())),
         "published twice": tally.repeats,
-        "lost": len(due.keys() - got.keys()),
-        "extra": len(got.keys() - due.keys()),
-        "wrong": sum(
-            (m["state"], m["reason"], m["lag"]) != due[at] for at, m in got.items() if at in due
-        ),
+        **devices.judge(expected, published),
         "altered": tally.altered,
         "exit code": code,
     }

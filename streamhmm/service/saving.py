@@ -1,0 +1,67 @@
+"""When to write to disk. A state is durable before it is published, and a message before it is
+acknowledged. All else waits, because each write wears the card that a small host runs from."""
+
+import time
+
+from streamhmm.mqtt.holding import Holding
+from streamhmm.mqtt.link import Link
+from streamhmm.service.outbox import MAX_OUTBOX, Outbox
+from streamhmm.service.service import Service
+
+# In seconds:
+_LONGEST_UNTIDY = 0.25  # until then, a crash publishes again what the broker has taken
+_LONGEST_UNSAVED = 60.0  # a crash should find how long the service had listened
+
+
+class Saver:
+    """Ends each turn of a session. `acknowledged` is a position among the marks of deliveries."""
+
+    def __init__(self, service: Service, reader: Link, outbox: Outbox) -> None:
+        self._service, self._reader, self._outbox = service, reader, outbox
+        self.holding = Holding()
+        self.acknowledged = service.deliveries.position
+        self._saved = self._tidied = time.monotonic()
+        self._send_progress()
+
+    def end_turn(self) -> None:
+        service, out, now = self._service, self._service.out, time.monotonic()
+        if self._is_time_to_save(now):
+            self.save()
+        elif out.events or out.problems:
+            self._outbox.send_unstored(service.take_messages())
+        if self._outbox.untidy and now - self._tidied >= _LONGEST_UNTIDY:
+            self._outbox.write([])
+            service.store.commit()
+            self._tidied = now
+        self._outbox.pump()
+        out.room = MAX_OUTBOX - self._outbox.depth
+
+    def save(self) -> None:
+        service = self._service
+        messages = service.take_messages()
+        self._outbox.write(messages)
+        service.save(has_progressed=bool(messages))
+        if messages:
+            self._send_progress()
+        self._outbox.pump()
+        self._saved = self._tidied = time.monotonic()
+        self._reader.acknowledge(self.holding.release(self._saved))
+        self.acknowledged = service.deliveries.position
+
+    def _is_time_to_save(self, now: float) -> bool:
+        service, out = self._service, self._service.out
+        if out.has_news or service.store.has_writes or len(service.fleet.changed) > MAX_OUTBOX:
+            return True
+        if out.events and self._outbox.has_unsent:  # a refresh must not overtake older messages
+            return True
+        # A backlog ends sooner, and a stop, if the broker is not kept waiting.
+        is_urgent = service.listening.deaf_since is not None or service.stopping.is_set()
+        if is_urgent and self.holding.is_holding:
+            return True
+        return now >= min(self.holding.deadline, self._saved + _LONGEST_UNSAVED)
+
+    def _send_progress(self) -> None:
+        """Ahead of the states that it covers: see `restores.py`."""
+        topic, count = self._service.progress_topic, self._service.store.latest.progress
+        if topic not in self._outbox.refused_topics:
+            self._outbox.send_unstored([(topic, b"%d" % count, True)])

@@ -1,0 +1,111 @@
+"""Opening the state folder: its lock, a look at the database, and the count of its transactions."""
+
+import contextlib
+import logging
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from streamhmm.checksums import sealed, unsealed
+from streamhmm.errors import InputError
+from streamhmm.state import schema
+from streamhmm.state.store import Store, read_only
+
+_NO_DAMAGE = (
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_CANTOPEN,
+)
+# Whole pages are written, so small ones spare the disk. An older database keeps its own size.
+_SETTINGS = """PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+    PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 8000"""
+_log = logging.getLogger("streamhmm")
+
+
+@contextlib.contextmanager
+def opened(folder: Path) -> Iterator[Store]:
+    """Locks the folder. Any failure of the database, then or later, becomes an InputError."""
+    path = folder / "state.db"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with contextlib.closing(sqlite3.connect(folder / "lock", timeout=1)) as lock:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            log = folder / "state.db-wal"
+            had_log = log.exists() and log.stat().st_size > 0
+            if path.exists():
+                _inspect(path)
+            with (
+                contextlib.closing(sqlite3.connect(path)) as database,
+                contextlib.closing(_Tally(folder / "saves")) as tally,
+            ):
+                database.executescript(_SETTINGS)
+                schema.prepare(database)
+                # No copy of a file can keep its time of change, and nothing writes to this one.
+                store = Store(database, path, tally.write, (folder / "lock").stat().st_ctime_ns)
+                _notice_lost_saves(store, tally.count, had_log)
+                yield store
+                store.close()
+    except sqlite3.Error as error:
+        kind = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if kind == sqlite3.SQLITE_BUSY:
+            raise InputError(
+                f"{folder} is in use by another process; give each its own state_dir"
+            ) from None
+        remedy = "it is damaged: restore a backup, or move the folder away to start afresh"
+        if kind in _NO_DAMAGE:
+            remedy = "check the disk's free space and the folder's permissions"
+        raise InputError(f"{path}: {error}; {remedy}") from None
+
+
+def _inspect(path: Path) -> None:
+    """Look before anything is written."""
+    with read_only(path) as database:
+        database.text_factory = lambda text: text.decode(errors="replace")
+        try:
+            application, version, pages, verdict = (
+                database.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("application_id", "user_version", "page_count", "quick_check(1)")
+            )
+        except UnicodeError:  # SQLite's message quotes the damage
+            raise sqlite3.DatabaseError("malformed database schema") from None
+    if application != schema.APPLICATION and pages > 1:
+        raise InputError(f"{path} is not streamhmm's database; choose another state_dir")
+    if version > schema.VERSION:
+        raise InputError(
+            f"{path} has format {version}, but this release reads {schema.VERSION};"
+            " upgrade streamhmm"
+        )
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(" ".join(verdict.split()))
+
+
+def _notice_lost_saves(store: Store, made: int, had_log: bool) -> None:
+    """SQLite silently drops its log from the first damaged page on."""
+    if store.latest.saves >= made:
+        return
+    loss = f"{store.path} lacks its last {made - store.latest.saves:,} saves"
+    store.begin_epoch()
+    store.save()
+    if had_log:
+        raise InputError(
+            f"{loss}, so its log is damaged; start again to go on without them, under a new epoch"
+        )
+    _log.warning("%s, as an older copy would; going on under a new epoch", loss)
+
+
+class _Tally:
+    """How many saves the database has made. It is never synced, so it can only be behind."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        self.count = int.from_bytes(unsealed(os.read(self._file, 12)) or b"")
+
+    def write(self, count: int) -> None:
+        os.lseek(self._file, 0, os.SEEK_SET)
+        os.write(self._file, sealed(count.to_bytes(8)))
+
+    def close(self) -> None:
+        os.close(self._file)
