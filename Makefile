@@ -1,7 +1,7 @@
 # Each target makes the virtual environment that it needs. PYTHON is 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test lint test-flink test-wheel benchmark benchmark-flink pictures
+.PHONY: demo test lint test-brokers test-flink test-wheel benchmark benchmark-flink pictures
 
 demo: .venv/.demo
 	.venv/bin/streamhmm demo
@@ -14,6 +14,10 @@ lint: .venv/.test .venv/.lint
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+# Needs NATS, RabbitMQ and mosquitto, as Debian packages them.
+test-brokers: .venv/.test
+	.venv/bin/pytest -q -n 2 tests/brokers
 
 # Needs Java 17, and Python 3.11 or 3.12.
 test-flink: .venv-flink/.ready

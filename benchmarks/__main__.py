@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import commands, durability, library, quality, service
+from benchmarks import commands, durability, library, quality, service, writes
 
 _OTHERS = (
     quality.quality,
@@ -11,6 +11,8 @@ _OTHERS = (
     service.service,
     durability.memory,
     durability.durability,
+    durability.brokers,
+    writes.writes,
 )
 SECTIONS = library.SECTIONS | {section.__name__: section for section in _OTHERS}
 

@@ -1,28 +1,55 @@
 """The durability promise at full size, and the service's memory. It prints counts, not times."""
 
 import asyncio
+import functools
 import resource
 import tempfile
 import time
 
 from benchmarks.service import contender, messages
 from tests.support.brokers import Mosquitto, Process, draining, flood, until, watching, write_config
+from tests.support.loads import Echoes, RepeatingEchoes, Symbols, Ticks
 from tests.support.ordeals import ordeal
+from tests.support.other_brokers import ActiveMq, Aedes, Nats, RabbitMq
 
 
 def durability():
+    cases = {
+        "200 kills": ("kill", 200, Symbols, "5", 8000),
+        "200 kills, on a grid with a classifier": ("kill", 200, Ticks, "5", 2000),
+        "50 kills, MQTT 3.1.1": ("kill", 50, Symbols, "3.1.1", 8000),
+        "50 restarts of the broker": ("restart", 50, Symbols, "5", 8000),
+        "100 cuts within a packet": ("cut", 100, Symbols, "5", 8000),
+    }
     print("\n### Durability\n")
-    cases = [("kill", 200, "5"), ("kill", 50, "3.1.1"), ("restart", 50, "5"), ("cut", 100, "5")]
-    for number, (kind, blows, protocol) in enumerate(cases):
-        with tempfile.TemporaryDirectory() as folder:
-            counts = asyncio.run(ordeal(folder, kind, blows, protocol=protocol))
-        if number == 0:
-            print(f"| Ordeal | {' | '.join(counts)} |\n|---|{'--:|' * len(counts)}")
-        print(
-            f"| {blows} × {kind}, MQTT {protocol} |"
-            f" {' | '.join(f'{n:,}' for n in counts.values())} |",
-            flush=True,
-        )
+    for number, (name, (kind, blows, sent, protocol, rate)) in enumerate(cases.items()):
+        with tempfile.TemporaryDirectory() as folder, Mosquitto(folder) as broker:
+            counts = asyncio.run(ordeal(broker, kind, blows, sent, protocol=protocol, rate=rate))
+        print_row(name, counts, is_first=number == 0)
+
+
+def brokers():
+    """Needs the brokers of tests/support/other_brokers.py."""
+    kinds = {
+        "mosquitto": Mosquitto,
+        "NATS": functools.partial(Nats, ack_wait="30s"),
+        "RabbitMQ": RabbitMq,
+        "aedes": Aedes,
+        "ActiveMQ": ActiveMq,
+    }
+    for title, sent in (("never repeat", Echoes), ("repeat", RepeatingEchoes)):
+        print(f"\n### 20 kills, with payloads that {title}\n")
+        for number, (name, kind) in enumerate(kinds.items()):
+            with tempfile.TemporaryDirectory() as folder, kind(folder) as broker:
+                linger = 35 if name == "NATS" else 2
+                run = ordeal(broker, "kill", 20, sent, None, broker.protocol, 400, linger)
+                print_row(name, asyncio.run(run), is_first=number == 0)
+
+
+def print_row(name, counts, is_first):
+    if is_first:
+        print(f"| | {' | '.join(counts)} |\n|---|{'--:|' * len(counts)}")
+    print(f"| {name} | {' | '.join(f'{n:,}' for n in counts.values())} |", flush=True)
 
 
 async def load(streams, parts, size, queued=False):
