@@ -124,6 +124,9 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong
             self.stamp = self.time = self.arrival = NEVER
             self.offset = self.delay = self.delay_before = self.on_trial = 0
+        if self._may_be_mended_unseen(stamp, now):
+            self._keep(stamp, max(self.time, now.time), now)
+            return Dated(self.time, guessed=True)
         if self.offset and self._is_mended(stamp, now):
             self.offset = 0
             self.stamp = NEVER
@@ -159,11 +162,16 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         guessed = in_doubt or self.time != stamp or time > now.latest + NEAR
         return Dated(self.time, guessed, jumped=jumped)
 
+    def _may_be_mended_unseen(self, stamp: int, now: Moment) -> bool:
+        """In a slow sensor's backlog, a stamp may fit the outage with the offset and without."""
+        is_slow = now.waited and now.time - self.arrival > NEAR and stamp > self.stamp
+        return is_slow and self.offset != 0 and now.earliest <= stamp <= now.latest
+
     def _is_mended(self, stamp: int, now: Moment) -> bool:
         time = stamp + self.offset
         if abs(stamp - now.time) <= min(NEAR, abs(time - now.time) + SECOND):
             return True
-        is_seamless = abs(stamp - self.time) <= NEAR
+        is_seamless = abs(stamp - self.time) <= max(NEAR, min(FAR, abs(self.offset) // 4))
         if now.waited and is_seamless and 2 * abs(stamp - now.time) < abs(time - now.time):
             return True
         has_jumped = not self.time - NEAR <= time <= now.latest + FAR
@@ -218,6 +226,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     def _note_lag(self, time: int, now: Moment, ordinary: int) -> bool:
         """Whether the reading is so late that its clock may be behind."""
         lag = now.earliest - time
+        if lag <= ordinary and now.waited:  # it may have come at any time in the outage
+            return False
         if lag <= ordinary:
             if self.lag:
                 self.known_lag = min(self.lag.highest, _WIDEST_ZONE_ERROR)

@@ -62,6 +62,10 @@ def marked(bench):
         4157,
         4214,
         4346,
+        5249,
+        6466,
+        6573,
+        6742,
     ],
 )
 def test_true_phases_come_through_any_mix_of_faults(seed):
