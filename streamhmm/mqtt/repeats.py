@@ -8,11 +8,12 @@ import numpy as np
 REMEMBERED = 1 << 16  # messages
 ENTRY_BYTES = 16
 _ENOUGH = 8  # different payloads, with no repeat among them
-_TIME_OR_COUNT = re.compile(
-    rb"""\d\d:\d\d:\d\d | (?<![\d.])1\d{9}  # of day, or since 1970
-    | "(?:[in]|index|seq\w*|count\w*|\w*cnt|uptime\w*)"\s*:\s*\d""",
-    re.VERBOSE | re.IGNORECASE,
-)
+_TIME = re.compile(rb"\d\d:\d\d:\d\d|(?<![\d.])1\d{9}")  # of day, or since 1970
+_COUNT = re.compile(rb'"(?:[in]|index|seq\w*|counter|\w*cnt|[uU]ptime\w*)"\s*:\s*\d')
+
+
+def carries_time(payload: bytes) -> bool:
+    return bool(_TIME.search(payload))
 
 
 class History:
@@ -38,7 +39,9 @@ class History:
             own = np.sort(entries[1::2][entries[::2] == source])
             self._verdicts[source] = len(own), bool(np.diff(own).all())
         count, all_differ = self._verdicts[source]
-        return all_differ and (count >= _ENOUGH or bool(_TIME_OR_COUNT.search(payload)))
+        return all_differ and (
+            count >= _ENOUGH or carries_time(payload) or bool(_COUNT.search(payload))
+        )
 
     def take_new(self) -> bytes:
         """The entries since the last call, to be stored."""

@@ -1,6 +1,7 @@
 """Brings stored streams into line with a changed model or config, losing nothing."""
 
 import logging
+import sqlite3
 from collections.abc import Callable
 
 from streamhmm.errors import quote
@@ -36,12 +37,19 @@ def migrate(
     for name, config, model, retired in store.decoders():
         plan = wanted.get(name)
         if plan is None and not retired:
-            carry(Plan.from_description(config, model), None)
+            carry(_stored_plan(config, model), None)
             store.put_decoder(name, config, model, retired=True)
         elif plan is not None and plan.described != (config, model):
-            old = Plan.from_description(config, model)
+            old = _stored_plan(config, model)
             if old.described != plan.described:  # an older release may have spelled it otherwise
                 carry(old, plan)
     for plan in plans:
         store.put_decoder(plan.name, *plan.described, retired=False)
     store.save()
+
+
+def _stored_plan(config: str, model: str) -> Plan:
+    try:
+        return Plan.from_description(config, model)
+    except ValueError:  # format 1 had no checksum for these
+        raise sqlite3.DatabaseError("a stored decoder cannot be read") from None

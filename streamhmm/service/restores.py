@@ -31,16 +31,13 @@ async def published_progress(link: Link, topic: str, store: Store) -> int | None
 
 
 def check_epoch(store: Store, published: int | None) -> None:
-    """Begins a new one if the database is a backup, or is a copy and the broker cannot tell."""
-    latest = store.latest
-    if published is None and store.get("copy", store.copy) != store.copy:
-        _log.warning("The state folder is a copy, and may be a backup: going on under a new epoch")
+    """Begins a new one if the database is a backup, or a copy that the broker cannot vouch for."""
+    latest, is_copy = store.latest, store.was_copied()
+    if published is not None and published > latest.progress:
+        _log.warning("The state folder is older than what was published; it gets a new epoch")
         store.begin_epoch()
-    elif published is not None and published > latest.progress:
-        _log.warning(
-            "The state folder is older than what was published: going on under a new epoch"
-        )
+    elif is_copy and published != latest.progress:
+        _log.warning("The state folder is a copy, and may be a backup; it gets a new epoch")
         store.begin_epoch()
     latest.progress = max(latest.progress, published or 0) + 1
-    store.put(copy=store.copy)
     store.save()

@@ -10,6 +10,7 @@ from streamhmm.mqtt.reconnecting import keep_connected
 from streamhmm.service.restores import check_epoch, published_progress
 from streamhmm.service.service import Service
 from streamhmm.service.session import Session
+from streamhmm.service.subscribing import take_subscribed
 from streamhmm.streams.messages import Message
 
 _DRAIN_SECONDS = 10.0
@@ -63,11 +64,12 @@ class _Connector:
                 self._broker = agreed
             if not self._has_checked:
                 await self._check_epoch(writer)
+            subscribed = take_subscribed(service)
             async with connect(
                 agreed, self._reader_id, wake=service.wake, persistent=True
             ) as reader:
                 await self._require_both(reader, writer)
-                session = Session(service, reader, writer)
+                session = Session(service, reader, writer, subscribed)
                 try:
                     await session.run()
                 except Lost:

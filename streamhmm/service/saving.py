@@ -14,12 +14,11 @@ _LONGEST_UNSAVED = 60.0  # a crash should find how long the service had listened
 
 
 class Saver:
-    """Ends each turn of a session. `acknowledged` is a position among the marks of deliveries."""
+    """Ends each turn of a session."""
 
     def __init__(self, service: Service, reader: Link, outbox: Outbox) -> None:
         self._service, self._reader, self._outbox = service, reader, outbox
         self.holding = Holding()
-        self.acknowledged = service.deliveries.position
         self._saved = self._tidied = time.monotonic()
         self._send_progress()
 
@@ -46,7 +45,7 @@ class Saver:
         self._outbox.pump()
         self._saved = self._tidied = time.monotonic()
         self._reader.acknowledge(self.holding.release(self._saved))
-        self.acknowledged = service.deliveries.position
+        service.deliveries.acknowledged = service.deliveries.position
 
     def _is_time_to_save(self, now: float) -> bool:
         service, out = self._service, self._service.out

@@ -66,7 +66,7 @@ class Service:
         self.listening = Listening(store.latest.listened, *host_clocks())
         self.reception = Reception(self.fleet, self.listening, store)
         marks, history = Stored(*store.latest.deliveries), History(store.history())
-        self.deliveries = Deliveries(marks, store.get("owed", b""), history)
+        self.deliveries = Deliveries(marks, store.get("owed", b""), history, store.settled)
         self.progress_topic = config.progress_prefix + store.get("client_id")
         self.barred: set[str] = set()  # the topics that the broker cannot be given
         self.outbox: Outbox | None = None  # while there is a connection
@@ -104,7 +104,7 @@ class Service:
         self.reception.shelve()
         store.streams.put(self.fleet.changed.values())
         store.add_history(self.deliveries.history.take_new(), REMEMBERED * ENTRY_BYTES)
-        latest.deliveries = list(msgspec.structs.astuple(self.deliveries.dump()))
+        store.put_deliveries(list(msgspec.structs.astuple(self.deliveries.dump())))
         latest.listened = self.listening.stored()
         latest.progress += has_progressed
         store.save()

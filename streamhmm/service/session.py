@@ -42,7 +42,7 @@ _log = logging.getLogger("streamhmm")
 class Session:
     """Feeds the service from one connection, and publishes for it on another."""
 
-    def __init__(self, service: Service, reader: Link, writer: Link) -> None:
+    def __init__(self, service: Service, reader: Link, writer: Link, subscribed: list[str]) -> None:
         self._service = service
         self._reader = reader
         self._writer = writer
@@ -52,7 +52,7 @@ class Session:
         self._reception = service.reception
         self.outbox = Outbox(service.store.outbox, writer, service.barred, service.out)
         self._saver = Saver(service, reader, self.outbox)
-        self._subscription = Subscription(service, reader, writer)
+        self._subscription = Subscription(service, reader, writer, subscribed)
         self._trips = RoundTrips(reader)
         self._announcements = service.announcements()
         self._is_subscribed = False
@@ -148,13 +148,14 @@ class Session:
             if not reception.is_open:
                 break
             taken += 1
+            topic = name.decode(errors="replace")
+            is_copy = retain and self._subscription.takes_as_copy(topic, packet_id)
             if packet_id:
                 ids.append(packet_id)
-                if not is_new(name, payload, packet_id, dup):
+                if not is_new(name, payload, packet_id, dup, is_copy):
                     self._out.outcomes["redelivered"] += 1
                     continue
-            topic = name.decode(errors="replace")
-            if (retain and self._subscription.takes_as_copy(topic)) or topic.startswith(own_prefix):
+            if is_copy or topic.startswith(own_prefix):
                 continue
             if topic == birth:
                 if payload == b"online":
@@ -210,13 +211,15 @@ class Session:
         wait = self._until_trip(now - self._trips.last_sent)
         if wait > 0:
             return min(wait, _HEARTBEAT)
-        self._trips.start(self._listening.clock, self._saver.acknowledged, self._is_subscribed)
+        self._trips.start(
+            self._listening.clock, self._service.deliveries.acknowledged, self._is_subscribed
+        )
         return _HEARTBEAT
 
     def _until_trip(self, since_last: float) -> float:
         """A trip finds a backlog's end, settles acknowledgements, and lets timers fire."""
-        listening = self._listening
-        unsettled = self._service.deliveries.unsettled_before(self._saver.acknowledged)
+        listening, deliveries = self._listening, self._service.deliveries
+        unsettled = deliveries.unsettled_before(deliveries.acknowledged)
         if self._stopping:
             return 0 if unsettled and not self._reader.full else _HEARTBEAT
         if self._reception.is_gathering and self._is_subscribed and not self._reader.inbox:
@@ -242,7 +245,7 @@ class Session:
             if self._stopping and self._reader.full:
                 self._trips.current = None  # its answer is behind messages that will not be read
             return
-        self._service.deliveries.settle(trip.position)
+        self._service.store.note_settled(self._service.deliveries.settle(trip.position))
         if self._stopping or self._reader.inbox:
             return
         self._listening.heard()

@@ -20,22 +20,35 @@ QOS_0 = (
 _log = logging.getLogger("streamhmm")
 
 
+def take_subscribed(service: Service) -> list[str]:
+    """The filters that the broker's session has, if it still has the session.
+
+    They are forgotten before each connection. It may make an empty session and then be lost.
+    """
+    session, filters = service.store.get("subscribed", [None, []])
+    if filters:
+        service.store.put(subscribed=[None, []])
+        service.store.commit()
+    # What was stored of another session, or in a backup, says nothing of this one.
+    return filters if session in (None, _session_of(service)) else []
+
+
+def _session_of(service: Service) -> str:
+    return f"{service.config.broker.address} {service.config.broker.client_id} {service.epoch}"
+
+
 class Subscription:
     """One session's filters."""
 
-    def __init__(self, service: Service, reader: Link, writer: Link) -> None:
+    def __init__(self, service: Service, reader: Link, writer: Link, subscribed: list[str]) -> None:
         self._service, self._reader, self._writer = service, reader, writer
         self._plans = service.fleet.plans.values()
         wanted = [source.pattern.filter for plan in self._plans for source in plan.sources]
         if service.config.home_assistant:
             wanted.append(discovery.BIRTH_TOPIC)
         self.filters = cover(wanted)
-        broker = service.config.broker
-        self._session = f"{broker.address} {broker.client_id} {service.epoch}"
-        # What was stored of another session, or in a backup, says nothing of this one.
-        is_same = service.store.get("session", self._session) == self._session
-        is_kept = is_same and reader.session_present and not reader.is_5
-        made = set(self._stored("subscribed") if is_kept else ())
+        made = set(subscribed if reader.session_present and not reader.is_5 else ())
+        self._note([topic for topic in self.filters if topic in made])
         self._new = [topic for topic in self.filters if topic not in made]
         self._with_copies = Filters[bool]()
         for topic in () if reader.is_5 else self._new:
@@ -45,7 +58,7 @@ class Subscription:
 
     async def make(self) -> None:
         service, reader, writer = self._service, self._reader, self._writer
-        before = self._stored("filters")
+        before = [topic for topic in service.store.get("filters", "").split("\n") if topic]
         if before and not reader.session_present:
             _log.warning("The broker has lost our session, and any messages that it held for us")
         if reader.session_seconds not in (None, SESSION_SECONDS):
@@ -53,9 +66,6 @@ class Subscription:
                 f"The broker keeps our session for only {reader.session_seconds:,} s, so a longer"
                 " outage loses its messages. Raise its limit on session expiry"
             )
-        made = set(self.filters) - set(self._new)
-        service.store.put(subscribed="\n".join(made), session=self._session)
-        service.store.commit()
         await reader.forget(list(set(before) - set(self.filters)))
         service.store.put(filters="\n".join(self.filters))
         service.store.commit()
@@ -67,11 +77,11 @@ class Subscription:
         await writer.forget(held)
         service.has_subscribed = True
 
-    def takes_as_copy(self, topic: str) -> bool:
-        """Of a message with RETAIN that has just come on the reading connection."""
+    def takes_as_copy(self, topic: str, packet_id: int) -> bool:
+        """Of a message with RETAIN on the reading connection, before it is marked."""
         is_copy = any(self._with_copies.overlapping(topic))
-        if is_copy:
-            self._last_copy = self._service.deliveries.position
+        if is_copy and packet_id:
+            self._last_copy = self._service.deliveries.position + 1
         return is_copy
 
     def caught_up(self) -> None:
@@ -83,7 +93,7 @@ class Subscription:
             return
         if not self._service.deliveries.unsettled_before(self._last_copy):
             self._is_noted = True
-            self._service.store.put(subscribed="\n".join(self.filters))
+            self._note(self.filters)
 
-    def _stored(self, name: str) -> list[str]:
-        return [topic for topic in self._service.store.get(name, "").split("\n") if topic]
+    def _note(self, made: list[str]) -> None:
+        self._service.store.put(subscribed=[_session_of(self._service), made])

@@ -1,16 +1,15 @@
-"""Opening the state folder: its lock, a look at the database, and the count of its transactions."""
+"""Opening the state folder: its lock, and a look at the database."""
 
 import contextlib
 import logging
-import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from streamhmm.checksums import sealed, unsealed
 from streamhmm.errors import InputError
 from streamhmm.state import schema
 from streamhmm.state.store import Store, read_only
+from streamhmm.state.tally import Tally
 
 _NO_DAMAGE = (
     sqlite3.SQLITE_PERM,
@@ -39,13 +38,12 @@ def opened(folder: Path) -> Iterator[Store]:
                 _inspect(path)
             with (
                 contextlib.closing(sqlite3.connect(path)) as database,
-                contextlib.closing(_Tally(folder / "saves")) as tally,
+                contextlib.closing(Tally(folder / "saves")) as tally,
             ):
                 database.executescript(_SETTINGS)
                 schema.prepare(database)
-                # No copy of a file can keep its time of change, and nothing writes to this one.
-                store = Store(database, path, tally.write, (folder / "lock").stat().st_ctime_ns)
-                _notice_lost_saves(store, tally.count, had_log)
+                store = Store(database, path, tally)
+                _notice_lost_saves(store, tally.saves, had_log)
                 yield store
                 store.close()
     except sqlite3.Error as error:
@@ -94,18 +92,3 @@ def _notice_lost_saves(store: Store, made: int, had_log: bool) -> None:
             f"{loss}, so its log is damaged; start again to go on without them, under a new epoch"
         )
     _log.warning("%s, as an older copy would; going on under a new epoch", loss)
-
-
-class _Tally:
-    """How many saves the database has made. It is never synced, so it can only be behind."""
-
-    def __init__(self, path: Path) -> None:
-        self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-        self.count = int.from_bytes(unsealed(os.read(self._file, 12)) or b"")
-
-    def write(self, count: int) -> None:
-        os.lseek(self._file, 0, os.SEEK_SET)
-        os.write(self._file, sealed(count.to_bytes(8)))
-
-    def close(self) -> None:
-        os.close(self._file)

@@ -32,6 +32,7 @@ TABLES = {
     "history": "entries BLOB, checksum INTEGER, id INTEGER PRIMARY KEY",
     "set_aside": "decoder, key, record",
 }
+_SETTINGS_1 = {"client_id": str, "epoch": str, "filters": str, "clock": int, "deliveries": bytes}
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -67,6 +68,8 @@ def prepare(database: sqlite3.Connection) -> None:
         return
     run("BEGIN")
     old_tables = ["settings", "decoders", "streams", "outbox"] if version == 1 else []
+    if old_tables and run("PRAGMA integrity_check").fetchall() != [("ok",)]:
+        raise sqlite3.DatabaseError("a table does not agree with its index")
     for table in old_tables:
         run(f"ALTER TABLE {table} RENAME TO old_{table}")
     for table in TABLES:
@@ -86,15 +89,17 @@ def _copy_format_1(database: sqlite3.Connection) -> dict[str, Any]:
     """Returns what belongs in `latest`."""
     run, run_many = database.execute, database.executemany
     old = dict(run("SELECT name, value FROM old_settings"))
+    if any(type(old.get(name)) is not kind for name, kind in _SETTINGS_1.items()):
+        raise sqlite3.DatabaseError("a setting is missing")
     put_settings(database, {name: old[name] for name in ("client_id", "epoch", "filters")})
-    put_settings(database, {"subscribed": old["filters"]})
+    put_settings(database, {"subscribed": [None, old["filters"].split("\n")]})
     decoders = run("SELECT name, config, model, retired FROM old_decoders")
     run_many("INSERT INTO decoders VALUES (?, ?, ?, ?, ?)", (checked(*row) for row in decoders))
     streams = run("SELECT decoder, key, due, state, record FROM old_streams")
     rows = ((*checked(*columns), record) for *columns, record in streams)
     run_many("INSERT INTO streams VALUES (?, ?, ?, ?, ?, ?)", rows)
     for size, checksum, data in run("SELECT size, checksum, messages FROM old_outbox ORDER BY id"):
-        if zlib.crc32(data) != checksum:
+        if type(data) is not bytes or zlib.crc32(data) != checksum:
             raise sqlite3.DatabaseError("a batch in the outbox fails its checksum")
         run("INSERT INTO outbox VALUES (?, ?, ?, 0, NULL)", checked(size, data))
     # Format 1 did not store when the service stopped listening. It was not before the last arrival.

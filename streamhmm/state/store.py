@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ from streamhmm.readings.reading import Envelope
 from streamhmm.state import damage, stream_rows
 from streamhmm.state.outbox_rows import OutboxRows
 from streamhmm.state.schema import checked, padded, put_settings, unpadded
+from streamhmm.state.tally import Tally
 from streamhmm.streams import listening
 
-_PADDING = 1024  # SQLite rewrites a row in place, with no other page, only if its size is the same
+_PADDING = 512  # SQLite rewrites a row in place, with no other page, only if its size is the same
 _HISTORY_IN_LATEST = 1024  # bytes
 _read_envelopes = msgspec.msgpack.Decoder(list[Envelope]).decode
 
@@ -36,15 +37,14 @@ def read_only(path: Path) -> contextlib.closing[sqlite3.Connection]:
 
 
 class Store:
-    """`copy` tells this copy of the folder from others. `saved` is told the count of saves."""
+    """`settled` is how many of the stored marks of deliveries were, when the service stopped."""
 
-    def __init__(
-        self, database: sqlite3.Connection, path: Path, saved: Callable[[int], None], copy: int
-    ) -> None:
-        self.path, self.copy = path, copy
-        self._database, self._run, self._saved = database, database.execute, saved
+    def __init__(self, database: sqlite3.Connection, path: Path, tally: Tally) -> None:
+        self.path = path
+        self._database, self._run, self._tally = database, database.execute, tally
         damage.require_whole(database)
         self.latest = self._read_latest()
+        self.settled: int = tally.settled if tally.saves == self.latest.saves else 0
         self._padded_size = 0
         self._run("BEGIN")
         busy = stream_rows.unpacked(self.latest.busy)
@@ -68,7 +68,25 @@ class Store:
             self._padded_size = len(data) + _PADDING - len(data) % _PADDING
         self._run("UPDATE latest SET content = ?", (padded(data, self._padded_size),))
         self._database.commit()
-        self._saved(latest.saves)
+        self._tally.write(latest.saves, self.settled)
+
+    def put_deliveries(self, stored: list[Any]) -> None:
+        self.latest.deliveries = stored
+        self.settled = 0
+
+    def note_settled(self, count: int) -> None:
+        if count:
+            self.settled += count
+            self._tally.write(self.latest.saves, self.settled)
+
+    def was_copied(self) -> bool:
+        """Since the last call. No copy of a file can keep its time of change."""
+        lock = self.path.with_name("lock")
+        changed = lock.stat().st_ctime_ns
+        is_copy = bool(self.get("lock_changed", changed) != changed)
+        os.utime(lock)
+        self.put(lock_changed=lock.stat().st_ctime_ns)
+        return is_copy
 
     def commit(self) -> None:
         """For what has nothing to do with the streams."""

@@ -70,7 +70,7 @@ class StreamRows:
         """What the table lacks, for `unpacked`."""
         rows = list(self._busy.values())
         data = msgspec.msgpack.encode(rows)
-        return zlib.compress(data, 1) if len(data) > _WORTH_COMPRESSING else data
+        return zlib.compress(data) if len(data) > _WORTH_COMPRESSING else data
 
     def pages(self, decoder: str) -> Iterator[list[str]]:
         """The names of a decoder's streams, a few at a time. Streams may be put between pages."""

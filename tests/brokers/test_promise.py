@@ -2,8 +2,10 @@
 
 import pytest
 
+from streamhmm.state.tally import Tally
 from tests.support.brokers import Mosquitto, Process, running, until, watching, write_config
 from tests.support.loads import Echoes, RepeatingEchoes
+from tests.support.models import level_model
 from tests.support.ordeals import ordeal
 from tests.support.other_brokers import Nats, RabbitMq
 
@@ -48,3 +50,24 @@ async def test_a_topic_that_nats_hangs_up_on_is_named_and_stops_no_other(tmp_pat
                     await seen.send("in", *readings)
                     await until(lambda n=count: len({m["index"] for m in seen.on("out/c")}) == n)
                     await until(lambda: '"out/a b": the broker refused' in service.log)
+
+
+@pytest.mark.parametrize("kind", [Nats, RabbitMq])
+async def test_a_topics_first_repeats_are_kept_if_a_kill_finds_them_unsaved(kind, tmp_path):
+    level_model().save(tmp_path / "m.toml")
+    rising = [number / 10 for number in range(9)]
+    with kind(tmp_path) as broker:
+        config = write_config(tmp_path, broker.url, model="m.toml", publish="changes")
+        async with watching(broker.url) as seen, Process(config) as service:
+            await seen.send("in/a", *rising)
+            await seen.send("in/other", 0)
+            await seen.wait("out/other")
+            await until(lambda: Tally(tmp_path / "service.state/saves").settled)
+            await seen.send("in/a", *rising[:4:-1], "bad")
+            await seen.wait("streamhmm/errors")
+            await service.end(9)
+            await service.start()
+            await seen.wait("streamhmm/errors", 2)
+            await seen.send("in/a", 10)
+            await until(lambda: seen.on("out/a")[-1]["state"] == "on")
+    assert seen.on("out/a")[-1]["index"] == 13

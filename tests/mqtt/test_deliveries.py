@@ -14,6 +14,7 @@ def having_counted(payloads, settled=0):
     deliveries = Deliveries(Stored())
     deliveries.reconnected(session_present=False)
     assert all(offer(deliveries, [(p, n, False) for n, p in enumerate(payloads, 1)]))
+    deliveries.acknowledged = deliveries.position
     deliveries.settle(settled)
     return deliveries
 
@@ -54,7 +55,34 @@ def test_a_payload_that_never_repeats_is_counted_once(session, messages, expecte
 
 
 def test_so_it_is_when_sent_again_on_a_live_connection():
-    assert offer(having_counted(different(20), settled=20), [(b"5", 5, True)]) == [False]
+    assert offer(having_counted(different(20)), [(b"5", 5, True)]) == [False]
+
+
+def test_a_message_that_is_not_yet_acknowledged_is_known_whatever_it_says():
+    messages = [(b"on", 3, False), (b"on", 4, False), (b"on", 3, True), (b"on", 5, False)]
+    assert offer(having_counted([b"on", b"on"]), messages) == [True, True, False, True]
+
+
+def test_a_first_repeat_of_a_settled_message_is_kept():
+    falling = [(b"%d" % (20 - number), number, True) for number in (1, 2, 3)]
+    assert all(offer(after_a_crash(different(20), settled=20), falling))
+
+
+def test_ids_that_went_back_in_a_crash_of_the_broker_are_trusted_again():
+    first = having_counted([b"x"] * 50, settled=50)
+    first.reconnected(session_present=True)
+    offer(first, [(b"x", 30, False), (b"x", 31, False)])
+    second = Deliveries(first.dump())
+    second.reconnected(session_present=True)
+    assert offer(second, [(b"x", 31, True), (b"x", 32, True)]) == [False, True]
+
+
+def test_a_retained_copy_does_not_make_its_topic_one_that_repeats():
+    first = having_counted(different(20), settled=20)
+    first.is_new(b"t", b"20", 21, False, is_copy=True)
+    offer(first, [(b"21", 22, False)])
+    first.reconnected(session_present=False)
+    assert offer(first, [(b"21", 1, True)]) == [False]
 
 
 @pytest.mark.parametrize("dup", [True, False])

@@ -151,3 +151,26 @@ async def test_an_input_that_takes_in_the_progress_topic_reads_nothing_from_it(m
         await seen.wait("out/a")
         await until(lambda: service.received >= 2)
     assert not service.out.refusals
+
+
+async def test_a_session_that_began_in_a_connection_that_was_lost_is_subscribed(
+    mosquitto, tmp_path
+):
+    broker, logins = mosquitto(), []
+
+    def lose_one_answer(header, body):
+        if header >> 4 == CONNACK:
+            logins.append(body)
+            if len(logins) == 4:  # the second start's reading connection
+                raise ConnectionError
+        return header, body
+
+    async with Meddler(broker.port, to_client=lose_one_answer) as proxy:
+        async with running(config := write_config(tmp_path, proxy.url, broker=OLDER)):
+            pass
+        broker.stop()
+        (tmp_path / "mosquitto.db").unlink()
+        broker.start()
+        async with watching(broker.url) as seen, running(config):
+            await seen.send("in/a", "walk")
+            assert (await seen.wait("out/a"))[0]["index"] == 0

@@ -5,6 +5,7 @@ import sqlite3
 
 import pytest
 
+from streamhmm.service import restores
 from tests.support.brokers import running, until, watching, write_config
 from tests.support.models import ROOT
 
@@ -29,15 +30,21 @@ def overwrite(folder, backup):
     shutil.copytree(backup, folder, dirs_exist_ok=True)
 
 
+def all_but_the_lock(folder, backup):
+    """As a tool does that passes over what looks the same."""
+    shutil.copytree(backup, folder, dirs_exist_ok=True, ignore=lambda *_: ["lock"])
+
+
 def database_alone(folder, backup):
     shutil.copy(backup / "state.db", folder)
 
 
-@pytest.mark.parametrize("restore", [replace, overwrite, database_alone])
-@pytest.mark.parametrize("broker_remembers", [True, False])
+@pytest.mark.parametrize("restore", [replace, overwrite, all_but_the_lock, database_alone])
+@pytest.mark.parametrize("brokers_count", ["right", "stale", "lost"])
 async def test_a_restored_backup_goes_on_under_a_new_epoch(
-    mosquitto, tmp_path, restore, broker_remembers
+    mosquitto, tmp_path, monkeypatch, restore, brokers_count
 ):
+    monkeypatch.setattr(restores, "_PATIENCE", 0.3)
     broker, folder = mosquitto(), tmp_path / "service.state"
     config = write_config(tmp_path, broker.url)
     async with watching(broker.url) as seen:
@@ -45,9 +52,9 @@ async def test_a_restored_backup_goes_on_under_a_new_epoch(
         shutil.copytree(folder, tmp_path / "backup")
         (second,) = await feed(config, seen, "walk")
         restore(folder, tmp_path / "backup")
-        if not broker_remembers:
+        if brokers_count != "right":
             topic = next(topic for topic, _ in seen.messages if "progress" in topic)
-            await seen.send(topic, "", retain=True)
+            await seen.send(topic, "1" if brokers_count == "stale" else "", retain=True)
         (third,) = await feed(config, seen, "clean")
         (fourth,) = await feed(config, seen, "clean")
     assert (second["index"], second["state"], third["index"]) == (1, "sunny", 1)
