@@ -5,7 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from streamhmm.cli.options import Dates, Decimal, ModelFile, Time, Timezone, spelling
+from streamhmm.cli.options import (
+    Dates,
+    Decimal,
+    FeaturesBy,
+    ModelFile,
+    StreamsBy,
+    Time,
+    Timezone,
+    spelling,
+)
 
 
 class Format(StrEnum):
@@ -29,6 +38,8 @@ def decode(
     time: Time = None,
     dates: Dates = None,
     decimal: Decimal = None,
+    streams_by: StreamsBy = None,
+    features_by: FeaturesBy = None,
     timezone: Timezone = "UTC",
 ) -> None:
     """Write the state of each step of a file or a pipe."""
@@ -39,12 +50,17 @@ def decode(
     from streamhmm.tables.table import Table
 
     loaded = Model.load(model)
-    table = Table(file, spelling(time, dates, decimal, timezone), scorer_of(loaded).features)
+    table = Table(
+        file,
+        spelling(time, dates, decimal, timezone, streams_by, features_by),
+        scorer_of(loaded).features,
+    )
     writer = StateWriter(
         sys.stdout.buffer,
         loaded.states,
         as_json=output_format == Format.JSONL,
         timed=bool(table.time_columns),
+        elapsed=table.is_elapsed,
         streams=table.stream_column is not None,
     )
     for stream, commits, times in decode_table(loaded, table, max_lag):

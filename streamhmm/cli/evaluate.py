@@ -2,7 +2,18 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from streamhmm.cli.options import Dates, Decimal, Files, Labels, ModelFile, Time, Timezone, spelling
+from streamhmm.cli.options import (
+    Dates,
+    Decimal,
+    FeaturesBy,
+    Files,
+    Labels,
+    ModelFile,
+    StreamsBy,
+    Time,
+    Timezone,
+    spelling,
+)
 from streamhmm.cli.printing import duration, print_table, print_warnings
 from streamhmm.errors import listing
 
@@ -15,6 +26,8 @@ def evaluate(
     time: Time = None,
     dates: Dates = None,
     decimal: Decimal = None,
+    streams_by: StreamsBy = None,
+    features_by: FeaturesBy = None,
     timezone: Timezone = "UTC",
 ) -> None:
     """Show how well a model fits files, and what each max_lag would cost."""
@@ -27,7 +40,7 @@ def evaluate(
     from streamhmm.tables.files import File
 
     loaded = Model.load(model)
-    options = spelling(time, dates, decimal, timezone)
+    options = spelling(time, dates, decimal, timezone, streams_by, features_by)
     features = scorer_of(loaded).features
     data = load_for(loaded, [File(path, options, features, labels) for path in files])
     print_warnings(data.warnings)

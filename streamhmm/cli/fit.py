@@ -10,7 +10,16 @@ from typing import Annotated
 from typer import Option
 
 from streamhmm.cli import options
-from streamhmm.cli.options import Dates, Decimal, Files, Labels, Time, Timezone
+from streamhmm.cli.options import (
+    Dates,
+    Decimal,
+    FeaturesBy,
+    Files,
+    Labels,
+    StreamsBy,
+    Time,
+    Timezone,
+)
 from streamhmm.errors import InputError
 
 _SECONDS_BETWEEN_LINES = 5
@@ -73,6 +82,8 @@ def fit(
     time: Time = None,
     dates: Dates = None,
     decimal: Decimal = None,
+    streams_by: StreamsBy = None,
+    features_by: FeaturesBy = None,
     timezone: Timezone = "UTC",
 ) -> None:
     """Learn a model from files of readings."""
@@ -83,7 +94,7 @@ def fit(
 
     options.require_writable(output, (".toml", ".json"))
     options.require_replaceable(output, "a model", _is_model)
-    spelling = options.spelling(time, dates, decimal, timezone)
+    spelling = options.spelling(time, dates, decimal, timezone, streams_by, features_by)
     if not (labels or states or initial or cycles):
         raise InputError(
             "give --labels COLUMN if the file says what each state is, --cycles for a machine"
@@ -93,7 +104,7 @@ def fit(
         states=_states(states),
         initial=Model.load(initial) if initial else None,
         kind=_kinds(kind),
-        features=_names(features),
+        features=options.names_in(features),
         period=period,
         gap=gap,
         components=components,
@@ -119,20 +130,16 @@ def _states(text: str | None) -> int | range | list[str] | None:
         return int(text)
     if span := re.fullmatch(r"(\d+)-(\d+)", text):
         return range(int(span[1]), int(span[2]) + 1)
-    if len(_names(text)) < 2:
+    if len(options.names_in(text)) < 2:
         raise InputError(f"--states {text} is not a number, a range like 2-8, or names like off,on")
-    return _names(text)
+    return options.names_in(text)
 
 
 def _kinds(text: str | None) -> str | dict[str, str] | None:
     if not text or "=" not in text:
         return text
-    pairs = (item.rpartition("=") for item in _names(text))
+    pairs = (item.rpartition("=") for item in options.names_in(text))
     return {name: kind for name, _, kind in pairs}
-
-
-def _names(text: str | None) -> list[str]:
-    return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from streamhmm.learning.fitting import Outcome
 from streamhmm.learning.labelled import simplest_good
 from streamhmm.learning.training import FitResult
 from streamhmm.model.scoring import features_of
-from streamhmm.readings.times import write_time
+from streamhmm.readings.times import LONGEST_ELAPSED, SECOND, write_time
 from streamhmm.tables.cells import plural
 from streamhmm.tables.training import Training
 
@@ -36,11 +36,15 @@ def print_outcome(outcome: Outcome, files: int, are_found: bool) -> None:
     print_warnings(result.warnings)
 
 
+def _moment(time: int) -> str:
+    return f"{time / SECOND:,.0f} s" if abs(time) < LONGEST_ELAPSED else write_time(time)
+
+
 def _print_cycles(cycles: Cycles, training: Training) -> None:
     times, period = training.data.times, training.timing["period"]
     assert times is not None
     rows = [
-        (write_time(int(times[start])), duration((end - start) * period))
+        (_moment(int(times[start])), duration((end - start) * period))
         for start, end in zip(cycles.starts, cycles.ends, strict=True)
     ]
     title = (

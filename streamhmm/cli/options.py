@@ -12,21 +12,22 @@ from streamhmm.errors import InputError, listing, quote
 if TYPE_CHECKING:
     from streamhmm.model.observations import Feature
     from streamhmm.streams.config import Config, DecoderConfig
-    from streamhmm.tables.table import ReadOptions
+    from streamhmm.tables.request import ReadOptions
 
 
 class DateOrder(StrEnum):
-    """Whether a date has its day or its month first."""
+    """Whether a date has its day, its month or its year first."""
 
     DMY = "dmy"
     MDY = "mdy"
+    YMD = "ymd"
 
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model, in .toml or .json.")]
 ConfigFile = Annotated[Path, Argument(metavar="CONFIG", help="The service's config.")]
 Files = Annotated[
     list[Path],
-    Argument(metavar="FILE...", help="CSV, TSV, JSON Lines, Parquet, or a list of values."),
+    Argument(metavar="FILE...", help="CSV, JSON, a log of MQTT messages, .xlsx or Parquet."),
 ]
 Labels = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that holds each row's true state.")
@@ -40,7 +41,7 @@ Time = Annotated[
     Option(metavar="COLUMN", help="The time column, or DATE,TIME. Found by itself if not given."),
 ]
 Dates = Annotated[
-    DateOrder | None, Option(help="Whether 01/02/2026 has the day or the month first.")
+    DateOrder | None, Option(help="Whether 01/02/26 has the day, month or year first.")
 ]
 Decimal = Annotated[
     str | None, Option(metavar="MARK", help="The decimal mark, where 1,234 could mean either.")
@@ -48,18 +49,35 @@ Decimal = Annotated[
 Timezone = Annotated[
     str, Option(metavar="ZONE", help="The zone of times that name none, such as Europe/Oslo.")
 ]
+StreamsBy = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column that says which device a row is from, or none."),
+]
+FeaturesBy = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column that says which sensor a row is from.")
+]
+
+
+def names_in(text: str | None) -> list[str]:
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
 def spelling(
-    time: str | None, dates: DateOrder | None, decimal: str | None, timezone: str
+    time: str | None,
+    dates: DateOrder | None,
+    decimal: str | None,
+    timezone: str,
+    streams_by: str | None,
+    features_by: str | None,
 ) -> "ReadOptions":
     from streamhmm.readings.times import zone_named
-    from streamhmm.tables.table import ReadOptions
+    from streamhmm.tables.request import ReadOptions
 
     if decimal not in (None, ".", ","):
         raise InputError(f'--decimal is "." or ",", not {quote(decimal)}')
     order = None if dates is None else dates.value
-    return ReadOptions(time, order, decimal, zone_named(timezone))  # type: ignore[arg-type]
+    series = names_in(streams_by), names_in(features_by)
+    return ReadOptions(time, order, decimal, zone_named(timezone), *series)  # type: ignore[arg-type]
 
 
 def chosen_decoder(config: "Config", name: str | None) -> "DecoderConfig":

@@ -4,7 +4,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from streamhmm.cli import options
-from streamhmm.cli.options import Dates, Decimal, Labels, ModelFile, Time, Timezone
+from streamhmm.cli.options import (
+    Dates,
+    Decimal,
+    FeaturesBy,
+    Labels,
+    ModelFile,
+    StreamsBy,
+    Time,
+    Timezone,
+)
 from streamhmm.cli.printing import print_warnings
 from streamhmm.errors import InputError
 
@@ -25,6 +34,8 @@ def plot(
     time: Time = None,
     dates: Dates = None,
     decimal: Decimal = None,
+    streams_by: StreamsBy = None,
+    features_by: FeaturesBy = None,
     timezone: Timezone = "UTC",
 ) -> None:
     """Draw a model, or the states that it finds in a file."""
@@ -44,7 +55,7 @@ def plot(
             raise InputError("--trellis and --labels need a FILE of readings")
         figure = graph.plot_model(loaded)
     else:
-        spelling = options.spelling(time, dates, decimal, timezone)
+        spelling = options.spelling(time, dates, decimal, timezone, streams_by, features_by)
         readings = File(file, spelling, scorer_of(loaded).features, labels)
         if not labels:
             readings.guess_label(loaded.features)

@@ -4,7 +4,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from streamhmm.cli import options
-from streamhmm.cli.options import ConfigFile, Dates, Decimal, DecoderName, Time
+from streamhmm.cli.options import (
+    ConfigFile,
+    Dates,
+    Decimal,
+    DecoderName,
+    FeaturesBy,
+    StreamsBy,
+    Time,
+)
 from streamhmm.errors import InputError
 
 
@@ -25,6 +33,8 @@ def replay(
     time: Time = None,
     dates: Dates = None,
     decimal: Decimal = None,
+    streams_by: StreamsBy = None,
+    features_by: FeaturesBy = None,
     timezone: Annotated[
         str | None,
         Option(metavar="ZONE", help="The zone of times that name none. By default, the decoder's."),
@@ -56,12 +66,16 @@ def replay(
     target = target if foreign else loaded.broker
     features = options.features_if_fitted(chosen) or []
     table = Table(
-        file, options.spelling(time, dates, decimal, timezone or chosen.timezone), features
+        file,
+        options.spelling(
+            time, dates, decimal, timezone or chosen.timezone, streams_by, features_by
+        ),
+        features,
     )
 
     own = stream or []
     if len(own) > 1 and table.stream_column is None:
-        raise InputError(f"{file}: has no `stream` column, so give one --stream at most")
+        raise InputError(f"{file}: has only one stream, so give one --stream at most")
     messages = replayed(chosen, [f.name for f in features], table, speed, own)
     is_safe = bool(chosen.key_names()) or chosen.name in own
 

@@ -1,5 +1,6 @@
 """What a decoder returns: states that will not change."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import overload
@@ -30,6 +31,11 @@ class Commit(msgspec.Struct, frozen=True, gc=False):
     state: str
     reason: Reason
     restart: bool = False
+
+
+# pandas makes a column of each field only of what says that it is a dataclass.
+_AS_DATACLASS = dataclasses.make_dataclass("Commit", Commit.__struct_fields__)
+Commit.__dataclass_fields__ = _AS_DATACLASS.__dataclass_fields__  # type: ignore[attr-defined]
 
 
 def unpack(names: Sequence[str], first: int, codes: Iterable[int]) -> list[Commit]:

@@ -88,6 +88,11 @@ class Decoder:
             self._remembering.row if self._remembering else engine.scorer.quick_row
         )
 
+    def __repr__(self) -> str:
+        progress = f"{self.steps:,} steps, {self.pending:,} pending"
+        best = "" if self.current is None else f", now {quote(self.current)}"
+        return f"<Decoder of {len(self._names):,} states: {progress}{best}>"
+
     def push(self, observation: Any) -> list[Commit]:
         """Take one observation, and return what became final, oldest first."""
         try:  # as `_alone`, which would add a fifth to the time

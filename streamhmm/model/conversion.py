@@ -16,6 +16,11 @@ def from_hmmlearn(
         start, transitions = np.asarray(fitted.startprob_), np.asarray(fitted.transmat_)
     except AttributeError:
         raise ModelError(f"this {type(fitted).__name__} has not been fitted") from None
+    except (ValueError, IndexError) as error:
+        if isinstance(error, ModelError):
+            raise
+        kind = type(fitted).__name__
+        raise ModelError(f"the arrays of this {kind} do not match in shape: {error}") from None
     return {
         "states": states or numbered("state_", len(start)),
         "start": start.tolist(),

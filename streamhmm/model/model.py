@@ -90,6 +90,17 @@ class Model(Document):
     def _emitted_features(self) -> list[str]:
         return [feature for emission in self.emissions for feature in emission.features]
 
+    def __repr__(self) -> str:
+        parts = [f"states {listing(self.states, 6)}", f"features {listing(self.features, 6)}"]
+        if self.period:
+            parts.append(f"period {self.period:g} s")
+        if self.classifier:
+            parts.append("with a classifier")
+        return f"<Model: {'; '.join(parts)}>"
+
+    def __str__(self) -> str:
+        return repr(self)
+
     def __iter__(self) -> Generator[tuple[str, Any], None, None]:
         """Keys as `build` takes them, so that `Model.build(**dict(model))` is the same model."""
         for name, value in super().__iter__():

@@ -145,6 +145,9 @@ def values_of(observation: Any, names: Sequence[str]) -> Sequence[Any]:
             return [observation[name] for name in names]
         except KeyError:
             raise _absent(names, observation.keys()) from None
+    fields = getattr(observation, "_fields", None)
+    if fields and (positions := _positions_by_name(fields, tuple(names))):
+        return [observation[position] for position in positions]
     if observation is None:
         return [None] * len(names)
     values = observation if _is_row(observation) else [observation]
@@ -154,10 +157,22 @@ def values_of(observation: Any, names: Sequence[str]) -> Sequence[Any]:
     return values
 
 
+@functools.lru_cache(maxsize=64)
+def _positions_by_name(fields: tuple[str, ...], names: tuple[str, ...]) -> list[int] | None:
+    """Where a named tuple has each feature. None if it names none, and so is read by position."""
+    if set(names).isdisjoint(fields):
+        return None
+    if not set(names) <= set(fields):
+        raise _absent(names, fields)
+    return [fields.index(name) for name in names]
+
+
 def names_in(observations: Any) -> list[Any] | None:
     """The names that many observations give their features, if they do."""
     if isinstance(observations, Mapping):
         return list(observations)
+    if hasattr(observations, "column_names"):  # Arrow's `columns` are the arrays themselves
+        return list(observations.column_names)
     if hasattr(observations, "columns"):
         return list(observations.columns)
     if isinstance(observations, np.ndarray) and observations.dtype.names:
@@ -203,6 +218,8 @@ def _has_rows(items: Column) -> bool:
 def as_column(values: Any) -> Column:
     if isinstance(values, np.ma.MaskedArray):
         return np.array(values.tolist(), object)
+    if getattr(values, "null_count", 0) and hasattr(values, "to_pylist"):  # numpy loses Arrow's
+        return values.to_pylist()  # type: ignore[no-any-return]
     if hasattr(values, "__array__") and np.ndim(values):
         return np.asarray(values)
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):

@@ -19,6 +19,7 @@ from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import scorer_of
 from streamhmm.plots import style
+from streamhmm.readings.times import LONGEST_ELAPSED, SECOND
 from streamhmm.tables.labels import read_labels
 
 _COLUMNS = 1500  # about one a pixel; each shows the range and the mix of the steps in it
@@ -169,6 +170,10 @@ def _mark_steps(axes: Axes, times: Integers | None, steps: int, zone: tzinfo) ->
         axes.ticklabel_format(axis="x", style="plain")
         return
     marks = np.unique(np.linspace(0, steps - 1, 17).astype(np.int64)[1::2])
+    if np.abs(times).max() < LONGEST_ELAPSED:
+        axes.set_xticks(marks, [f"{times[mark] / SECOND:g}" for mark in marks])
+        axes.set_xlabel("seconds elapsed; a dotted line marks a gap or a new sequence")
+        return
     clock = "%H:%M:%S" if np.ptp(times) < 3.6e9 else "%H:%M"
     moments = (
         datetime.fromtimestamp(0, UTC) + timedelta(microseconds=int(times[m])) for m in marks

@@ -1,5 +1,6 @@
 """Payloads: a JSON object or array, or a bare value. Paths lead into the former."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,10 +11,19 @@ from streamhmm.readings.outcomes import Refusal
 MAX_PAYLOAD_BYTES = 256 * 1024
 MAX_DEPTH = 200  # the parser's own limit
 NOT_THERE: Any = object()
+_TEXT_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|-?\bnan\b', re.IGNORECASE | re.DOTALL)
+
+
+def read_json(data: bytes) -> Any:
+    """A bare NaN is no value, also as C's printf spells it. Raises ValueError."""
+    try:
+        return from_json(data)
+    except ValueError:
+        return from_json(_TEXT_OR_NAN.sub(lambda found: found[1] or b"NaN", data))
 
 
 def parse(payload: bytes) -> Any:
-    """JSON, in which NaN may stand bare; or else the payload as text."""
+    """JSON, or else the payload as text."""
     if len(payload) > MAX_PAYLOAD_BYTES:
         raise Refusal("size", f"the payload is over the limit of {MAX_PAYLOAD_BYTES >> 10} KiB")
     try:
@@ -22,7 +32,7 @@ def parse(payload: bytes) -> Any:
             if text[:1] not in ("{", "[", '"'):
                 return text
             payload = text.encode()
-        return from_json(payload)
+        return read_json(payload)
     except UnicodeError:
         raise Refusal("syntax", "the payload is not UTF-8 text") from None
     except ValueError as error:

@@ -9,6 +9,7 @@ from streamhmm.errors import InputError, quote
 from streamhmm.readings.values import NUMBER, Unreadable
 
 SECOND = 1_000_000
+LONGEST_ELAPSED = 10**8 * SECOND  # three years. A file's times below it count from its own start
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _EARLIEST, _LATEST = -30_610_224_000 * SECOND, 253_402_214_400 * SECOND  # years 1000 and 9999
 _WANTED = "is not a time: use ISO 8601, or seconds or milliseconds since 1970"

@@ -1,6 +1,7 @@
 """Values as devices and files spell them, read as people mean them."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from math import inf, nan
 from typing import Any
@@ -24,7 +25,7 @@ class Unreadable(Exception):
 def fold(value: object) -> object:
     """A form that is equal for spellings of one value: any case, any spacing, 1, 1.0 and "1"."""
     if isinstance(value, bool | str):
-        text = str(value).strip().casefold()
+        text = unicodedata.normalize("NFC", str(value)).strip().casefold()
         return float(text) if len(text) < 16 and NUMBER.fullmatch(text) else text
     return value
 

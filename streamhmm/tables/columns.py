@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable
-from datetime import UTC, tzinfo
 from math import inf
 from typing import Any
 
@@ -12,12 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from streamhmm.errors import InputError
-from streamhmm.kernels.packing import Floats, Integers
-from streamhmm.kernels.resample import ABSENT, NEVER
+from streamhmm.kernels.packing import Floats
+from streamhmm.kernels.resample import ABSENT
 from streamhmm.model.observations import Feature
-from streamhmm.readings.times import unit_of
 from streamhmm.readings.values import Unreadable, outside_domain, reader_for
 from streamhmm.tables import arrow, cells
+from streamhmm.tables.numerals import Numerals
 
 STRAY = -inf  # stands for text such as "ERR" where a number belongs
 
@@ -58,7 +57,7 @@ def as_numbers(column: Any, decimal: str) -> Floats | None:
     return None
 
 
-def converter(feature: Feature, decimal: str, lenient: bool) -> Callable[[Any], Floats]:
+def converter(feature: Feature, numerals: Numerals, lenient: bool) -> Callable[[Any], Floats]:
     """Encodes a column. An empty cell is ABSENT; and if `lenient`, text among numbers is STRAY."""
     read_value = reader_for(feature)
     is_numeric = all(isinstance(symbol, int) for symbol in feature.symbols or ())
@@ -69,10 +68,14 @@ def converter(feature: Feature, decimal: str, lenient: bool) -> Callable[[Any], 
         if not cell.strip():
             return ABSENT
         try:
-            return read_value(cells.plain_number(cells.unguarded(cell), decimal))
+            return read_value(numerals.plain(cell))
         except Unreadable:
             if lenient and is_numeric and cells.is_stray(cell):
                 return STRAY
+            if numerals.unit and not cells.is_stray(cell):
+                raise Unreadable(
+                    f"is not in {numerals.unit}, as the rest of the column is"
+                ) from None
             raise
 
     def checked(numbers: Floats, column: Any) -> Floats:
@@ -82,8 +85,11 @@ def converter(feature: Feature, decimal: str, lenient: bool) -> Callable[[Any], 
         return numbers
 
     def convert(column: Any) -> Floats:
+        if is_numeric:
+            numerals.study(column)
         if feature.symbols is not None:
             return read_each(column, read)
+        decimal = numerals.decimal
         if (numbers := as_numbers(column, decimal)) is not None:
             return checked(numbers, column)
         column = column.cast(pa.string())
@@ -98,39 +104,3 @@ def converter(feature: Feature, decimal: str, lenient: bool) -> Callable[[Any], 
         return mixed
 
     return convert
-
-
-def as_times(column: Any, read: Callable[[str], int], zone: tzinfo) -> Integers:
-    """Microseconds, and NEVER for an empty cell. `read` knows every spelling, one at a time."""
-    with contextlib.suppress(pa.ArrowInvalid, Unreadable):
-        column[:1].cast(pa.float64())  # fails sooner than the whole would
-        counts = arrow.to_numpy(column, np.float64)
-        if counts.min() > 1e8 and (unit := unit_of(counts.min())) == unit_of(counts.max()):
-            return np.asarray(np.round(counts * unit), np.int64)
-    if column.type == pa.string():
-        times = _iso_times(column, zone)
-        if times is None and zone == UTC:
-            with contextlib.suppress(BadCell):
-                times = _iso_times(_with_iso_days(column, read), zone)
-        if times is not None:
-            return times
-    return read_each(column, lambda cell: NEVER if cells.is_blank(cell) else read(cell))
-
-
-def _iso_times(column: Any, zone: tzinfo) -> Integers | None:
-    naive = [pa.timestamp("us")] if zone == UTC else []
-    for kind in [*naive, pa.timestamp("us", "UTC")]:
-        with contextlib.suppress(pa.ArrowInvalid):
-            column[:1].cast(kind)
-            return arrow.to_numpy(column.cast(kind), np.int64)
-    return None
-
-
-def _with_iso_days(column: Any, read: Callable[[str], int]) -> Any:
-    """A file has few different days, so each is read once and respelt before its time of day."""
-    parts = pc.extract_regex(column, r"^(?P<day>\d+[./-]\d+[./-]\d+) (?P<clock>[\d:.]+)$")
-    if parts.null_count:
-        return column
-    midnights = arrow.numbers(read_each(parts.field("day"), read)).cast(pa.timestamp("us"))
-    days = midnights.cast(pa.date32()).cast(pa.string())
-    return pc.binary_join_element_wise(days, parts.field("clock"), arrow.text(" "))

@@ -1,10 +1,15 @@
 """What every format of file is read into: chunks of rows, as columns of cells."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from streamhmm.tables import arrow
+
+MAX_COLUMNS = 10_000  # that series or the fields of messages may make
 
 
 @dataclass(frozen=True)
@@ -24,11 +29,32 @@ class Contents:
     width: int
     read: Callable[[Sequence[int]], Iterator[Chunk]]  # for a pipe, it goes on from where it was
     is_messages: bool = False  # if so, a row that names no feature is no step, as live
+    stream: int | None = None  # the column of a log's topics
+    units: Sequence[str] = ()  # by column, where a row under the header has them
+    may_group_with_points: bool = False  # so that 1.234 may be over a thousand
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by column
 
     def held(self) -> Self:
         """The same contents, read once and kept in memory."""
         chunks = list(self.read(range(self.width)))
         return replace(self, read=lambda wanted: iter(chunks))
+
+    def with_joined(self, parts: Sequence[int], separator: str) -> Self:
+        """With one more column, whose cells are those of `parts` together."""
+        added = self.width
+
+        def read(wanted: Sequence[int]) -> Iterator[Chunk]:
+            if added not in wanted:
+                yield from self.read(wanted)
+                return
+            others = (column for column in wanted if column != added)
+            for chunk in self.read(list(dict.fromkeys([*others, *parts]))):
+                texts = [chunk.columns[part].cast(pa.string()) for part in parts]
+                joined = pc.binary_join_element_wise(*texts, arrow.text(separator))
+                joined = pc.utf8_trim(joined, separator) if len(parts) > 1 else joined
+                yield replace(chunk, columns=chunk.columns | {added: joined})
+
+        return replace(self, width=added + 1, read=read)
 
 
 def from_rows(rows: Sequence[Sequence[str]], wanted: Sequence[int], places: Sequence[str]) -> Chunk:

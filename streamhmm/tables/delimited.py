@@ -30,7 +30,10 @@ def contents(source: Text, layout: layouts.TextLayout) -> Contents:
                 if chunk.size:
                     yield chunk
 
-    return Contents(layout.names, layout.width, read)
+    may_group = layout.separator in ";\t|"
+    return Contents(
+        layout.names, layout.width, read, units=layout.units, may_group_with_points=may_group
+    )
 
 
 def _parse(
@@ -51,6 +54,7 @@ def _parse(
         columns = [column.combine_chunks() for column in table.columns]
         # Every line a row, and none of them blank: the usual case, and the only quick one.
         plain = f'{separator} "' not in text and layout.separator != layouts.LIST
+        plain = plain and not _may_repeat_header(layout, columns)
         if plain and len(table) == lines and any(_never_blank(column) for column in columns):
             return Chunk({c: columns[c] for c in wanted}, lines, counted_from("line", line))
     rows, places = [], []
@@ -64,9 +68,13 @@ def _parse(
             row and row[-1].endswith("\n") and before == text.count("\n")
         ):
             raise InputError(f"{name}, line {here}: opens a quote that is not closed")
+        if row and (row[0] in layouts.ANNOTATIONS or _is_header(layout, row)):
+            continue
         if any(cell.strip() for cell in row) or (
             row == [""] and '""' in text and layout.width == 1
         ):
+            if len(row) == layout.fewest:
+                row += [""] * (layout.width - len(row))
             if len(row) < layout.width or any(cell.strip() for cell in row[layout.width :]):
                 raise layouts.miscounted(name, here, len(row), layout.width, separator)
             rows.append([row[c] for c in wanted])
@@ -80,6 +88,19 @@ def _parse(
                 "%s, line %d: passed over as blank; write NaN for a step with no values", name, here
             )
     return from_rows(rows, wanted, places)
+
+
+def _is_header(layout: layouts.TextLayout, row: list[str]) -> bool:
+    """It comes again where files were joined, or a logger started anew."""
+    names = layout.names or [""]
+    return row[0].strip() == names[0] and [cell.strip() for cell in row] == names
+
+
+def _may_repeat_header(layout: layouts.TextLayout, columns: list[Any]) -> bool:
+    named = [
+        (column, name) for column, name in zip(columns, layout.names or (), strict=False) if name
+    ]
+    return any(name.encode() in bytes(column.buffers()[2] or b"") for column, name in named[-1:])
 
 
 def _never_blank(column: Any) -> bool:

@@ -11,10 +11,10 @@ from streamhmm.model.observations import Feature
 from streamhmm.tables import cells, columns
 from streamhmm.tables.labels import counted
 from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.request import ReadOptions
 from streamhmm.tables.rows import Strays, read_rows
 from streamhmm.tables.steps import Rows
-from streamhmm.tables.survey import LABEL_NAMES
-from streamhmm.tables.table import ReadOptions, Table
+from streamhmm.tables.table import Table
 from streamhmm.tables.text import PIPE
 
 _MOST_WORDS = 10_000  # different ones in a column; any more are not counted
@@ -28,16 +28,16 @@ class File(Recorded):
     ) -> None:
         if not path.is_file() and (path.exists() or path == PIPE):
             raise InputError(f"{path}: is not a plain file; only `decode` reads a pipe")
-        self._table = table = Table(path, options, features, [label] if label else [], hold=True)
+        self._table = table = Table(path, options, features, label, hold=True)
         self.name = table.name
         self.label = self.spelled(label) if label else None
         self.has_times = bool(table.time_columns)
         self.is_long = table.is_long
-        self.is_messages = table.is_messages
+        self.is_messages = table.contents.is_messages
 
     def guess_label(self, features: Sequence[str]) -> None:
         """Take a column as the labels if its name says so."""
-        names = LABEL_NAMES - set(map(cells.loose, features))
+        names = cells.LABEL_NAMES - set(map(cells.loose, features))
         self.label = next((name for name in self._table.names if cells.loose(name) in names), None)
 
     def candidates(self) -> list[str]:
@@ -47,16 +47,22 @@ class File(Recorded):
     def spelled(self, name: str) -> str:
         return self._table.names[self._table.column(name)]
 
+    def left_out(self) -> dict[str, str]:
+        return self._table.left_out()
+
     def tally(self, name: str) -> tuple[int, int]:
         numbers = texts = nones = 0
-        for part in self._table.cells_of(self._table.column(name)):
+        column = self._table.column(name)
+        numerals = self._table.numerals(column)
+        for part in self._table.cells_of(column):
             if (plain := columns.as_numbers(part, ".")) is not None:
                 numbers += int(np.count_nonzero(~np.isnan(plain)))
                 continue
+            numerals.study(part)
             for cell, count in counted(columns.distinct(part)).items():
-                if cells.is_number(cell, self._table.decimal):
+                if cells.is_number(plain_cell := numerals.plain(cell), "."):
                     numbers += count
-                elif not cells.is_blank(cell):
+                elif not cells.is_blank(plain_cell):
                     texts += count
                 elif cells.is_word(cell):
                     nones += count
@@ -65,11 +71,12 @@ class File(Recorded):
 
     def words(self, name: str) -> Counter[str]:
         words: Counter[str] = Counter()
-        for part in self._table.cells_of(self._table.column(name)):
+        column = self._table.column(name)
+        decimal = self._table.numerals(column).decimal
+        for part in self._table.cells_of(column):
             for cell, count in counted(columns.distinct(part)).items():
                 if cell.strip() and len(words) <= _MOST_WORDS:
-                    word = cells.plain_number(cells.unguarded(cell), self._table.decimal)
-                    words[word.strip()] += count
+                    words[cells.plain_number(cells.unguarded(cell), decimal).strip()] += count
         return words
 
     def labels(self) -> Counter[str]:

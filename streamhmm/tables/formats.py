@@ -1,53 +1,103 @@
 """Which format a file has, by its content."""
 
-from collections.abc import Callable, Sequence
+import functools
+import gzip
+import io
+import re
+import sys
+import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 from streamhmm.errors import InputError
-from streamhmm.tables import delimited, json_lines
+from streamhmm.tables import delimited, json_document, json_lines, messages
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.cells import loose
 from streamhmm.tables.contents import Contents
-from streamhmm.tables.text import Text
+from streamhmm.tables.request import Wanted
+from streamhmm.tables.text import PIPE, Text
 
-_FOREIGN = {b"PK\x03\x04": "a workbook or a zip file", b"\xd0\xcf\x11\xe0": "a workbook"}
+MAX_UNPACKED = 1 << 30  # bytes, of a gzip file
+_GZIP, _ZIP, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1"
+_BEST_RATIO = 1032  # of gzip's compression
+_FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "is an old or a locked workbook; save it as .xlsx or CSV",
+    b"BZh91AY": "is compressed with bzip2; unpack it, or use gzip",
+    b"\xfd7zXZ": "is compressed with xz; unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "is compressed with zstd; unpack it, or use gzip",
+    b"SQLite format": "is a database; export the readings as CSV",
+}
+_LINE_PROTOCOL = re.compile(r'[^\s{\["](\\.|[^\s\\])* [^\s=]+=("[^"]*"|[^\s"])+( \d{9,19})?')
 
 
-def open_contents(
-    path: Path,
-    name: str,
-    wanted: Sequence[str],
-    is_name: Callable[[str], bool],
-    is_symbol: Callable[[str], bool],
-) -> Contents:
-    if path.is_file():
+def open_contents(path: Path, name: str, wanted: Wanted) -> Contents:
+    if not path.is_file():
+        found = _of_text(Text(functools.partial(_open_pipe, path), name, is_pipe=True), wanted)
+    else:
         with path.open("rb") as file:
-            magic = file.read(4)
-        if magic == b"PAR1":
+            magic = file.read(16)
+        if magic.startswith(_PARQUET):
             from streamhmm.tables import parquet
 
-            return parquet.contents(path)
-        if magic in _FOREIGN or magic[:2] == b"\x1f\x8b":
-            raise InputError(
-                f"{name}: is {_FOREIGN.get(magic, 'compressed')}; save it as plain CSV"
-            )
-    source = Text(path, name)
-    features = set(map(loose, wanted))
+            found = parquet.contents(path)
+        else:
+            found = _of_text(Text(_opener(path, magic), name, is_pipe=False), wanted)
+    return messages.unpacked(found, name, wanted, is_pipe=not path.is_file())
+
+
+def _open_pipe(path: Path) -> io.BufferedIOBase:
+    return cast(io.BufferedIOBase, sys.stdin.buffer if path == PIPE else path.open("rb"))
+
+
+def _opener(path: Path, magic: bytes) -> Callable[[], io.BufferedIOBase]:
+    for start, problem in _FOREIGN.items():
+        if magic.startswith(start):
+            raise InputError(f"{path}: {problem}")
+    if magic.startswith(_ZIP):
+        from streamhmm.tables import workbook
+
+        return functools.partial(io.BytesIO, workbook.as_text(path))
+    if not magic.startswith(_GZIP):
+        return lambda: path.open("rb")
+    if path.stat().st_size * _BEST_RATIO > MAX_UNPACKED:
+        _require_within_limit(path)
+    return lambda: gzip.GzipFile(path)
+
+
+def _require_within_limit(path: Path) -> None:
+    """The size that a gzip file states starts again at each 4 GiB, and with each member."""
+    try:
+        with gzip.GzipFile(path) as file:
+            while file.tell() <= MAX_UNPACKED:
+                if not file.read(1 << 20):
+                    return
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        return  # the reader will say where
+    raise InputError(f"{path}: unpacks to over {MAX_UNPACKED >> 30} GiB; unpack it first")
+
+
+def _of_text(source: Text, wanted: Wanted) -> Contents:
+    features = set(map(loose, wanted.features))
     while True:
         head, whole = source.more()
+        lines = [line for line in head[: 1 << 16].split("\n")[:50] if line.strip()]
+        if json_document.is_one(head, whole):
+            return json_document.contents(source)
         if head.lstrip()[:1] == "{":
             # On a pipe, lines without the features may come before the first reading.
-            waits = source.is_pipe and wanted and not whole and len(head) < 1 << 16
-            if waits and features.isdisjoint(map(loose, json_lines.keys_in(name, 1, head))):
+            waits = source.is_pipe and features and not whole and len(head) < 1 << 16
+            keys = set(map(loose, json_lines.keys_in(source.name, 1, head))) if waits else features
+            if waits and features.isdisjoint(keys) and not messages.are_columns(keys):
                 continue
-            return json_lines.contents(source, head, wanted)
-        if head.lstrip()[:1] == "[":
-            raise InputError(
-                f"{name}: is a JSON array; write one object a line (JSON Lines), or CSV"
-            )
-        layout = layouts.find_layout(head, name, is_name, is_symbol, whole and not source.is_pipe)
+            return json_lines.contents(source, head, wanted.features)
+        if 2 * sum(bool(_LINE_PROTOCOL.fullmatch(line)) for line in lines) > len(lines):
+            raise InputError(f"{source.name}: is in InfluxDB's line protocol; export it as CSV")
+        if messages.are_lines(lines):
+            return messages.from_lines(source, lines)
+        layout = layouts.find_layout(head, source.name, wanted, whole and not source.is_pipe)
         # On a pipe, what looks like a header is not settled until a row stands under it.
         if layout and (whole or head.split("\n", layout.skip)[-1].strip()):
             return delimited.contents(source, layout)
         if whole or len(head) > 1 << 22:
-            raise InputError(f"{name}: has no rows")
+            raise InputError(f"{source.name}: has no rows")

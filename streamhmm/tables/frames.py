@@ -26,7 +26,7 @@ from streamhmm.model.observations import (
     is_missing,
     names_in,
 )
-from streamhmm.tables import cells, labels, time_columns
+from streamhmm.tables import cells, dates, labels, series, time_columns
 from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
 
@@ -49,7 +49,6 @@ class Frame(Recorded):
         self._labels: Coded = [], np.zeros(0, np.int64)
         # Only a column that is no feature can hold the times or the streams.
         others = [] if self.is_array else [n for n in self._columns if n not in wanted]
-        self._stream = next((n for n in others if cells.loose(n) == cells.STREAM), None)
         self._samples = {name: _sample(self._columns[name]) for name in others}
         samples = list(self._samples.values())
         dated = time_columns.dated_columns(samples)
@@ -66,12 +65,15 @@ class Frame(Recorded):
         """The labels are given, or else are the column of that name."""
         self._labels = column or labels.coded(self._column(name))
         self.label = name
-        if name == self._stream:
-            self._stream = None
 
     def candidates(self) -> list[str]:
-        used = {*self._dated, *self._time_names, self._stream, self.label}
+        used = {*self._dated, *self._time_names, *self._streams, self.label}
         return [name for name in self._columns if name not in used]
+
+    def left_out(self) -> dict[str, str]:
+        return {
+            name: "it holds other times" for name in self._dated if name not in self._time_names
+        }
 
     def spelled(self, name: str) -> str:
         self._column(name)
@@ -87,7 +89,7 @@ class Frame(Recorded):
     def words(self, name: str) -> Counter[str]:
         words = Counter(str(value) for value in self._column(name) if isinstance(value, str))
         some = list(words)[: time_columns.SAMPLE]
-        written = [word for word in some if cells.is_number(word) or any(cells.time_parts(word))]
+        written = [word for word in some if cells.is_number(word) or any(dates.time_parts(word))]
         if len(some) > 10 and 2 * len(written) > len(some):
             raise InputError(
                 f"feature {quote(name)} holds numbers or times as text, such as"
@@ -108,7 +110,9 @@ class Frame(Recorded):
             columns.append(labels.encoded(self._labels, label))
         values = np.stack(columns, axis=1)
         times = self._times(required=timed)
-        streams = labels.coded(self._column(self._stream)) if self._stream else None
+        keys = [self._column(name) for name in self._streams]
+        whose = ["/".join(map(str, row)) for row in zip(*keys, strict=True)] if keys[1:] else None
+        streams = labels.coded(whose or keys[0]) if keys else None
         starts = np.flatnonzero(beginnings(len(values), self.lengths)).tolist()
         parts = []
         for start, end in pairwise([*starts, len(values)]):
@@ -130,6 +134,31 @@ class Frame(Recorded):
         return f"{self.name}, row {order[row]}"
 
     @functools.cached_property
+    def _streams(self) -> list[str]:
+        """The columns that say whose a row is, judged as in a file."""
+        names = [n for n in self._samples if n not in (*self._dated, *self._time_names, self.label)]
+        if own := [name for name in names if cells.loose(name) == cells.STREAM]:
+            return own[:1]
+        keys = {
+            column: labels.coded(self._columns[name])
+            for column, name in enumerate(names)
+            if series.may_tell_series_apart(name, self._samples[name])
+        }
+        if not keys:
+            return []
+        shape = series.named_shape(dict(enumerate(names)), has_features=bool(self._wanted))
+        remedy = "make each a column with `pivot`, or rename it to `stream`"
+        try:
+            series.complete(shape, names, keys, self._times(required=False))
+        except series.Undecided as error:
+            raise InputError(f"{self.name}: {error}; {remedy}; or name it in `features`") from None
+        for column in shape.series:
+            if column in keys and len(keys[column][0]) > 1:
+                undecided = series.Undecided(names[column], sorted(keys[column][0]))
+                raise InputError(f"{self.name}: {undecided}; {remedy}")
+        return [names[column] for column in shape.streams]
+
+    @functools.cached_property
     def _columns(self) -> dict[str, Column]:
         observations = self.observations
         if not self.is_array:
@@ -142,6 +171,8 @@ class Frame(Recorded):
 
     def _names_in_rows(self) -> Sequence[Any]:
         first: Any = next((row for row in self.observations if row is not None), None)
+        if hasattr(first, "_fields") and not self._wanted:
+            return [name for name in first._fields if name != "Index"]  # of `itertuples`
         if hasattr(first, "keys"):
             return [name for name in first.keys() if not self._wanted or name in self._wanted]  # noqa: SIM118
         if not self._wanted and np.size(first) > max(16, len(self.observations)):
@@ -188,19 +219,19 @@ class Frame(Recorded):
 
     def _written_times(self) -> Integers:
         """Times as text or as numbers, read as those in a file are."""
-        from streamhmm.tables import arrow, columns
+        from streamhmm.tables import arrow
+        from streamhmm.tables.clocks import Clock
+        from streamhmm.tables.numerals import Numerals
 
-        name = self._time_names[0]
         parts = [self._columns[name] for name in self._time_names]
         if _is_numeric(parts[0]):
             column = arrow.numbers(np.asarray(parts[0], np.float64))
-            order: cells.Order = "dmy"
         else:
-            written = [" ".join(map(_cell, row)).strip() for row in zip(*parts, strict=True)]
-            column = arrow.texts(written)
-            order = time_columns.date_order(self.name, self._samples[name], written)
-        read = time_columns.reader(name, ".", order, UTC)
-        return columns.as_times(column, read, UTC)
+            rows = zip(*parts, strict=True)
+            column = arrow.texts([" ".join(map(_cell, row)).strip() for row in rows])
+        sample = _sample(column[: time_columns.SAMPLE].to_pylist())
+        heading = " ".join(self._time_names)
+        return Clock(heading, sample, lambda: [column], Numerals(), None, UTC).read(column)
 
 
 def frames_of(

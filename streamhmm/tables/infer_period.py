@@ -1,6 +1,7 @@
 """How often a recording's features report, and the time grid that suits it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -87,15 +88,26 @@ def timing_for(
 
 def proposed_period(streams: Sequence[Batch], features: int) -> float | None:
     """None if rows are evenly spaced and whole, so that each may as well be a step."""
-    intervals = _intervals(streams, None)
+    said = [rows.values[:, :features] != ABSENT for rows in streams]
+    read = [
+        replace(rows, times=rows.times[own.any(axis=1)])
+        for rows, own in zip(streams, said, strict=True)
+        if rows.times is not None
+    ]
+    intervals, every = _intervals(read, None), _intervals(streams, None)
     if len(intervals) < 10:
         return None
     usual = np.median(intervals)
     ordinary = intervals[intervals <= _longest_ordinary(intervals)]
     uneven = ordinary[np.abs(ordinary / usual - 1) > 0.25].sum() > 0.1 * ordinary.sum()
-    if np.mean([(rows.values[:, :features] == ABSENT).mean() for rows in streams]) > 0.3:
-        each = (_intervals(streams, n) for n in range(features))
-        usual = min((np.median(own) for own in each if len(own)), default=usual)
+    if len(every) > len(
+        intervals
+    ):  # a row with no reading, such as a logger's event, is a step too
+        uneven |= np.mean(every < 0.75 * usual) > 0.05
+    if np.mean([1 - own.mean() for own in said]) > 0.3:
+        each = [own for n in range(features) if len(own := _intervals(streams, n))]
+        busiest = max(map(len, each), default=0)
+        usual = min((np.median(own) for own in each if 5 * len(own) >= busiest), default=usual)
         uneven = True
     return _rounded(usual) if uneven else None
 

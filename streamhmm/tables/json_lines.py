@@ -1,17 +1,18 @@
 """JSON Lines. Arrow parses a block whose lines all have the same keys, and Python any other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
-from pydantic_core import from_json
+from pydantic_core import to_json
 
 from streamhmm.errors import InputError
-from streamhmm.readings.payloads import leaves
-from streamhmm.tables.cells import NULL, STREAM, as_cell
-from streamhmm.tables.contents import Chunk, Contents, counted_from, from_rows
+from streamhmm.readings.payloads import leaves, read_json
+from streamhmm.tables.cells import NULL, STREAM, as_cell, loose
+from streamhmm.tables.contents import MAX_COLUMNS, Chunk, Contents, counted_from, from_rows
+from streamhmm.tables.series import DEVICES
 from streamhmm.tables.text import Text
 
 
@@ -19,7 +20,7 @@ def contents(source: Text, head: str, expected: Sequence[str]) -> Contents:
     # A recording may first show a feature on any line. On a pipe, a later line is not yet known.
     keys: dict[str, None] = {}
     for line, text in [(1, head)] if source.is_pipe else source.again():
-        keys |= dict.fromkeys(keys_in(source.name, line, text))
+        keys = dict.fromkeys(names_in(source.name, [keys, keys_in(source.name, line, text)]))
     if source.is_pipe and not keys.keys().isdisjoint(expected):
         keys |= dict.fromkeys(expected)
     names = list(keys)
@@ -31,7 +32,7 @@ def contents(source: Text, head: str, expected: Sequence[str]) -> Contents:
                 columns = {c: table[names[c]].combine_chunks() for c in wanted}
                 yield Chunk(columns, len(table), counted_from("line", line))
             elif found := list(_records(source.name, line, text)):
-                rows = [[_cell(record, names[c]) for c in wanted] for _, record in found]
+                rows = [[cell_of(record, names[c]) for c in wanted] for _, record in found]
                 yield from_rows(rows, wanted, [f"line {number}" for number, _ in found])
 
     return Contents(names, len(names), read, is_messages=True)
@@ -40,10 +41,26 @@ def contents(source: Text, head: str, expected: Sequence[str]) -> Contents:
 def keys_in(name: str, line: int, text: str) -> list[str]:
     if (table := _regular(name, line, text)) is not None:
         return list(table.column_names)
-    return list({key: None for _, record in _records(name, line, text) for key in record})
+    return names_in(name, (record for _, record in _records(name, line, text)))
 
 
-def _cell(record: dict[str, Any], key: str) -> str:
+def names_in(name: str, records: Iterable[Iterable[str]]) -> list[str]:
+    names = list({key: None for record in records for key in record})
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{name}: has over {MAX_COLUMNS:,} different fields; keep fewer")
+    return names
+
+
+def flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """Values by their paths. The payload in a log of messages stays whole, for `messages.py`."""
+    if {dict, list}.isdisjoint(map(type, record.values())):
+        return record
+    if "topic" in record and isinstance(record.get("payload"), dict | list):
+        record = record | {"payload": to_json(record["payload"]).decode()}
+    return dict(leaves(record))
+
+
+def cell_of(record: dict[Any, Any], key: Any) -> str:
     """Only a key that is left out gives an empty cell. Empty text is no value, as it is live."""
     if key not in record:
         return ""
@@ -60,9 +77,7 @@ def _records(name: str, first: int, text: str) -> Iterator[tuple[int, dict[str, 
     for line, row in enumerate(text.split("\n"), first):
         try:
             if row.strip():
-                record = from_json(row)
-                flat = {dict, list}.isdisjoint(map(type, record.values()))
-                yield line, record if flat else dict(leaves(record))
+                yield line, flattened(read_json(row.encode()))
         except (ValueError, AttributeError) as error:
             why = error if isinstance(error, ValueError) else "it is not an object"
             raise InputError(
@@ -74,11 +89,10 @@ def _regular(name: str, line: int, text: str) -> Any:
     """None if a value is null or left out, because Arrow cannot tell those apart."""
     _, first = next(_records(name, line, text[: text.find("\n") + 1]), (0, {}))
     kinds = {str: pa.string(), float: pa.float64(), int: pa.float64()}
-    if (
-        not first
-        or not kinds.keys() >= set(map(type, first.values()))
-        or type(first.get(STREAM, "")) is not str
-    ):
+    if not first or not kinds.keys() >= set(map(type, first.values())):
+        return None
+    # A device's number is its name, which as a float would be spelt otherwise.
+    if any(type(value) is not str for k, value in first.items() if loose(k) in {STREAM, *DEVICES}):
         return None
     schema = pa.schema({key: kinds[type(value)] for key, value in first.items()})
     try:

@@ -4,18 +4,22 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from streamhmm.errors import InputError, quote
-from streamhmm.tables import cells
+from streamhmm.tables import cells, dates
+from streamhmm.tables.request import Wanted
 from streamhmm.tables.time_columns import SAMPLE
 
 # Separators that are not one character in the text.
 WORDS = " "
 LIST = "list"
 WHOLE_LINE = "\x1f"
+ANNOTATIONS = "#group", "#datatype", "#default"  # InfluxDB's rows above each of its headers
+_HISTORY = ["entity_id", "state", "last_changed"]  # Home Assistant adds to these for some entities
+_MOST_UNIT_ROWS = 3
 _Row = tuple[int, list[str]]  # the number of lines before it, and its cells
 
 
@@ -27,6 +31,8 @@ class TextLayout:
     names: list[str] | None  # None if there is no header
     width: int
     skip: int  # lines before the first row of data
+    units: Sequence[str] = ()  # from a row under the header
+    fewest: int | None = None  # cells in a row, if it may have fewer than the header
 
     def delimited(self, text: str) -> tuple[str, str]:
         """The text with one separating character, and that character."""
@@ -54,14 +60,9 @@ def rows_of(text: str, separator: str, most: int | None = None) -> list[_Row]:
     return rows
 
 
-def find_layout(
-    text: str,
-    name: str,
-    is_name: Callable[[str], bool],
-    is_symbol: Callable[[str], bool],
-    whole: bool,
-) -> TextLayout | None:
-    """`is_name` knows the columns that are wanted. None if there are no rows."""
+def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout | None:
+    """None if there are no rows."""
+    is_name, is_symbol = wanted.is_name, wanted.is_symbol
 
     def is_value(cell: str) -> bool:
         return not is_name(cell) and (cells.is_number(cell) or _is_dated(cell) or is_symbol(cell))
@@ -81,9 +82,14 @@ def find_layout(
             return TextLayout(LIST, None, 1, 0)
     separator = _separator(text, is_name, is_value)
     rows = rows_of(*TextLayout(separator, None, 0, 0).delimited(text[: 1 << 20]), SAMPLE)
+    rows = [(before, row) for before, row in rows if row[0] not in ANNOTATIONS]
     if not rows:
         return None
+    before, top = rows[0]
+    if top[:3] == _HISTORY:
+        return TextLayout(separator, top, len(top), before + 1, fewest=len(_HISTORY))
     width = _usual_width(rows)
+    _refuse_times_across(rows, name)
     header = _header(rows, width, is_name, is_value)
     if header is None:
         first = next((n for n, (_, row) in enumerate(rows) if any(map(is_value, row))), 0)
@@ -96,8 +102,10 @@ def find_layout(
         return TextLayout(separator, None, width, rows[first][0])
     names = [cell.strip() for cell in rows[header][1]]
     names[0] = names[0].removeprefix("# ")
-    body = [row for _, row in rows[header + 1 :] if len(row) == width]
-    skip = rows[header][0] + 1 + "".join(rows[header][1]).count("\n")
+    last = header + _count_unit_rows([row for _, row in rows[header + 1 :]], is_value)
+    units = (rows[header + 1][1] + [""] * width)[:width] if last > header else ()
+    body = [row for _, row in rows[last + 1 :] if len(row) == width]
+    skip = rows[last][0] + 1 + "".join(rows[last][1]).count("\n")
     if not body:
         return TextLayout(separator, names, len(names), skip)
     while len(names) > width and not names[-1]:
@@ -112,9 +120,32 @@ def find_layout(
     elif len(names) == width - 1 and _are_row_names([row[0] for row in body], lines[-1]):
         names.insert(0, "")
     if len(names) != width:
-        line = next(before for before, row in rows[header + 1 :] if len(row) == width) + 1
+        line = next(before for before, row in rows[last + 1 :] if len(row) == width) + 1
         raise miscounted(name, line, width, len(names), separator)
-    return TextLayout(separator, names, width, skip)
+    return TextLayout(separator, names, width, skip, units)
+
+
+def _refuse_times_across(rows: list[_Row], name: str) -> None:
+    for (before, row), (_, below) in pairwise(rows[:6]):
+        times, times_below = (sum(map(_is_dated, each[:20])) for each in (row, below))
+        if times > 2 and _is_dated(row[min(len(row), 20) - 1]) and not times_below:
+            raise InputError(
+                f"{name}, line {before + 1}: its times run across the header; turn it, so that each"
+                " time is a row and each sensor a column"
+            )
+
+
+def _count_unit_rows(below: list[list[str]], is_value: Callable[[str], bool]) -> int:
+    """The rows under a header that have words where the next has numbers or times."""
+    for count, row in enumerate(below[: _MOST_UNIT_ROWS + 1]):
+        if any(map(is_value, row)):
+            typed = [n for n, cell in enumerate(row) if cells.is_number(cell) or _is_dated(cell)]
+            worded = (
+                any(n < len(above) and not cells.is_blank(above[n]) for n in typed)
+                for above in below[:count]
+            )
+            return count if any(worded) else 0
+    return 0
 
 
 def miscounted(name: str, line: int, found: int, expected: int, separator: str) -> InputError:
@@ -201,4 +232,4 @@ def _are_row_names(first: list[str], line: str) -> bool:
 
 
 def _is_dated(cell: str) -> bool:
-    return any(cells.time_parts(cell))
+    return any(dates.time_parts(cell))

@@ -1,8 +1,8 @@
-"""Rows sorted by time on disk, so that memory stays bounded; and long rows made wide."""
+"""Rows sorted by time on disk, so that memory stays bounded."""
 
 import contextlib
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import msgspec
@@ -41,28 +41,15 @@ def by_time(chunks: Timed, wanted: Sequence[int], name: str) -> Iterator[Row]:
         ) from None
 
 
+def as_they_come(chunks: Timed, wanted: Sequence[int]) -> Iterator[Row]:
+    """For rows without times."""
+    for chunk, _ in chunks:
+        cells = zip(*(map(str, chunk.columns[c].to_pylist()) for c in wanted), strict=True)
+        yield from ((NEVER, chunk.place(n), list(row)) for n, row in enumerate(cells))
+
+
 def chunked(rows: Iterable[Row], wanted: Sequence[int]) -> Timed:
     remaining = iter(rows)
     while some := list(islice(remaining, max(100, 100_000 // len(wanted)))):
         chunk = from_rows([cells for _, _, cells in some], wanted, [place for _, place, _ in some])
-        yield chunk, np.array([time for time, _, _ in some])
-
-
-def pivoted(rows: Iterable[Row], stream: list[int], entities: Mapping[str, int]) -> Timed:
-    """From cells [stream,] entity, value to a column an entity. One time makes one row."""
-    slots = {name: len(stream) + n for n, name in enumerate(entities)}
-
-    def wide() -> Iterator[Row]:
-        held: Row | None = None
-        for time, place, (*key, entity, value) in rows:
-            if (slot := slots.get(entity.strip())) is None:
-                continue
-            if held is None or held[0] != time or held[2][: len(key)] != key or held[2][slot]:
-                if held:
-                    yield held
-                held = time, place, [*key, *[""] * len(slots)]
-            held[2][slot] = value
-        if held:
-            yield held
-
-    return chunked(wide(), [*stream, *entities.values()])
+        yield chunk, None if some[0][0] == NEVER else np.array([time for time, _, _ in some])

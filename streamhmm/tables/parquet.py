@@ -32,9 +32,10 @@ def contents(path: Path) -> Contents:
             raise InputError(f"{path}: cannot be read as Parquet: {error}") from None
 
     try:
-        names = [
-            field.name for field in parquet.read_schema(path) if not pa.types.is_nested(field.type)
-        ]
+        schema = parquet.read_schema(path)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: cannot be read as Parquet: {error}") from None
-    return Contents(names, len(names), read)
+    nested = [field.name for field in schema if pa.types.is_nested(field.type)]
+    names = [name for name in schema.names if name not in nested]
+    left_out = dict.fromkeys(nested, "it holds lists or records")
+    return Contents(names, len(names), read, left_out=left_out)

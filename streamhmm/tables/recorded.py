@@ -24,6 +24,10 @@ class Recorded(ABC):
         """The columns that may hold readings: not the times, the streams or the labels."""
 
     @abstractmethod
+    def left_out(self) -> dict[str, str]:
+        """Why each other column is not used, unless it gives the times, streams or labels."""
+
+    @abstractmethod
     def spelled(self, name: str) -> str:
         """Its own name for a column. Raises InputError if it has none."""
 

@@ -30,7 +30,10 @@ def read_rows(
             f"{table.name}: a period needs each row's time; name its column with --time"
         )
     wanted = [table.column(feature.name) for feature in features]
-    converters = [columns.converter(f, table.decimal, strays is not None) for f in features]
+    converters = [
+        columns.converter(feature, table.numerals(column), strays is not None)
+        for feature, column in zip(features, wanted, strict=True)
+    ]
     for chunk, times in table.chunks(wanted, by_time=timed):
         values = np.empty((chunk.size, len(wanted)))
         kept = np.ones(chunk.size, np.bool_)
@@ -42,7 +45,7 @@ def read_rows(
                 example = f"{quote(chunk.columns[column][row].as_py())} on {chunk.place(row)}"
                 strays.setdefault(table.names[column], Strays(example)).count += int(stray.sum())
                 kept &= ~stray
-        if table.is_messages:
+        if table.contents.is_messages:
             kept &= (values != ABSENT).any(axis=1)
         streams = None
         if table.stream_column is not None:

@@ -25,13 +25,20 @@ def csv_line(cells: Sequence[str]) -> str:
 
 
 class StateWriter:
-    """Writes commits, with a header before the first if they are CSV."""
+    """Writes commits, under a header if they are CSV. `elapsed` times are seconds."""
 
     def __init__(
-        self, out: BinaryIO, states: list[str], as_json: bool, timed: bool, streams: bool
+        self,
+        out: BinaryIO,
+        states: list[str],
+        as_json: bool,
+        timed: bool,
+        streams: bool,
+        elapsed: bool = False,
     ) -> None:
         self._out = out
         self._as_json = as_json
+        self._elapsed = elapsed
         has = {"stream": streams, "index": True, "time": timed, "state": True, "reason": True}
         names = [name for name in has if has[name]]
         self._header = b"" if as_json else csv_line(names).encode()
@@ -70,20 +77,27 @@ class StateWriter:
         self._header = b""
 
     def _times(self, times: Integers) -> Any:
-        """Arrow spells the whole seconds, and `write_time` each different fraction."""
         unknown = times == NEVER
-        seconds, fractions = np.divmod(np.where(unknown, 0, times), SECOND)
-        stamps = arrow.numbers(seconds).cast(pa.timestamp("s")).cast(pa.string())
-        whole = pc.binary_replace_slice(stamps, 10, 11, "T")
-        coded = arrow.numbers(fractions).dictionary_encode()
-        mark = '"' if self._as_json else ""
+        known = np.where(unknown, 0, times)
         key = ',"time":' if self._as_json else ","
-        tails = arrow.texts([write_time(part)[19:] + mark for part in coded.dictionary.to_pylist()])
-        spelled = _joined(key + mark, whole, tails.take(coded.indices))
+        if self._elapsed:
+            spelled = _joined(key, arrow.numbers(known / SECOND).cast(pa.string()))
+        else:
+            spelled = _dated(key, known, '"' if self._as_json else "")
         if not unknown.any():
             return spelled
         blank = arrow.text(f"{key}null" if self._as_json else key)
         return pc.if_else(arrow.numbers(unknown.view(np.uint8)).cast(pa.bool_()), blank, spelled)
+
+
+def _dated(key: str, times: Integers, mark: str) -> Any:
+    """Arrow spells the whole seconds, and `write_time` each different fraction."""
+    seconds, fractions = np.divmod(times, SECOND)
+    stamps = arrow.numbers(seconds).cast(pa.timestamp("s")).cast(pa.string())
+    whole = pc.binary_replace_slice(stamps, 10, 11, "T")
+    coded = arrow.numbers(fractions).dictionary_encode()
+    tails = arrow.texts([write_time(part)[19:] + mark for part in coded.dictionary.to_pylist()])
+    return _joined(key + mark, whole, tails.take(coded.indices))
 
 
 def _joined(opening: str, *columns: Any) -> Any:

@@ -10,11 +10,10 @@ from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.packing import Floats
 from streamhmm.model.observations import Feature
 from streamhmm.tables import cells
-from streamhmm.tables.cells import loose
+from streamhmm.tables.cells import LABEL_NAMES, loose
 from streamhmm.tables.recorded import Recorded
 
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
-LABEL_NAMES = {"label", "labels", "class", "target", "truth", "groundtruth", "state", "truestate"}
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
 _NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?")
 
@@ -31,15 +30,18 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
     names = inputs[0].candidates()
     known = set(map(loose, names))
     others = (name for other in inputs[1:] for name in other.candidates())
-    left_out = {name: f"{inputs[0].name} lacks it" for name in others if loose(name) not in known}
+    left_out = inputs[0].left_out()
+    left_out |= {name: f"{inputs[0].name} lacks it" for name in others if loose(name) not in known}
     features = []
     for name in names:
-        feature, count = _survey(inputs, name)
+        feature, count, texts = _survey(inputs, name)
         words = feature.symbols or []
         if not count:
-            left_out[name] = "it is empty"
+            left_out[name] = "it has no values"
+        elif 50 * texts > count and (example := _a_list_among(_words(inputs, name), count)):
+            left_out[name] = f"it holds lists, such as {quote(example)}"
         elif len(names) > 1 and loose(name) in _ROW_NAMES:
-            left_out[name] = "it numbers the rows"
+            left_out[name] = "its name says that it numbers the rows or the devices"
         elif len(names) > 1 and loose(name) in LABEL_NAMES:
             left_out[name] = "its name says that it holds labels"
         elif len(words) > min(MAX_SYMBOLS, max(10, count // 2)):
@@ -53,19 +55,32 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
             left_out[name] = f"it seems to hold notes, such as {quote(words[0])}"
         else:
             features.append(feature)
-    if not features:
-        reasons = "".join(f"; {quote(name)}: {why}" for name, why in left_out.items())
-        raise InputError(f"{inputs[0].name}: no column holds readings{reasons}")
+    require_some(inputs, features, left_out)
     return features, left_out
 
 
-def _survey(inputs: Sequence[Recorded], name: str) -> tuple[Feature, int]:
-    """A column as a feature, and how many values of its kind it has."""
+def require_some(
+    inputs: Sequence[Recorded], features: Sequence[Feature], left_out: dict[str, str]
+) -> None:
+    if not features:
+        reasons = "".join(f"; {quote(name)}: {why}" for name, why in left_out.items())
+        raise InputError(f"{inputs[0].name}: no column holds readings{reasons}")
+
+
+def _survey(inputs: Sequence[Recorded], name: str) -> tuple[Feature, int, int]:
+    """A column as a feature, how many values of its kind it has, and how many texts."""
     numbers, texts = np.sum([each.tally(name) for each in inputs], axis=0).tolist()
     if numbers >= texts:
-        return Feature(name, None), numbers
+        return Feature(name, None), numbers, texts
     words = _words(inputs, name)
-    return Feature(name, sorted(words) if inputs[0].is_exact else cells.symbols_among(words)), texts
+    symbols = sorted(words) if inputs[0].is_exact else cells.symbols_among(words)
+    return Feature(name, symbols), texts, texts
+
+
+def _a_list_among(words: Counter[str], values: int) -> str | None:
+    """A rare one is stray text, whose row is passed over."""
+    lists = [word for word in words if cells.is_list(word)]
+    return lists[0] if 50 * sum(words[word] for word in lists) > values else None
 
 
 def _words(inputs: Sequence[Recorded], name: str) -> Counter[str]:
@@ -83,7 +98,18 @@ def _have_units(words: Sequence[str]) -> bool:
     return begin_so and not all(map(cells.is_number, words))
 
 
-def is_counter(parts: Sequence[Floats]) -> bool:
+def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) -> str | None:
+    """Why a column's values can show no state. `parts` are those of each stream."""
+    seen = [values for part in parts if len(values := part[np.isfinite(part)])]
+    if all(values.min() == values.max() for values in seen):
+        if len({values[0] for values in seen}) < 2:
+            return "it never changes"
+        if are_devices:
+            return "it never changes within a stream"
+    return "it only counts up" if feature.symbols is None and _is_counter(parts) else None
+
+
+def _is_counter(parts: Sequence[Floats]) -> bool:
     """Whether a column only adds up, as a row number, a clock or an energy meter does.
 
     Its values will never come again, so a model that leant on them would fail the next day.

@@ -1,9 +1,9 @@
 """A file of readings: what its columns are for, and its rows in order with their times."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -17,32 +17,24 @@ from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.model.conversion import numbered
 from streamhmm.model.observations import Feature
-from streamhmm.readings.values import NUMBER, Unreadable, fold
-from streamhmm.tables import arrow, autumn_hour, cells, columns, ordering, time_columns
-from streamhmm.tables.cells import STREAM, loose
+from streamhmm.readings.values import NUMBER
+from streamhmm.tables import arrow, autumn_hour, cells, columns, ordering, shapes, time_columns
+from streamhmm.tables.cells import loose
+from streamhmm.tables.clocks import AmbiguousDates, Clock
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.formats import open_contents
+from streamhmm.tables.numerals import Marks, Numerals, Surroundings
+from streamhmm.tables.ordering import Timed
+from streamhmm.tables.request import ReadOptions, Wanted
 from streamhmm.tables.steps import is_newest_first
 from streamhmm.tables.text import PIPE
 from streamhmm.tables.time_columns import SAMPLE
 
-_LONG_NAMES = {"entityid", "entity", "sensor", "feature", "variable", "field"}, {"state", "value"}
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What the user says of a file, where the file alone leaves it open."""
-
-    time: str | None = None
-    dates: cells.Order | None = None
-    decimal: str | None = None
-    zone: tzinfo = UTC
-
 
 class Table:
-    """A file or a pipe whose layout is known.
+    """A file or a pipe whose layout, times and shape are known.
 
-    `features` and `others` are the columns that the caller will ask for, if it knows. With `hold`,
+    `features` and `label` are the columns that the caller will ask for, if it knows. With `hold`,
     the cells are read once and kept; otherwise each pass reads the file again, in bounded memory.
     """
 
@@ -51,53 +43,37 @@ class Table:
         path: Path,
         options: ReadOptions,
         features: Sequence[Feature] = (),
-        others: Sequence[str] = (),
+        label: str | None = None,
         hold: bool = False,
     ) -> None:
         self.name = "standard input" if path == PIPE else str(path)
         self.is_pipe = not path.is_file()
-        self._zone = options.zone
-        wanted = [feature.name for feature in features]
-        known = {loose(name) for name in [*wanted, *others, *filter(None, [options.time])]}
-        symbols = {fold(symbol) for feature in features for symbol in feature.symbols or ()}
-        contents = open_contents(
-            path,
-            self.name,
-            wanted,
-            lambda cell: loose(cell) in known,
-            lambda cell: fold(cell) in symbols,
-        )
-        self._contents = contents.held() if hold else contents
-        self.is_messages = contents.is_messages
-        first = next(self._contents.read(range(contents.width)), None)
+        self.options, self.wanted = options, Wanted(features, label, options)
+        contents = open_contents(path, self.name, self.wanted)
+        self.contents = contents.held() if hold else contents
+        first = next(self.contents.read(range(contents.width)), None)
         if first is None:
             raise InputError(f"{self.name}: has no rows")
+        self.first = first
         self.sample = [
             [str(c) for c in first.columns[n][:SAMPLE].to_pylist()] for n in range(contents.width)
         ]
-        self.names = contents.names or [""] * contents.width
         self.dated = time_columns.dated_columns(self.sample)
-        if contents.names is None:
-            self._name_columns(wanted)
-        if options.time:
-            self.time_columns = [self.column(name) for name in options.time.split(",")[:2]]
-        else:
-            self.time_columns = time_columns.find(self.names, self.sample, self.dated, known)
-        self.decimal = options.decimal or cells.decimal_mark(self._marked_cells(first), self.name)
-        if self.time_columns:
-            self._date_order = options.dates or self._find_date_order()
-        streams = [n for n, name in enumerate(self.names) if loose(name) == STREAM]
-        self.stream_column = streams[0] if streams and STREAM not in known else None
-        self._long = self._long_columns(known)
-        if self._long:
-            entities = self._everything(self._long[0])
-            self._first_entity = len(self.names)
-            self.names = [*self.names, *dict.fromkeys(cell.strip() for cell in entities)]
-            self.names[self._long[0]] = self.names[self._long[1]] = ""
+        self.names = list(contents.names or self._positional_names())
+        self._numerals: dict[int, Numerals] = {}
+        self._width = contents.width  # the columns after these are made from them
+        self._find_times()
+        self._shape = shapes.Shaped(self)
+        self.contents, self.names = self._shape.contents, self._shape.names
+        self.stream_column = self._shape.stream_column
 
     @property
     def is_long(self) -> bool:
-        return self._long is not None
+        return self._shape.pivot is not None
+
+    @property
+    def is_elapsed(self) -> bool:
+        return self._clock is not None and self._clock.is_elapsed
 
     def column(self, name: str) -> int:
         """By exact name, or else in any case and spacing."""
@@ -110,7 +86,7 @@ class Table:
                 )
             if matches:
                 return matches[0]
-        remedy = "; add a header" if self._contents.names is None else ""
+        remedy = "; add a header" if self.contents.names is None else ""
         raise InputError(
             f"{self.name}: no column {quote(name)};"
             f" found {listing(filter(None, self.names))}{remedy}"
@@ -118,35 +94,54 @@ class Table:
 
     def candidates(self) -> list[int]:
         """The columns that may hold readings."""
-        used = {*self.dated, *self.time_columns, self.stream_column}
-        first = self._first_entity if self._long else 0
-        return [n for n, name in enumerate(self.names) if name and n >= first and n not in used]
+        used = {*self.dated, *self.time_columns, self.stream_column, *self._shape.keys}
+        return [n for n, name in enumerate(self.names) if name and n not in used]
 
-    def chunks(
-        self, wanted: Sequence[int], by_time: bool = False
-    ) -> Iterator[tuple[Chunk, Integers | None]]:
+    def left_out(self) -> dict[str, str]:
+        """The columns that are no candidates, and give neither times nor streams. With why."""
+        reasons = self.contents.left_out | self._shape.left_out
+        for column, name in enumerate(self.contents.names or ()):
+            if column in self.dated and column not in self.time_columns:
+                kind = "other times" if self.dated[column][0] else "times of day with no date"
+                reasons[name or f"column {column + 1}"] = f"it holds {kind}"
+            elif not name and column not in self.time_columns and any(self.sample[column]):
+                reasons[f"column {column + 1}"] = "it has no name"
+        return reasons
+
+    def numerals(self, column: int) -> Numerals:
+        if column not in self._numerals:
+            around = Surroundings(
+                functools.partial(self.cells_of, column),
+                lambda: [marks for other, marks in self._marks.items() if other != column],
+                self.options.decimal,
+                self.contents.may_group_with_points,
+                f"{self.name}, column {quote(self.names[column])}",
+            )
+            self._numerals[column] = Numerals(around)
+        return self._numerals[column]
+
+    def chunks(self, wanted: Sequence[int], by_time: bool = False) -> Timed:
         """Rows and times, in the file's order unless it is long, newest first, or `by_time`."""
         stream = [] if self.stream_column is None else [self.stream_column]
-        if self._long:
-            read = [*stream, *self._long]
-            rows = ordering.by_time(self._to_sort(read), read, self.name)
-            entities = {self.names[c]: c for c in wanted if c >= self._first_entity}
-            return ordering.pivoted(rows, stream, entities)
+        if pivot := self._shape.pivot:
+            features = list(dict.fromkeys(wanted))
+            names = [self.names[column] for column in features]
+            read = [*stream, *pivot.needed(names)]
+            rows = ordering.as_they_come(self._timed(read), read)
+            if self.time_columns:
+                rows = ordering.by_time(self._to_sort(read), read, self.name)
+            return ordering.chunked(pivot.widened(rows, bool(stream), names), [*stream, *features])
         read = list(dict.fromkeys([*stream, *wanted]))
         if self.time_columns and not self.is_pipe and self._out_of_order(by_time):
             return ordering.chunked(ordering.by_time(self._to_sort(read), read, self.name), read)
         return self._timed(read)
 
     def cells_of(self, column: int) -> Iterator[Any]:
-        """One column, a chunk at a time, in the file's order."""
-        if not self._long or column < self._first_entity:
-            yield from (chunk.columns[column] for chunk in self._contents.read([column]))
-            return
-        for chunk in self._contents.read(self._long):
-            entities, values = (chunk.columns[n] for n in self._long)
-            found, which = columns.distinct(entities)
-            own = np.array([entity.strip() == self.names[column] for entity in found])
-            yield values.take(arrow.numbers(np.flatnonzero(own[which])))
+        """One column in parts, in the file's order. Of a pipe, only the first part."""
+        if column >= self._width and self._shape.pivot:
+            return self._shape.pivot.cells_of(self.names[column])
+        chunks = [self.first] if self.is_pipe else self.contents.read([column])
+        return (chunk.columns[column] for chunk in chunks)
 
     def places(self, chunk: Chunk) -> Callable[[int], str]:
         place = chunk.place
@@ -161,46 +156,64 @@ class Table:
             hint = "; see --decimal" if cells.is_number(bad.cell) and "," in bad.cell else ""
             raise InputError(f"{where}: {quote(bad.cell)} {bad.why}{hint}") from None
 
-    def _timed(self, wanted: Sequence[int]) -> Iterator[tuple[Chunk, Integers | None]]:
+    def times_in(self, chunk: Chunk) -> Integers | None:
+        """A local time that comes twice is read as the first."""
+        if self._clock is None:
+            return None
+        with self.blaming(chunk, self.time_columns[0]):
+            return self._clock.read(self._time_cells(chunk))
+
+    def _time_cells(self, chunk: Chunk) -> Any:
+        parts = [chunk.columns[column] for column in self.time_columns]
+        if len(parts) == 1:
+            return parts[0]
+        texts = (part.cast(pa.string()) for part in parts)
+        return pc.binary_join_element_wise(*texts, arrow.text(" "))
+
+    def _find_times(self) -> None:
+        options, units = self.options, self.contents.units
+        headings = [f"{name} {units[n]}" if units else name for n, name in enumerate(self.names)]
+        if options.time:
+            named = [options.time] if options.time in self.names else options.time.split(",")[:2]
+            self.time_columns = [self.column(name) for name in named]
+        else:
+            self.time_columns = time_columns.find(
+                [heading.strip() for heading in headings],
+                self.sample,
+                self.dated,
+                self.wanted.names,
+            )
+        self._clock = None
         if not self.time_columns:
-            yield from ((chunk, None) for chunk in self._contents.read(wanted))
             return
-        read_time = self._time_reader(self._zone)
-        passes = autumn_hour.Passes(self._zone) if self._zone != UTC and self._is_local() else None
-        owners = [self.stream_column, self._long[0] if self._long else None]
-        keys = [column for column in owners if column is not None and passes]
-        for chunk in self._contents.read(list(dict.fromkeys([*wanted, *self.time_columns, *keys]))):
-            parts = [chunk.columns[column] for column in self.time_columns]
-            if len(parts) > 1:
-                parts = [pc.binary_join_element_wise(*parts, arrow.text(" "))]
-            with self.blaming(chunk, self.time_columns[0]):
-                times = columns.as_times(parts[0], read_time, self._zone)
-            if passes:
-                series = zip(*(chunk.columns[key].to_pylist() for key in keys), strict=True)
+        column = self.time_columns[0]
+        sample = [str(cell) for cell in self._time_cells(self.first)[:SAMPLE].to_pylist()]
+        heading = " ".join(headings[n] for n in self.time_columns)
+        whole = functools.partial(self.cells_of, column)
+        try:
+            self._clock = Clock(
+                heading, sample, whole, self.numerals(column), options.dates, options.zone
+            )
+        except AmbiguousDates as error:
+            raise InputError(f"{self.name}: {error}") from None
+
+    def _timed(self, wanted: Sequence[int]) -> Timed:
+        passes = None
+        if self._clock and self._clock.is_local and self._clock.zone != UTC:
+            passes = autumn_hour.Passes(self._clock.zone)
+        owners = self._shape.owners if passes else []
+        for chunk in self.contents.read(
+            list(dict.fromkeys([*wanted, *self.time_columns, *owners]))
+        ):
+            times = self.times_in(chunk)
+            if passes and times is not None:
+                series = zip(*(chunk.columns[key].to_pylist() for key in owners), strict=True)
                 times = passes.settle(times, list(series) or [None] * chunk.size)
             yield chunk, times
 
-    def _find_date_order(self) -> cells.Order:
-        column = self.time_columns[0]
-        everything = None if self.is_pipe else self._everything(column)
-        return time_columns.date_order(self.name, self.sample[column], everything)
-
-    def _time_reader(self, zone: tzinfo) -> Callable[[str], int]:
-        column = self.time_columns[0]
-        decimal = None if column in self.dated else self.decimal
-        return time_columns.reader(self.names[column], decimal, self._date_order, zone)
-
-    def _is_local(self) -> bool:
-        """Whether its times name no zone, so that the one in which they are read matters."""
-        here, elsewhere = map(self._time_reader, (UTC, timezone(timedelta(hours=1))))
-        for parts in zip(*(self.sample[column] for column in self.time_columns), strict=True):
-            with contextlib.suppress(Unreadable):
-                return here(" ".join(parts)) != elsewhere(" ".join(parts))
-        return False
-
-    def _to_sort(self, wanted: Sequence[int]) -> Iterator[tuple[Chunk, Integers | None]]:
+    def _to_sort(self, wanted: Sequence[int]) -> Timed:
         """Rows that are about to be sorted. That would mix the two passes of an autumn hour."""
-        may_be_local = self._zone == UTC and self._is_local()
+        may_be_local = self._clock and self._clock.is_local and self._clock.zone == UTC
         for chunk, times in self._timed(wanted):
             assert times is not None
             if may_be_local and (row := autumn_hour.looks_repeated(times)) is not None:
@@ -213,8 +226,11 @@ class Table:
     def _out_of_order(self, at_all: bool) -> bool:
         """Whether any time goes back, or else whether the first rows run newest first."""
         last = np.zeros(0, np.int64)
-        for _, times in self._timed([]):
+        streams = [] if at_all or self.stream_column is None else [self.stream_column]
+        for chunk, times in self._timed(streams):
             assert times is not None
+            if streams:  # by the first, since they may come one after another
+                times = times[columns.distinct(chunk.columns[streams[0]])[1] == 0]
             if not at_all:
                 return is_newest_first(times)
             known = np.concatenate([last, times[times != NEVER]])
@@ -223,8 +239,16 @@ class Table:
             last = known[-1:]
         return False
 
-    def _name_columns(self, wanted: list[str]) -> None:
+    @functools.cached_property
+    def _marks(self) -> dict[int, Marks]:
+        found = {n: Marks() for n in range(min(self._width, 100)) if n not in self.dated}
+        for column, marks in found.items():
+            marks.add(self.first.columns[column])
+        return found
+
+    def _positional_names(self) -> list[str]:
         """Without a header, columns are the model's features in order, if there are as many."""
+        wanted, found = self.wanted.features, [""] * len(self.sample)
         free = [n for n, sample in enumerate(self.sample) if n not in self.dated and any(sample)]
         for n in free[:1] if len(free) > max(1, len(wanted)) else ():
             stamps = [float(cell) for cell in self.sample[n] if NUMBER.fullmatch(cell)]
@@ -233,40 +257,9 @@ class Table:
                 and stamps[0] > 1e9
                 and all(a <= b for a, b in pairwise(stamps))
             ):
-                self.names[free.pop(0)] = "time"
+                found[free.pop(0)] = "time"
         default = numbered("x", len(free))
         names = wanted if len(wanted) == len(free) and set(wanted) != set(default) else default
         for column, name in zip(free, names, strict=True):
-            self.names[column] = name
-
-    def _everything(self, column: int) -> Iterator[str]:
-        """A column's different cells, chunk by chunk."""
-        for chunk in self._contents.read([column]):
-            yield from columns.distinct(chunk.columns[column])[0]
-
-    def _marked_cells(self, first: Chunk) -> Iterator[str]:
-        """The sample, and a file's later cells with commas, as its first rows may be whole."""
-        for n, column in first.columns.items():
-            if n in self.dated:
-                continue
-            yield from self.sample[n]
-            if not self.is_pipe and column.type == pa.string():
-                commas = column.filter(pc.match_substring(column, ","))
-                yield from commas.unique()[:SAMPLE].to_pylist()
-
-    def _long_columns(self, known: set[str]) -> tuple[int, int] | None:
-        """The entity's and the value's, in a file with one row for each reading of each sensor."""
-        names = [loose(name) for name in self.names]
-        entity, value = (
-            next((n for n, c in enumerate(names) if c in kind), None) for kind in _LONG_NAMES
-        )
-        if entity is None or value is None or not self.time_columns or names[value] in known:
-            return None
-        explained = {entity, value, *self.time_columns, self.stream_column} - {None}
-        if names[entity] != "entityid" and len(names) > len(explained):
-            return None
-        if self.is_pipe:
-            raise InputError(
-                f"{self.name}: a row for each sensor has to be sorted; give it as a file"
-            )
-        return entity, value
+            found[column] = name
+        return found

@@ -2,10 +2,11 @@
 
 import codecs
 import contextlib
+import gzip
 import io
 import re
-import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
@@ -23,10 +24,11 @@ def blocks(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, str]]:
     """Each block with its first line's number. A pipe's lines are given as soon as they come."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     decoder = None  # plain ASCII says nothing of the encoding, so that waits for other bytes
+    read = source.read if source.seekable() else source.read1
     line = 1
     rest = ""
     while True:
-        data = source.read1(BLOCK >> 6 if "\n" in rest else BLOCK)
+        data = read(BLOCK >> 6 if "\n" in rest else BLOCK)
         if not decoder and (not data.isascii() or b"\0" in data):
             if not data[-1:].isascii():  # it may end inside a character
                 data += source.readline(BLOCK)
@@ -69,21 +71,23 @@ def _open_quote(text: str, end: int) -> bool:
 class Text:
     """Blocks of text, of which those read to find the layout can be read again."""
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, opened: Callable[[], io.BufferedIOBase], name: str, is_pipe: bool) -> None:
         self.name = name
-        self.is_pipe = not path.is_file()
-        self._path = path
+        self.is_pipe = is_pipe
+        self._opened = opened
         self._head: list[tuple[int, str]] = []
         self._rest = self._open()
         self._is_spent = False
 
     def _open(self) -> Iterator[tuple[int, str]]:
-        with (
-            contextlib.nullcontext(sys.stdin.buffer)
-            if self._path == PIPE
-            else self._path.open("rb") as file
-        ):
-            yield from blocks(file, self.name)  # type: ignore[arg-type]
+        try:
+            with contextlib.ExitStack() as stack:
+                file = self._opened()
+                if not self.is_pipe:
+                    stack.enter_context(file)
+                yield from blocks(file, self.name)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(f"{self.name}: is a damaged gzip file: {error}") from None
 
     def more(self) -> tuple[str, bool]:
         """The text so far with some more, and whether that is all."""

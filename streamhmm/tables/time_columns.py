@@ -1,23 +1,34 @@
-"""Which columns hold the rows' times, and how to read them. A sample is a column's first cells."""
+"""Which columns hold the rows' times. A sample is a column's first cells."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from datetime import tzinfo
-from itertools import pairwise
+from collections.abc import Sequence
 
-from streamhmm.errors import InputError, quote
+import numpy as np
+
+from streamhmm.kernels.packing import Floats
 from streamhmm.readings.values import NUMBER
-from streamhmm.tables import cells
+from streamhmm.tables import cells, dates
 
 SAMPLE = 300
-_NAMES = ["time", "timestamp", "datetime", "lastchanged", "date", "ts", "epoch", "unixtime", "t"]
 Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and times of day
+
+_NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", "date", "ts"]
+_NAMES += ["epoch", "unixtime", "unixtimestamp", "elapsed", "elapsedtime", "timeelapsed", "t", ""]
+_UNITS = {  # in microseconds
+    r"ns|nanos(econds)?": 1e-3,
+    r"[uµμ]s|micros(econds)?": 1,
+    r"ms(ecs?)?|millis(econds)?": 1e3,
+    r"s(ecs?|econds?)?": 1e6,
+    r"min(s|utes?)?": 60e6,
+    r"h(rs?|ours?)?": 3600e6,
+}
 
 
 def dated_columns(samples: Sequence[Sequence[str]]) -> Dated:
     dated = {}
     for column, sample in enumerate(samples):
-        seen = [cells.time_parts(cell) for cell in sample[:30] if not cells.is_blank(cell)]
+        filled = [cell for cell in sample if not cells.is_blank(cell)][:30]
+        seen = list(map(dates.time_parts, filled))
         has_days = 2 * sum(day for day, _ in seen) > len(seen)
         has_clocks = 2 * sum(clock for _, clock in seen) > len(seen)
         if has_days or has_clocks:
@@ -30,67 +41,56 @@ def find(
 ) -> list[int]:
     """One column, or a date's and a time of day's. `features` are loose names."""
 
-    def rank(column: int) -> int:
-        name = cells.loose(names[column])
-        return _NAMES.index(name) if name in _NAMES else len(_NAMES)
+    def rank(column: int) -> tuple[bool, int]:
+        """A column of one time, such as that of the export, comes last."""
+        stem, _ = without_unit(names[column])
+        return len(set(samples[column])) == 1, _NAMES.index(stem) if stem in _NAMES else len(_NAMES)
 
     def best(has_days: bool, has_clocks: bool) -> list[int]:
         return sorted((n for n in dated if dated[n] == (has_days, has_clocks)), key=rank)[:1]
 
     if whole := best(True, True):
         return whole
-    if days := best(True, False):
-        return days + best(False, True)
     counted = [
         n
         for n, name in enumerate(names)
-        if cells.loose(name) in set(_NAMES) - features and _could_count_time(name, samples[n])
+        if cells.loose(name) not in features and _counts_time(name, samples[n])
     ]
+    if days := best(True, False):
+        return days + best(False, True)
     return sorted(counted, key=rank)[:1]
 
 
-def _could_count_time(name: str, sample: Sequence[str]) -> bool:
-    found = [cells.plain_number(cell, ",") if "," in cell else cell for cell in sample if cell]
-    if not found or not all(NUMBER.fullmatch(cell.lower()) and float(cell) >= 0 for cell in found):
+def without_unit(name: str) -> tuple[str, float | None]:
+    """A loose name less its unit of time or its zone, and the microseconds in that unit."""
+    words = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    for word in words:
+        for spelling, microseconds in _UNITS.items():
+            if re.fullmatch(spelling, word) and (len(words) > 1 or len(word) > 3):
+                return "".join(other for other in words if other not in (word, "in")), microseconds
+    return "".join(word for word in words if word != "utc") or name or "?", None
+
+
+def numbers_in(sample: Sequence[str]) -> Floats | None:
+    """If all of its cells are numbers, under one decimal mark."""
+    filled = [cell for cell in sample if not cells.is_blank(cell)]
+    for mark in ".,":
+        plain = [cells.plain_number(cell, mark).lower() for cell in filled]
+        if plain and all(map(NUMBER.fullmatch, plain)):
+            return np.array(list(map(float, plain)))
+    return None
+
+
+def _counts_time(name: str, sample: Sequence[str]) -> bool:
+    """Small numbers must also run one way: a "time" may be a duration, and "T" a temperature."""
+    stem, unit = without_unit(name)
+    numbers = numbers_in(sample) if stem in _NAMES else None
+    if numbers is None:
         return False
-    if name in ("t", "T"):  # more often a temperature
-        return len(found) > 9 and all(float(a) < float(b) for a, b in pairwise(found))
-    return True
-
-
-def date_order(name: str, sample: Sequence[str], column: Iterable[str] | None) -> cells.Order:
-    """Some date with a part over 12 has to show it. `column` is None for a pipe."""
-    agree = all(a == b for a, b in map(cells.readings_of_day, sample))
-    if agree and not any(re.match(r"\s*\d\d?[/-]\d", cell) for cell in sample):
-        return "dmy"
-    doubt = None
-    for cell in sample if column is None else column:
-        day_first, month_first = cells.readings_of_day(cell)
-        if bool(day_first) != bool(month_first):
-            return "dmy" if day_first else "mdy"
-        if not doubt and day_first != month_first:
-            doubt = cell
-    if doubt or column is None:
-        raise InputError(
-            f"{name}: the date in {quote(doubt or sample[0])} is ambiguous; say --dates dmy if the"
-            " day comes first, or --dates mdy"
-        )
-    return "dmy"
-
-
-def reader(
-    name: str, decimal: str | None, order: cells.Order, zone: tzinfo
-) -> Callable[[str], int]:
-    """Reads one cell of the column `name`. `decimal` is None if the column holds no numbers."""
-    counts_days = cells.loose(name) in ("date", "datetime")
-
-    def read(cell: str) -> int:
-        text = cells.plain_number(cell, decimal) if decimal else cell
-        if counts_days and NUMBER.fullmatch(text):
-            if day := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:\.0)?", text):
-                text = "-".join(day.groups())
-            elif float(text) < 1e6:
-                return cells.read_serial(float(text), zone)
-        return cells.read_moment(text, order, zone)
-
-    return read
+    if stem not in ("t", "") and numbers.min() > 1e8:
+        return True
+    steps = np.diff(numbers)
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if stem in ("t", "") and not (stem and unit):
+        return bool(rises == len(steps) > 8)
+    return bool(max(rises, falls) > 3 * min(rises, falls) or len(steps) == 0)

@@ -56,15 +56,11 @@ def load_training(
     else:
         features, left_out = survey.choose_features(inputs)
     streams = read_streams(inputs, features, timed=pace is not None)
-    counters = [
-        feature.name
-        for n, feature in enumerate(features)
-        if not (chosen or feature.symbols)
-        and survey.is_counter([rows.values[:, n] for rows in streams.batches])
-    ]
-    if 0 < len(counters) < len(features):
-        left_out |= dict.fromkeys(counters, "it only counts up")
-        features = [feature for feature in features if feature.name not in counters]
+    useless = {} if chosen else _useless(features, streams.batches)
+    if useless:
+        left_out |= useless
+        features = [feature for feature in features if feature.name not in useless]
+        survey.require_some(inputs, features, left_out)
         # Which rows are steps depends on which columns are features.
         streams = read_streams(inputs, features, timed=pace is not None)
     if pace is None:
@@ -111,6 +107,16 @@ def load_activity(
     if training.features[0].symbols is not None:
         raise InputError(f"cycles are found in numbers, and {quote(chosen[0])} holds text")
     return replace(training, left_out=left_out)
+
+
+def _useless(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str, str]:
+    """Why, by feature."""
+    are_devices = len(features) > 1 and all(rows.stream is not None for rows in streams)
+    reasons = {
+        feature.name: survey.why_useless(feature, [s.values[:, n] for s in streams], are_devices)
+        for n, feature in enumerate(features)
+    }
+    return {name: why for name, why in reasons.items() if why}
 
 
 def _is_symbolic(feature: Feature, kind: str | None, streams: Sequence[Batch], column: int) -> bool:

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
+from time import time as wall_clock
 from typing import Any
 
 from pydantic_core import to_json
@@ -76,8 +77,12 @@ def replayed(
     wanted = [table.column(name) for name in features]
     counts: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
     first = None
+    start = round(wall_clock()) * SECOND if table.is_elapsed else 0
     for batch, times in table.chunks(wanted, by_time=True):
         columns = [batch.columns[column].to_pylist() for column in wanted]
+        numerals = [table.numerals(column) for column in wanted]
+        for column, own_numerals in zip(wanted, numerals, strict=True):
+            own_numerals.study(batch.columns[column])
         streams = (
             batch.columns[table.stream_column].to_pylist()
             if table.stream_column is not None
@@ -85,14 +90,16 @@ def replayed(
         )
         for row, spelled in enumerate(zip(*columns, strict=True)):
             where = f"{table.name}, {batch.place(row)}"
-            time = None if times is None or times[row] == NEVER else int(times[row])
+            time = None if times is None or times[row] == NEVER else start + int(times[row])
             first = time if first is None else first
             due = (time - first) / SECOND / speed if time is not None and first is not None else 0.0
             values = {
-                f: _value(str(c), table.decimal)
-                for f, c in zip(features, spelled, strict=True)
-                if str(c).strip()
+                feature: _value(own_numerals.plain(str(cell)))
+                for feature, own_numerals, cell in zip(features, numerals, spelled, strict=True)
+                if str(cell).strip()
             }
+            if table.contents.is_messages and not values:
+                continue
             stream = cells.unguarded(str(streams[row])) if streams else None
             key = _key(decoder, _renamed(stream, own), where)
             for source, feature, carried in _dealt(sources, values or {features[0]: None}):
@@ -111,8 +118,8 @@ def replayed(
                 yield due, (topic, _payload(source, feature, carried, extras | numbers), False)
 
 
-def _value(cell: str, decimal: str) -> Any:
-    text = cells.plain_number(cells.unguarded(cell), decimal).strip()
+def _value(cell: str) -> Any:
+    text = cell.strip()
     if text.lower() == NULL.lower():
         return None
     if not NUMBER.fullmatch(text.lower()) or re.match(r"0\d", text):
@@ -129,6 +136,8 @@ def _renamed(stream: str | None, own: Sequence[str]) -> str | None:
 def _key(decoder: DecoderConfig, stream: str | None, where: str) -> dict[str, str]:
     names = decoder.key_names()
     parts = stream.split("/") if stream and names else [_STAND_IN] * len(names)
+    if len(names) == 1:  # a log's streams are whole topics
+        parts = ["-".join(parts)]
     if len(parts) != len(names) or not all(map(is_level, parts)):
         raise InputError(
             f"{where}: the stream {quote(stream)} cannot fill the placeholders {listing(names)}"

@@ -12,9 +12,10 @@ from streamhmm.readings.batch import Batch
 from streamhmm.tables import text
 from streamhmm.tables.dataset import Streams, as_dataset
 from streamhmm.tables.files import File
+from streamhmm.tables.request import ReadOptions
 from streamhmm.tables.rows import read_rows
 from streamhmm.tables.survey import choose_features
-from streamhmm.tables.table import ReadOptions, Table
+from streamhmm.tables.table import Table
 from streamhmm.tables.training import load_training
 
 FEATURES = [Feature("power", None), Feature("Tür", ["open", "shut"])]
@@ -154,7 +155,7 @@ def test_plain_lists(tmp_path, content):
         ),
         ("", "has no rows"),
         ("a,power\n", "has no rows"),
-        (b"PK\x03\x04...", "save it as plain CSV"),
+        (b"PK\x03\x04...", "cannot be read as a workbook"),
         (b"PAR1...", "cannot be read as Parquet"),
         ('{"power": 1}\n{"power"\n', "line 2: is not a JSON object"),
     ],
@@ -185,7 +186,7 @@ def test_rows_and_line_numbers_hold_across_blocks(tmp_path, monkeypatch):
 
 def test_time_row_number_and_label_columns_are_no_features(tmp_path):
     rows = "".join(
-        f"{n + 5},{1.7e9 + 7 * n},{n * n % 7},{n // 2 / 10},on,note {n},,a\n" for n in range(40)
+        f"{n + 5},{1.7e9 + 7 * n},{n * n % 7},{n // 2 / 10},{n < 9},note {n},,a\n" for n in range(40)
     )
     (path := tmp_path / "f.csv").write_text(f"n,timestamp,power,kwh,mode,note,empty,Label\n{rows}")
     training = train(path)

@@ -1,0 +1,87 @@
+"""A file that is one JSON value, such as an array of readings. It is read whole."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from streamhmm.errors import InputError
+from streamhmm.readings.payloads import read_json
+from streamhmm.tables import json_lines
+from streamhmm.tables.contents import Chunk, Contents, from_rows
+from streamhmm.tables.text import Text
+
+MAX_SIZE = 100 << 20  # characters
+_ROWS_AT_ONCE = 50_000
+
+
+def is_one(head: str, whole: bool) -> bool:
+    """It begins as an array does, or with an object that goes over lines or holds the rows."""
+    if re.match(r'\s*\[\s*([\[{"\]]|(-?[\d.eE+-]+|null|true|false)\s*[,\]]|$)', head):
+        return True
+    first, _, rest = head.lstrip().partition("\n")
+    if not first.startswith("{"):
+        return False
+    if not first.rstrip().endswith("}"):
+        return not rest.startswith("{")  # otherwise it is a line that was cut short
+    return whole and not rest.strip() and bool(re.search(r"\[[^\]]*,.*,|\[\s*\{", first))
+
+
+def contents(source: Text) -> Contents:
+    rows = _rows_in(_parsed(source))
+    if rows and all(isinstance(row, dict) for row in rows):
+        records: list[dict[Any, Any]] = list(map(json_lines.flattened, rows))
+        names: list[Any] = json_lines.names_in(source.name, records)
+        is_named = True
+    else:
+        records = [dict(enumerate(row if isinstance(row, list) else [row])) for row in rows]
+        names = list(range(max(map(len, records), default=0)))
+        is_named = False
+
+    def read(wanted: Sequence[int]) -> Iterator[Chunk]:
+        for start in range(0, len(records), _ROWS_AT_ONCE):
+            some = records[start : start + _ROWS_AT_ONCE]
+            cells = [[json_lines.cell_of(record, names[c]) for c in wanted] for record in some]
+            yield from_rows(cells, wanted, [f"item {start + n + 1}" for n in range(len(some))])
+
+    return Contents(names if is_named else None, len(names), read, is_messages=is_named)
+
+
+def _parsed(source: Text) -> Any:
+    parts, size = [], 0
+    for _, text in source.again():
+        parts.append(text)
+        size += len(text)
+        if size > MAX_SIZE:
+            raise InputError(
+                f"{source.name}: is one JSON value of over {MAX_SIZE >> 20} MiB;"
+                " write one object a line (JSON Lines), or CSV"
+            )
+    # `jq` and `mosquitto_sub --pretty` write one value after another.
+    text, joins = re.subn(r"(?<=[}\]])[ \t]*\n(?=\n*[{\[])", ",\n", "".join(parts))
+    try:
+        return read_json((f"[{text}]" if joins else text).encode())
+    except ValueError as error:
+        raise InputError(f"{source.name}: is not valid JSON: {error}") from None
+
+
+def _rows_in(value: Any) -> list[Any]:
+    """The longest list in it. Lists of one length, side by side in an object, are its columns."""
+    if isinstance(value, list):
+        if value and all(isinstance(item, list) for item in value) and _holds_objects(value):
+            return [row for item in value for row in item]  # as Home Assistant's history has them
+        return value
+    if not isinstance(value, dict):
+        return []
+    lists = {key: item for key, item in value.items() if isinstance(item, list)}
+    length = max(map(len, lists.values()), default=0)
+    plain = {k: item for k, item in lists.items() if len(item) == length and _is_plain(item)}
+    as_columns = [dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True)]
+    return max([as_columns, *map(_rows_in, value.values())], key=len) or [value]
+
+
+def _holds_objects(lists: list[list[Any]]) -> bool:
+    return all(isinstance(row, dict) for item in lists for row in item)
+
+
+def _is_plain(items: list[Any]) -> bool:
+    return not any(isinstance(item, dict | list) for item in items)

@@ -1,0 +1,169 @@
+"""Logs of MQTT messages. Their payloads are read as live ones are, and their topics are streams.
+
+A bare value's topic names its feature too: `hall/temp` is the feature `temp` of the stream `hall`.
+"""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from streamhmm.errors import InputError
+from streamhmm.readings.inputs import VALUE
+from streamhmm.readings.outcomes import Refusal
+from streamhmm.readings.payloads import leaves, parse
+from streamhmm.tables import arrow, dates, json_lines
+from streamhmm.tables.cells import loose, plural
+from streamhmm.tables.contents import Chunk, Contents, from_rows
+from streamhmm.tables.request import NO_COLUMN, Wanted
+from streamhmm.tables.text import Text
+
+_TOPIC, _PAYLOAD = "topic", "payload"
+_ENVELOPE = re.compile(r"qos|retain(ed)?|payloadlen|mid|msgid|dup|properties\..*")
+# As `mosquitto_sub -v` writes one, or with a time before it, as under `-F '%I %t %p'`.
+_LINE = re.compile(
+    r"""(?: \[? (?P<time> \d{4}-\d\d-\d\d[T\ ]\d\d:[^\s\]]+ | \d{10}(?:\.\d+)? ) \]? \s+ )?
+    (?: (?P<topic> [^\s{\[",;][^{\[",;\t]*? ) \s (?P<json> [{\[].* )
+      | (?P<levels> [^\s{\[",;]*/[^{\[",;\t]* ) \s (?P<bare> \S+ ) )""",
+    re.VERBOSE,
+)
+_NO_READINGS = re.compile(r"^\$SYS/|^[^/]+/bridge/|/config$")  # a broker's or a bridge's own
+_PLUMBING = re.compile(r"/(state|value)$|(?<=/)(binary_sensor|sensor|switch)/(?=.*/state$)")
+_log = logging.getLogger("streamhmm")
+
+
+def are_lines(lines: Sequence[str]) -> bool:
+    found = [match for line in lines if (match := _LINE.fullmatch(line.strip()))]
+    topics = [match["topic"] or match["levels"] for match in found]
+    real = [t for t in topics if re.search(r"[^\W\d]", t) and not dates.time_parts(t.split()[0])[0]]
+    return 2 * len(real) > len(lines)
+
+
+def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
+    """A table of times, topics and payloads. A line that has no topic goes on with the last."""
+    has_times = any((match := _LINE.match(line)) and match["time"] for line in first_lines)
+    names = [_TOPIC, _PAYLOAD, "tst"] if has_times else [_TOPIC, _PAYLOAD]
+
+    def read(wanted: Sequence[int]) -> Iterator[Chunk]:
+        for first, text in source.again():
+            rows: list[list[str]] = []
+            places = []
+            for number, line in enumerate(text.split("\n"), first):
+                if match := _LINE.fullmatch(line.rstrip()):
+                    topic, payload = (
+                        match["topic"] or match["levels"],
+                        match["json"] or match["bare"],
+                    )
+                    rows.append([topic, payload, match["time"] or ""])
+                    places.append(f"line {number}")
+                elif rows and rows[-1][1][0] in "{[" and re.match(r'[\s"}\]]', line):
+                    rows[-1][1] += line
+                elif line.strip():
+                    rows.append(["", "{", ""])  # to be counted among the unreadable
+                    places.append(f"line {number}")
+            if rows:
+                yield from_rows([[row[c] for c in wanted] for row in rows], wanted, places)
+
+    return Contents(names, len(names), read)
+
+
+def are_columns(names: Iterable[str]) -> bool:
+    return {_TOPIC, _PAYLOAD} <= set(map(loose, names))
+
+
+def unpacked(log: Contents, name: str, wanted: Wanted, is_pipe: bool) -> Contents:
+    """With a column for each field of the payloads. Any other table stays as it is."""
+    if not are_columns(log.names or ()):
+        return log
+    return _Unpacker(log, name, wanted, is_pipe).contents()
+
+
+class _Unpacker:
+    """Reads the log once to find the fields, and again for each pass."""
+
+    def __init__(self, log: Contents, name: str, wanted: Wanted, is_pipe: bool) -> None:
+        self._log, self._name, self._wanted, self._is_pipe = log, name, wanted, is_pipe
+        names = log.names or []
+        self._topic, self._payload = (list(map(loose, names)).index(n) for n in (_TOPIC, _PAYLOAD))
+        others = [n for n in range(log.width) if n not in (self._topic, self._payload)]
+        self._envelope = [names[n] for n in others if _ENVELOPE.fullmatch(loose(names[n]))]
+        self._kept = {names[n]: n for n in others if names[n] not in self._envelope}
+        options = wanted.options
+        self._is_one_stream = bool(options.features_by) or NO_COLUMN in options.streams_by
+        self._bare_feature = VALUE if options.streams_by else None
+        self._unreadable: list[str] | None = []  # the first cause, while they are counted
+        self._passed_over = 0
+
+    def contents(self) -> Contents:
+        fields, features = self._survey(), self._wanted.features
+        if len(features) == 1 and loose(features[0]) not in map(loose, fields):
+            self._bare_feature = features[0]  # as it would be live
+            fields = self._survey()
+        if self._is_pipe:
+            fields += [f for f in features if loose(f) not in map(loose, fields)]
+        if self._unreadable:
+            count = plural(self._passed_over, "message")
+            _log.warning("%s: passed over %s, such as %s", self._name, count, self._unreadable[0])
+        if not fields:
+            raise InputError(f"{self._name}: none of its messages holds a reading")
+        self._unreadable = None
+        names = [_TOPIC, *self._kept, *fields]
+
+        def read(wanted: Sequence[int]) -> Iterator[Chunk]:
+            for chunk in self._log.read(range(self._log.width)):
+                records = self._records(chunk)
+                own = {c: [json_lines.cell_of(r, names[c]) for r in records] for c in wanted}
+                columns = {c: arrow.texts(cells) for c, cells in own.items()}
+                kept = {
+                    c: chunk.columns[self._kept[names[c]]] for c in wanted if names[c] in self._kept
+                }
+                yield replace(chunk, columns=columns | kept)
+
+        left_out = dict.fromkeys(self._envelope, "it describes the message, and is no reading")
+        return Contents(names, len(names), read, is_messages=True, stream=0, left_out=left_out)
+
+    def _survey(self) -> list[str]:
+        self._unreadable, self._passed_over = [], 0
+        names: list[str] = []
+        for chunk in self._log.read(range(self._log.width)):
+            names = json_lines.names_in(self._name, [names, *self._records(chunk)])
+            if self._is_pipe:
+                break
+        return [name for name in names if name != _TOPIC]
+
+    def _records(self, chunk: Chunk) -> list[dict[str, Any]]:
+        topics, payloads = (chunk.columns[n].to_pylist() for n in (self._topic, self._payload))
+        records = []
+        for row, (topic, payload) in enumerate(zip(topics, payloads, strict=True)):
+            try:
+                has_none = payload in ("", "(null)") or _NO_READINGS.search(topic)
+                records.append(
+                    {} if has_none else self._record(topic, parse(str(payload).encode()))
+                )
+            except Refusal as refusal:
+                records.append({})
+                self._passed_over += 1
+                if self._unreadable == []:
+                    self._unreadable.append(f"{chunk.place(row)}: {refusal.cause}")
+        return records
+
+    def _record(self, topic: str, data: Any) -> dict[str, Any]:
+        by_topic = bool(self._wanted.options.features_by)
+        if isinstance(data, dict | list):
+            prefix = f"{topic}." if by_topic else ""
+            fields = {self._field(prefix, path): value for path, value in leaves(data)}
+        elif by_topic:
+            fields = {topic: data}
+        elif self._bare_feature:
+            fields = {self._bare_feature: data}
+        else:
+            stream, _, feature = _PLUMBING.sub("", topic).rpartition("/")
+            topic, fields = stream or topic, {self._field("", feature): data}
+        return fields | {_TOPIC: "all" if self._is_one_stream else topic}
+
+    def _field(self, prefix: str, path: str) -> str:
+        if prefix and loose(path) not in ("time", "timestamp"):
+            return prefix + path
+        is_taken = path == _TOPIC or path in self._kept
+        return f"payload.{path}" if is_taken or f"payload.{path}" in self._wanted.features else path

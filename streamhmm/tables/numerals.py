@@ -1,0 +1,149 @@
+"""How one column spells its numbers: its decimal mark, and a unit after each."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamhmm.errors import InputError, quote
+from streamhmm.tables import cells
+
+_LOOKED_AT = 300  # cells of each part of a column
+_EITHER = r"^\s*[+−-]?[1-9]\d{0,2}[.,]\d{3}(\s*[^\d\s.,eE].*)?\s*$"  # such as 1,234
+_WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉])\S{0,11})")
+
+
+@dataclass
+class Marks:
+    """What some cells show of their decimal mark."""
+
+    cells: int = 0
+    points: float = 0  # how many must have decimal points
+    commas: float = 0
+    lists: float = 0  # such as 1,2,3
+    either: str = ""  # one that could have either; with a comma, if any has
+
+    def add(self, column: Any) -> None:
+        if column.type != pa.string():
+            return
+        self.cells += len(column)
+        marked = column.filter(pc.match_substring_regex(column, "[.,]"))
+        is_either = pc.match_substring_regex(marked, _EITHER)
+        either, telling = marked.filter(is_either), marked.filter(pc.invert(is_either))
+        if len(either) and "," not in self.either:
+            with_comma = either.filter(pc.match_substring(either, ","))
+            self.either = (with_comma if len(with_comma) else either)[0].as_py()
+        some = telling[:_LOOKED_AT].to_pylist()
+        for cell in some:
+            number, weight = _split_unit(cell)[0], len(telling) / len(some)
+            if cells.is_number(number, "."):
+                self.points += weight
+            elif cells.is_number(number, ","):
+                self.commas += weight
+            elif cells.is_list(cell):
+                self.lists += weight
+
+    @property
+    def mark(self) -> str | None:
+        if not (self.points or self.commas or self.lists):
+            return None
+        return "," if self.commas > self.points + 10 * self.lists else "."
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What can settle a mark that the first cells of a column leave open."""
+
+    whole: Callable[[], Iterable[Any]] = tuple  # the column, in parts
+    neighbours: Callable[[], list[Marks]] = list  # the file's other columns
+    said: str | None = None  # by the user
+    may_group_with_points: bool = False  # a file with commas between its cells does not
+    where: str = ""
+
+
+class Numerals:
+    """`study` each part of the column before its cells are read."""
+
+    def __init__(self, around: Surroundings | None = None) -> None:
+        self._around = around or Surroundings()
+        self._mark: str | None = None
+        self._knows_unit = False
+        self.unit = ""
+
+    @property
+    def decimal(self) -> str:
+        return self._mark or "."
+
+    def study(self, column: Any) -> None:
+        if column.type != pa.string():
+            return
+        if not self._knows_unit:
+            self._study_unit(column)
+        if self._mark is None and _has_marks(column):
+            marks = Marks()
+            marks.add(column)
+            self._mark = self._judge(marks)
+
+    def plain(self, cell: str) -> str:
+        """With a decimal point, and no grouping or unit, if it is a number. Otherwise as it was."""
+        bare = cells.unguarded(cell)
+        if self.unit and (number := bare.strip().removesuffix(self.unit)):
+            is_reading = cells.is_number(number, self.decimal) or cells.is_blank(number)
+            bare = number if is_reading else bare
+        return cells.plain_number(bare, self.decimal)
+
+    def _study_unit(self, column: Any) -> None:
+        filled = column.filter(pc.match_substring_regex(column, r"\d"))[:_LOOKED_AT].to_pylist()
+        if filled:
+            self._knows_unit = True
+            ((unit, count),) = Counter(_split_unit(cell)[1] for cell in filled).most_common(1)
+            self.unit = unit if 2 * count > len(filled) else ""
+
+    def _judge(self, marks: Marks) -> str | None:
+        around = self._around
+        if marks.either and marks.mark is None and not around.said:
+            for part in around.whole():
+                marks.add(part)
+                if marks.mark:
+                    break
+        if marks.mark == "," and 2 * marks.commas < marks.cells and not around.said:
+            return "." if self._has_only_points_beside_it() else ","  # they are lists, if so
+        if marks.mark or not marks.either:
+            return marks.mark
+        return around.said or self._by_neighbours(marks.either)
+
+    def _has_only_points_beside_it(self) -> bool:
+        others = self._around.neighbours()
+        if any(other.mark == "," or "," in other.either for other in others):
+            return False
+        is_sure = not self._around.may_group_with_points
+        return any(other.points or (other.either and is_sure) for other in others)
+
+    def _by_neighbours(self, either: str) -> str:
+        """One odd cell in another column says nothing, but a column full of them does."""
+        others = self._around.neighbours()
+        shown = {o.mark for o in others if 4 * max(o.points, o.commas) >= o.cells and o.mark}
+        if "," not in either:
+            if "," not in shown or not self._around.may_group_with_points:
+                return "."
+        elif len(shown) == 1:
+            return shown.pop() or "."
+        name = "comma" if "," in either else "point"
+        raise InputError(
+            f"{self._around.where}: the {name} in {quote(either)} may mark decimals or thousands;"
+            " give the decimal mark with --decimal , or --decimal ."
+        )
+
+
+def _has_marks(column: Any) -> bool:
+    text = bytes(column.buffers()[2] or b"")
+    return b"." in text or b"," in text
+
+
+def _split_unit(cell: str) -> tuple[str, str]:
+    match = _WITH_UNIT.fullmatch(cell.strip())
+    return (match[1], match[2]) if match and cells.is_number(match[1]) else (cell, "")

@@ -1,0 +1,42 @@
+"""What a reader is told before it looks at a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+
+from streamhmm.model.observations import Feature
+from streamhmm.readings.values import fold
+from streamhmm.tables.cells import loose
+from streamhmm.tables.dates import Order
+
+NO_COLUMN = "none"  # for `streams_by`: the rows are all one series
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says of a file, where the file alone leaves it open."""
+
+    time: str | None = None
+    dates: Order | None = None
+    decimal: str | None = None
+    zone: tzinfo = UTC
+    streams_by: Sequence[str] = ()
+    features_by: Sequence[str] = ()
+
+
+class Wanted:
+    """The columns and symbols that the caller will ask for. `names` are loose."""
+
+    def __init__(
+        self, features: Sequence[Feature], label: str | None, options: ReadOptions
+    ) -> None:
+        self.features = [feature.name for feature in features]
+        self.label, self.options = label, options
+        self.names = {loose(name) for name in [*self.features, label, options.time] if name}
+        self._symbols = {fold(symbol) for feature in features for symbol in feature.symbols or ()}
+
+    def is_name(self, cell: str) -> bool:
+        return loose(cell) in self.names
+
+    def is_symbol(self, cell: str) -> bool:
+        return fold(cell) in self._symbols
