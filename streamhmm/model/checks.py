@@ -43,6 +43,14 @@ def require_spread(name: str, values: Floats, states: Sequence[str]) -> None:
     require(name, values, states, fine, "each must be above 0")
 
 
+def is_positive_definite(matrix: Floats) -> bool:
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 def distribution(place: str, row: Floats) -> list[float]:
     """Probabilities that sum to 1. A row rounded to two decimals is rescaled.
 

@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 
 from streamhmm.errors import ModelError
+from streamhmm.model.checks import is_positive_definite
+
+_RIDGE = 1e-7  # what hmmlearn adds to the diagonal of a singular covariance when it scores
 
 
 def from_hmmlearn(
@@ -57,5 +60,9 @@ def _emission(fitted: Any, families: set[str]) -> tuple[dict[str, Any], int]:
         emission["variances"] = np.broadcast_to(spread.reshape(*means.shape[:-1], -1), means.shape)
     else:
         spread = np.expand_dims(spread, -3) if structure == "tied" else spread
-        emission["covariances"] = np.broadcast_to(spread, (*means.shape, means.shape[-1]))
+        matrices = np.broadcast_to(spread, (*means.shape, means.shape[-1])).astype(float)
+        for index in np.ndindex(means.shape[:-1]):
+            if not is_positive_definite(matrices[index]):
+                matrices[index] += _RIDGE * np.eye(means.shape[-1])
+        emission["covariances"] = matrices
     return emission, means.shape[-1]

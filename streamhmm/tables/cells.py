@@ -13,6 +13,7 @@ NULL = "NaN"  # a sensor said that it has no value; an empty cell says nothing
 
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉])\S{0,11})")
 _LIST = re.compile(r"[\[({]?\s*-?\d[\d.]*(\s*[,;|]\s*-?\d[\d.]*)+\s*[\])}]?")
 
 
@@ -76,6 +77,17 @@ def _grouped(decimal: str) -> re.Pattern[str]:
 
 def is_number(cell: str, decimals: str = ".,") -> bool:
     return any(NUMBER.fullmatch(plain_number(cell, mark).lower()) for mark in decimals)
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    """A number and its unit, or else the cell and nothing."""
+    match = _WITH_UNIT.fullmatch(cell.strip()) if len(cell) < 64 else None
+    return (match[1], match[2]) if match and is_number(match[1]) else (cell, "")
+
+
+def is_quantity(cell: str) -> bool:
+    """A number, perhaps with a unit. One such as 5V could as well be a name."""
+    return is_number(cell) or bool(split_unit(cell)[1] and not cell.strip().isalnum())
 
 
 def guarded(cell: str) -> str:

@@ -65,7 +65,7 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
     is_name, is_symbol = wanted.is_name, wanted.is_symbol
 
     def is_value(cell: str) -> bool:
-        return not is_name(cell) and (cells.is_number(cell) or _is_dated(cell) or is_symbol(cell))
+        return not is_name(cell) and (cells.is_quantity(cell) or _is_dated(cell) or is_symbol(cell))
 
     lines = [line for line in text[: 1 << 18].split("\n")[:SAMPLE] if line.strip()]
     if not lines:
@@ -139,7 +139,7 @@ def _count_unit_rows(below: list[list[str]], is_value: Callable[[str], bool]) ->
     """The rows under a header that have words where the next has numbers or times."""
     for count, row in enumerate(below[: _MOST_UNIT_ROWS + 1]):
         if any(map(is_value, row)):
-            typed = [n for n, cell in enumerate(row) if cells.is_number(cell) or _is_dated(cell)]
+            typed = [n for n, cell in enumerate(row) if cells.is_quantity(cell) or _is_dated(cell)]
             worded = (
                 any(n < len(above) and not cells.is_blank(above[n]) for n in typed)
                 for above in below[:count]

@@ -1,6 +1,5 @@
 """How one column spells its numbers: its decimal mark, and a unit after each."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from streamhmm.tables import cells
 
 _LOOKED_AT = 300  # cells of each part of a column
 _EITHER = r"^\s*[+−-]?[1-9]\d{0,2}[.,]\d{3}(\s*[^\d\s.,eE].*)?\s*$"  # such as 1,234
-_WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉])\S{0,11})")
 
 
 @dataclass
@@ -34,12 +32,14 @@ class Marks:
         marked = column.filter(pc.match_substring_regex(column, "[.,]"))
         is_either = pc.match_substring_regex(marked, _EITHER)
         either, telling = marked.filter(is_either), marked.filter(pc.invert(is_either))
-        if len(either) and "," not in self.either:
-            with_comma = either.filter(pc.match_substring(either, ","))
-            self.either = (with_comma if len(with_comma) else either)[0].as_py()
+        with_comma = either.filter(pc.match_substring(either, ","))
+        if len(with_comma) and "," not in self.either:
+            self.either = with_comma[0].as_py()
+        elif len(either) and not self.either:
+            self.either = either[0].as_py()
         some = telling[:_LOOKED_AT].to_pylist()
         for cell in some:
-            number, weight = _split_unit(cell)[0], len(telling) / len(some)
+            number, weight = cells.split_unit(cell)[0], len(telling) / len(some)
             if cells.is_number(number, "."):
                 self.points += weight
             elif cells.is_number(number, ","):
@@ -100,7 +100,7 @@ class Numerals:
         filled = column.filter(pc.match_substring_regex(column, r"\d"))[:_LOOKED_AT].to_pylist()
         if filled:
             self._knows_unit = True
-            ((unit, count),) = Counter(_split_unit(cell)[1] for cell in filled).most_common(1)
+            ((unit, count),) = Counter(cells.split_unit(cell)[1] for cell in filled).most_common(1)
             self.unit = unit if 2 * count > len(filled) else ""
 
     def _judge(self, marks: Marks) -> str | None:
@@ -142,8 +142,3 @@ class Numerals:
 def _has_marks(column: Any) -> bool:
     text = bytes(column.buffers()[2] or b"")
     return b"." in text or b"," in text
-
-
-def _split_unit(cell: str) -> tuple[str, str]:
-    match = _WITH_UNIT.fullmatch(cell.strip())
-    return (match[1], match[2]) if match and cells.is_number(match[1]) else (cell, "")

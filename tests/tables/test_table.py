@@ -186,7 +186,8 @@ def test_rows_and_line_numbers_hold_across_blocks(tmp_path, monkeypatch):
 
 def test_time_row_number_and_label_columns_are_no_features(tmp_path):
     rows = "".join(
-        f"{n + 5},{1.7e9 + 7 * n},{n * n % 7},{n // 2 / 10},{n < 9},note {n},,a\n" for n in range(40)
+        f"{n + 5},{1.7e9 + 7 * n},{n * n % 7},{n // 2 / 10},{n < 9},note {n},,a\n"
+        for n in range(40)
     )
     (path := tmp_path / "f.csv").write_text(f"n,timestamp,power,kwh,mode,note,empty,Label\n{rows}")
     training = train(path)

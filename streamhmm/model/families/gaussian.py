@@ -188,7 +188,7 @@ def _require_covariance(place: str, matrix: Floats) -> None:
     correlations = matrix / deviations / deviations[:, None]
     if not np.allclose(correlations, correlations.T, rtol=0, atol=1e-6):
         raise ValueError(f"{place} is not symmetric; entry [i][j] must equal entry [j][i]")
-    if np.linalg.eigvalsh(correlations)[0] < 1e-14:
+    if not checks.is_positive_definite(matrix):
         raise ValueError(f"{place} is not positive definite; raise its diagonal or shrink the rest")
 
 
@@ -207,11 +207,15 @@ def _patterns(x: Floats) -> Iterator[tuple[Flags, Any]]:
 def _correlated(columns: Integers, means: Floats, covariances: Floats) -> LogDensity:
     """Rows with missing values are scored by the marginal of what they have."""
     kernel = densities.whitened(lanes_for(len(means)))
+    roots = np.linalg.cholesky(covariances)
 
     @functools.lru_cache(maxsize=max(2, (8 << 20) // covariances.size))
     def marginal(pattern: bytes) -> tuple[Integers, Floats]:
         seen = np.frombuffer(pattern, np.bool_)
-        factors = np.linalg.cholesky(covariances[:, seen][:, :, seen])
+        factors = roots
+        if not seen.all():  # unlike a second Cholesky, this cannot fail on a nearly singular matrix
+            factors = np.linalg.qr(roots[:, seen].mT, mode="r").mT
+            factors = factors * np.sign(factors.diagonal(0, 1, 2))[:, None, :]
         size = factors.shape[1]
         offsets = -np.log(factors.diagonal(0, 1, 2)).sum(axis=1) - size * log(2 * pi) / 2
         whitening = np.linalg.inv(factors)[:, *np.tril_indices(size)] * 0.5**0.5

@@ -1,0 +1,179 @@
+"""Several series in one file or frame are never overwritten or interleaved."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from streamhmm import fit
+from streamhmm.errors import InputError
+from streamhmm.tables import text
+from tests.support.files import Loaded, table
+from tests.support.models import level_model
+
+LOW, HIGH = [3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8], [70, 10, 80, 20, 80, 10, 80, 20, 80, 40, 50, 90]
+SERIES = {"hall": LOW, "shed": HIGH}
+
+
+def at(seconds):
+    return f"2026-03-02T08:{seconds // 60:02}:{seconds % 60:02}Z"
+
+
+ORDERS = {  # (time, name, value)
+    "together": [(at(10 * n), name, v[n]) for n in range(12) for name, v in SERIES.items()],
+    "one after another": [
+        (at(10 * n), name, v[n]) for name, v in SERIES.items() for n in range(12)
+    ],
+    "in turn": [
+        (at(10 * n + k), name, v[n])
+        for n in range(12)
+        for k, (name, v) in enumerate(SERIES.items())
+    ],
+}
+
+
+def content(header, order="together"):
+    return table(header, *zip(*ORDERS[order], strict=True))
+
+
+def filled(columns):
+    return {name: [v for v in values if v is not None] for name, values in columns.items()}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("names", ["metric,value", "_field,_value", "Name,Reading", "topic,value"])
+def test_names_of_sensors_become_features(tmp_path, names, order):
+    assert filled(Loaded(tmp_path, content(f"time,{names}", order)).values) == SERIES
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("name", ["device_id", "host", "sensor", "id"])
+def test_names_of_devices_become_streams(tmp_path, name, order):
+    streams = Loaded(tmp_path, content(f"time,{name},power", order)).streams
+    assert streams == {key: {"power": values} for key, values in SERIES.items()}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_any_other_name_is_asked_about(tmp_path, order):
+    file = content("time,where,power", order)
+    with pytest.raises(InputError, match=r'--streams-by "where" if .* --features-by "where"'):
+        Loaded(tmp_path, file)
+    assert Loaded(tmp_path, file, streams_by=["where"]).streams["shed"] == {"power": HIGH}
+    assert filled(Loaded(tmp_path, file, features_by=["where"]).values)["shed.power"] == HIGH
+    assert list(Loaded(tmp_path, file, streams_by=["none"]).values) == ["where", "power"]
+
+
+def test_a_series_that_begins_late_in_a_file_is_found(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 256)
+    rows = [(at(n), name, 0) for name in SERIES for n in range(200)]
+    (tmp_path / "f.csv").write_text(table("time,where,power", *zip(*rows, strict=True)))
+    level_model().save(tmp_path / "m.toml")
+    with pytest.raises(InputError, match='"where" tells several series apart'):
+        cli("decode", tmp_path / "m.toml", tmp_path / "f.csv")
+    states = cli("decode", tmp_path / "m.toml", tmp_path / "f.csv", "--streams-by", "where")
+    assert states.count("shed,") == 200
+
+
+def test_a_reading_in_words_is_no_series(tmp_path):
+    modes = ["wash"] * 4 + ["spin"] * 4 + ["wash"] * 4
+    loaded = Loaded(tmp_path, table("time,mode,power", [at(n // 2) for n in range(12)], modes, LOW))
+    assert loaded.values == {"mode": modes, "power": LOW}
+
+
+def test_influxs_tables_have_fields_and_hosts(tmp_path):
+    lines = []
+    for host in ("a", "b"):
+        for field, values in SERIES.items():
+            lines += [
+                "#group,false,false,false,false,true,true",
+                ",result,table,_time,_value,_field,host",
+            ]
+            lines += [
+                f",,{len(lines)},{at(n)},{v},{field},{host}" for n, v in enumerate(values)
+            ] + [""]
+    assert Loaded(tmp_path, "\n".join(lines)).streams == {"a": SERIES, "b": SERIES}
+
+
+def test_an_attribute_of_two_entities_is_two_features(tmp_path):
+    rows = "".join(f"climate.{name},heat,{time},{v}\n" for time, name, v in ORDERS["together"])
+    loaded = Loaded(tmp_path, f"entity_id,state,last_changed,current\n{rows}")
+    assert loaded.values == {"climate.hall.current": LOW, "climate.shed.current": HIGH}
+
+
+def test_a_long_tables_labels_are_those_of_all_its_series(tmp_path):
+    rows = "".join(f"{t},{name},{v},{t < at(60)}\n" for t, name, v in ORDERS["together"])
+    loaded = Loaded(tmp_path, f"time,sensor,value,early\n{rows}", label="early")
+    assert (loaded.values, loaded.labels[0].tolist()) == (SERIES, [1] * 6 + [0] * 6)
+
+
+def test_rtl_433s_devices_are_streams(tmp_path):
+    lines = (
+        json.dumps({"time": time, "model": "Nexus", "id": len(SERIES) * (name == "shed"), "c": v})
+        for time, name, v in ORDERS["in turn"]
+    )
+    streams = Loaded(tmp_path, "\n".join(lines)).streams
+    assert streams == {"Nexus/0": {"c": LOW}, "Nexus/2": {"c": HIGH}}
+
+
+LOGS = {
+    "-v": lambda time, topic, payload: f"{topic} {payload}",
+    "-F '%I %t %p'": lambda time, topic, payload: f"{time} {topic} {payload}",
+    "-F %j": lambda time, topic, payload: json.dumps(
+        {"tst": time, "topic": topic, "payloadlen": len(payload), "payload": payload}
+    ),
+    "-F %J": lambda time, topic, payload: json.dumps(
+        {"tst": time, "topic": topic, "payload": json.loads(payload)}
+    ),
+}
+
+
+@pytest.mark.parametrize("form", LOGS)
+@pytest.mark.parametrize(
+    ("topic", "payload", "expected"),
+    [
+        ("z/my {}", '{{"w": {}}}', {"z/my hall": {"w": LOW}, "z/my shed": {"w": HIGH}}),
+        ("{}/power", "{}", {"hall": {"power": LOW}, "shed": {"power": HIGH}}),
+        ("esp/sensor/{}/state", "{}", {"esp": SERIES}),
+    ],
+)
+def test_logs_of_messages(tmp_path, form, topic, payload, expected):
+    rows = ORDERS["in turn"]
+    lines = (LOGS[form](time, topic.format(name), payload.format(v)) for time, name, v in rows)
+    streams = Loaded(tmp_path, "\n".join(lines)).streams
+    assert {name: filled(columns) for name, columns in streams.items()} == expected
+
+
+def test_bare_values_are_the_only_feature_of_a_model_as_they_are_live(cli, tmp_path, caplog):
+    (tmp_path / "log").write_text('t/a 0\nt/b 10\nt/a {"power"\nt/a 0\n')
+    level_model().save(tmp_path / "m.toml")
+    lines = cli("decode", tmp_path / "m.toml", tmp_path / "log").splitlines()
+    assert sorted(line[:9] for line in lines[1:]) == ["t/a,0,off", "t/a,1,off", "t/b,0,on,"]
+    assert "passed over 1 message, such as line 3" in caplog.text
+
+
+def test_frames_follow_the_same_rules():
+    frame = pd.DataFrame(ORDERS["together"], columns=["time", "device", "power"])
+    by_stream = fit(frame.rename(columns={"device": "stream"}), 2).model
+    assert fit(frame, 2).model == by_stream
+    for names in (["time", "where", "power"], ["time", "sensor", "value"]):
+        with pytest.raises(InputError, match=f'"{names[1]}" tells several series apart'):
+            fit(frame.set_axis(names, axis=1), 2)
+
+
+def test_every_column_that_is_left_out_is_named(tmp_path):
+    times = [at(n) for n in range(12)]
+    columns = range(12), times, times, ["08:00"] * 12, [7] * 12, ["unknown"] * 12, LOW
+    assert Loaded(tmp_path, table(",time,sent,clock,volts,dead,power", *columns)).left_out == {
+        "column 1": "it has no name",
+        "sent": "it holds other times",
+        "clock": "it holds times of day with no date",
+        "volts": "it never changes",
+        "dead": "it has no values",
+    }
+
+
+@pytest.mark.parametrize(("values", "why"), [([7] * 12, "never changes"), (range(12), "counts up")])
+def test_a_file_with_no_usable_reading_is_refused_unless_its_column_is_named(tmp_path, values, why):
+    with pytest.raises(InputError, match=why):
+        Loaded(tmp_path, table("power", values))
+    assert Loaded(tmp_path, table("power", values), features=["power"]).values

@@ -1,0 +1,118 @@
+"""Decimal marks, units, date orders and zones belong to a column."""
+
+from datetime import datetime, timedelta
+
+import pytest
+
+from streamhmm.errors import InputError
+from streamhmm.tables import text
+from tests.support.files import Loaded, table
+from tests.support.models import level_model
+
+POWER = [3, 1, 4, 1, 5, 9, 2, 6]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a;b\n1.5;2,5\n3.25;4,5", {"a": [1.5, 3.25], "b": [2.5, 4.5]}),
+        ("a;b\n1,234;2,5\n5,678;4,5", {"a": [1.234, 5.678], "b": [2.5, 4.5]}),
+        ('a,b\n"1,234",2.5\n"5,678",4.5', {"a": [1234, 5678], "b": [2.5, 4.5]}),
+        ("a;b\n1.234;7\n1.234.567;8", {"a": [1234, 1234567], "b": [7, 8]}),
+        ('a,b\n1.234,"1,2"\n5.678,"1,3"', {"a": [1.234, 5.678], "b": [1.2, 1.3]}),
+        ("a;b\n21,5 °C;5%\n22 °C;7%", {"a": [21.5, 22], "b": [5, 7]}),
+        ("a\n1.5 kW\n0\n2e1 kW\n3 kW", {"a": [1.5, 0, 20, 3]}),
+    ],
+)
+def test_numbers(tmp_path, content, expected):
+    assert Loaded(tmp_path, content).values == expected
+
+
+def test_a_mark_is_judged_from_the_whole_column(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 256)
+    cells = [f"{1 + n % 7}.500" for n in range(500)] + ["1.500,5"]
+    assert Loaded(tmp_path, table("a;b", cells, cells, separator=";")).values["a"][0] == 1500
+
+
+@pytest.mark.parametrize("cell", ['"1,2"', '"1,2,3"', '"[1, 2]"', "1;2"])
+def test_a_list_is_no_number(tmp_path, cell):
+    loaded = Loaded(tmp_path, table("a,b", [p + 0.5 for p in POWER], [cell, *POWER[1:]]))
+    assert (list(loaded.values), loaded.left_out["b"][:14]) == (["a"], "it holds lists")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a;b\n1.234;2,5\n5.678;4,5", 'column "a": the point in "1.234" may mark'),
+        ("a\n950 W\n980 W\n1.2 kW", 'line 4, column "a": "1.2 kW" is not in W'),
+        ("time,a\n25/06/24 08:00,1\n25/06/24 09:00,2", "--dates ymd if the year comes first"),
+        (table("date,a", [f"01/0{n}/2026" for n in range(1, 9)], POWER), "--dates mdy"),
+        ("time,a\n2026-03-02 08:00 CST,1\n2026-03-02 09:00 CST,2", "name it with --timezone"),
+    ],
+)
+def test_what_cannot_be_told_is_asked(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        Loaded(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %H:%M",
+        "%y/%m/%d %H:%M",
+        "%d-%m-%y %H:%M",
+        "%m.%d.%Y %H:%M",
+        "%a %b %d %H:%M:%S %Y",
+        '"%a, %d %b %Y %H:%M:%S +0000"',
+        "%d/%b/%Y:%H:%M:%S +0000",
+        '"%B %d, %Y at %I:%M%p"',
+        "%Y%m%dT%H%M%SZ",
+        "%Y%m%d%H%M%S",
+        "%Y%m%d%H%M",
+        "%Y-%m-%d %H:%M:%S +0000 UTC",
+    ],
+)
+def test_dates_are_read_so_that_time_does_not_leap(tmp_path, form):
+    moments = [datetime(2011, 3, 2, 8) + timedelta(hours=9 * n) for n in range(8)]
+    loaded = Loaded(tmp_path, table("time,a", [m.strftime(form) for m in moments], POWER))
+    assert loaded.times == [moment.isoformat() for moment in moments]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("Time (UTC+1)", "2026-03-02 09:0{}"),
+        ("Date-Time (EST)", "03/02/2026 03:0{}"),
+        ("time", "2026-03-02 09:0{} CET"),
+        ("time", "2026-03-02T09:0{}:00.000000Z+0100"),
+        ("time", "Mon Mar 02 2026 13:3{}:00 GMT+0530 (India Standard Time)"),
+    ],
+)
+def test_the_zone_is_the_columns(tmp_path, heading, cell):
+    content = table(f"{heading},a", map(cell.format, range(8)), POWER)
+    assert Loaded(tmp_path, content, dates="mdy").times[0] == "2026-03-02T08:00:00"
+
+
+@pytest.mark.parametrize(
+    ("heading", "step"),
+    [
+        ("time", 2),
+        ("Time [ms]", 2000),
+        ("seconds_elapsed", 2),
+        ("millis", 2000),
+        ("t,a\nms,W", 2000),
+    ],
+)
+def test_elapsed_times_come_out_as_seconds(cli, tmp_path, heading, step):
+    header = heading.replace(",a", ",power") if "," in heading else f"{heading},power"
+    (tmp_path / "f.csv").write_text(table(header, range(0, 16 * step, step), POWER * 2))
+    level_model().save(tmp_path / "m.toml")
+    lines = cli("decode", tmp_path / "m.toml", tmp_path / "f.csv").splitlines()
+    assert [line.split(",")[1] for line in lines[:4]] == ["time", "0", "2", "4"]
+
+
+@pytest.mark.parametrize("name", ["time", "ts", "T"])
+def test_numbers_that_go_up_and_down_are_no_time(tmp_path, name):
+    loaded = Loaded(tmp_path, table(f"{name},a", POWER[::-1], POWER))
+    assert (loaded.times, list(loaded.values)) == ([], [name, "a"])
