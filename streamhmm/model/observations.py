@@ -159,8 +159,12 @@ def values_of(observation: Any, names: Sequence[str]) -> Sequence[Any]:
 
 @functools.lru_cache(maxsize=64)
 def _positions_by_name(fields: tuple[str, ...], names: tuple[str, ...]) -> list[int] | None:
-    """Where a named tuple has each feature. None if it names none, and so is read by position."""
-    if set(names).isdisjoint(fields):
+    """Where a named tuple has each feature. None if it is to be read by position."""
+    if {name.casefold() for name in names}.isdisjoint(map(str.casefold, fields)):
+        return None
+    # pandas numbers a field whose name is no identifier.
+    pairs = zip(fields, names, strict=False)
+    if len(fields) == len(names) and all(f == name or f.startswith("_") for f, name in pairs):
         return None
     if not set(names) <= set(fields):
         raise _absent(names, fields)

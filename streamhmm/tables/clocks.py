@@ -20,6 +20,7 @@ from streamhmm.tables import arrow, cells, columns, dates, time_columns
 from streamhmm.tables.numerals import Numerals
 
 _SERIAL_DAYS = 32_874, 55_153  # 1990 to 2050
+_FIRST_LIKELY = 1e9  # seconds since 1970: 2001
 _MOST_DAYS = 100_000  # that are looked at for their order
 _ELAPSED = Feature("time", None, Domain("a time under three years", -1e17, 1e17))
 
@@ -27,7 +28,8 @@ _ELAPSED = Feature("time", None, Domain("a time under three years", -1e17, 1e17)
 class Clock:
     """Reads a column of times. If it `is_elapsed`, they count from some start, and not from 1970.
 
-    `whole` gives the column in parts. `order` and `zone` are what the user said.
+    `whole` gives the column in parts. `order` and `zone` are what the user said, and `stated`
+    is a zone that the file names elsewhere.
     """
 
     def __init__(
@@ -38,8 +40,10 @@ class Clock:
         numerals: Numerals,
         order: dates.Order | None,
         zone: tzinfo,
+        stated: tzinfo | None = None,
     ) -> None:
-        self.zone = dates.zone_in(heading) or zone
+        stated = dates.zone_in(heading) or stated
+        self.zone = stated or zone
         self._numerals = numerals
         self._order: dates.Order = order or "dmy"
         self._read_count: Callable[[str, tzinfo], int] | None = None
@@ -50,8 +54,8 @@ class Clock:
         elif order is None:
             self._order = _date_order(sample, whole)
         self.is_elapsed = self._elapsed_unit is not None
-        # Whether it matters in which zone they are read, and the file does not say.
-        self.is_local = dates.zone_in(heading) is None and self._depends_on_zone(sample)
+        # Whether its times may be those of a clock that is put back in autumn.
+        self.is_local = not isinstance(stated, timezone) and self._depends_on_zone(sample)
 
     def read(self, column: Any) -> Integers:
         """Microseconds, and NEVER for an empty cell."""
@@ -79,6 +83,11 @@ class Clock:
             self._read_count = lambda text, zone: dates.read_serial(float(text), zone)
         elif usual * (unit or SECOND) < LONGEST_ELAPSED:
             self._elapsed_unit = unit or SECOND
+        elif usual < _FIRST_LIKELY and stem in ("time", "t") and (np.diff(numbers) % 60).any():
+            raise AmbiguousTimes(
+                f"the column {quote(heading)} may count from 1970 or from a start of its own;"
+                ' put the unit in its heading, as in "time (ms)", or name it "epoch"'
+            )
         else:
             self._read_count = read_time
             self._counts_from_1970 = True
@@ -127,8 +136,8 @@ class Clock:
         return pc.binary_join_element_wise(days, parts.field("clock"), arrow.text(" "))
 
 
-class AmbiguousDates(InputError):
-    """A column's dates can be read in several orders."""
+class AmbiguousTimes(InputError):
+    """A column's times can be read in several ways."""
 
 
 def _are_serial(usual: float, has_fractions: bool, stem: str) -> bool:
@@ -176,4 +185,4 @@ def _date_order(sample: Sequence[str], whole: Callable[[], Iterable[Any]]) -> da
     choices = ", or ".join(
         f"--dates {order} if the {firsts[order]} comes first" for order in orders
     )
-    raise AmbiguousDates(f"the date in {quote(doubtful[0])} is ambiguous; say {choices}")
+    raise AmbiguousTimes(f"the date in {quote(doubtful[0])} is ambiguous; say {choices}")

@@ -31,6 +31,7 @@ class Contents:
     is_messages: bool = False  # if so, a row that names no feature is no step, as live
     stream: int | None = None  # the column of a log's topics
     units: Sequence[str] = ()  # by column, where a row under the header has them
+    preamble: str = ""  # what stands above the rows, which may name their zone
     may_group_with_points: bool = False  # so that 1.234 may be over a thousand
     left_out: dict[str, str] = field(default_factory=dict)  # why, by column
 

@@ -1,5 +1,6 @@
 """Dates and times of day as people's files spell them."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Sequence
@@ -7,7 +8,8 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from itertools import pairwise
 from typing import Literal
 
-from streamhmm.readings.times import microseconds, read_time
+from streamhmm.errors import InputError
+from streamhmm.readings.times import microseconds, read_time, zone_named
 from streamhmm.readings.values import Unreadable
 
 Order = Literal["dmy", "mdy", "ymd"]
@@ -146,9 +148,17 @@ def zone_in(heading: str) -> tzinfo | None:
     named = rf"(?<![a-z/])(?P<zone>{names})(?![a-z/])\s*(?:{_OFFSET})?"
     match = re.search(named, heading.lower().replace("−", "-"))
     try:
-        return _zone_of(match) if match else None
+        return place_in(heading) or (_zone_of(match) if match else None)
     except Unreadable:
         return None
+
+
+def place_in(text: str) -> tzinfo | None:
+    """A zone such as Europe/Oslo."""
+    for name in re.findall(r"\b[A-Z][a-z]{3,9}(?:/[A-Z][\w-]+){1,2}", text):
+        with contextlib.suppress(InputError):
+            return zone_named(name)
+    return None
 
 
 def read_serial(days: float, zone: tzinfo) -> int:

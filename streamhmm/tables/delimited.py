@@ -32,7 +32,12 @@ def contents(source: Text, layout: layouts.TextLayout) -> Contents:
 
     may_group = layout.separator in ";\t|"
     return Contents(
-        layout.names, layout.width, read, units=layout.units, may_group_with_points=may_group
+        layout.names,
+        layout.width,
+        read,
+        units=layout.units,
+        preamble=layout.preamble,
+        may_group_with_points=may_group,
     )
 
 
@@ -70,6 +75,11 @@ def _parse(
             raise InputError(f"{name}, line {here}: opens a quote that is not closed")
         if row and (row[0] in layouts.ANNOTATIONS or _is_header(layout, row)):
             continue
+        if row[1:3] == layouts.INFLUX:
+            raise InputError(
+                f"{name}, line {here}: begins a table with other columns; export one measurement"
+                " at a time"
+            )
         if any(cell.strip() for cell in row) or (
             row == [""] and '""' in text and layout.width == 1
         ):
@@ -100,7 +110,9 @@ def _may_repeat_header(layout: layouts.TextLayout, columns: list[Any]) -> bool:
     named = [
         (column, name) for column, name in zip(columns, layout.names or (), strict=False) if name
     ]
-    return any(name.encode() in bytes(column.buffers()[2] or b"") for column, name in named[-1:])
+    # InfluxDB's headers begin alike, and may end otherwise.
+    looked_at = named[:1] if named and named[0][1] == layouts.INFLUX[0] else named[-1:]
+    return any(name.encode() in bytes(column.buffers()[2] or b"") for column, name in looked_at)
 
 
 def _never_blank(column: Any) -> bool:

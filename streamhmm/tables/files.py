@@ -69,6 +69,9 @@ class File(Recorded):
         # "none" is a missing number, but among words it is one of them.
         return numbers, texts if numbers else texts + nones
 
+    def unit(self, name: str) -> str:
+        return self._table.numerals(self._table.column(name)).unit
+
     def words(self, name: str) -> Counter[str]:
         words: Counter[str] = Counter()
         column = self._table.column(name)

@@ -11,6 +11,7 @@ from streamhmm.tables.contents import Chunk, Contents, from_rows
 from streamhmm.tables.text import Text
 
 MAX_SIZE = 100 << 20  # characters
+_SERIES = "series"  # the column for the keys of lists that stand side by side
 _ROWS_AT_ONCE = 50_000
 
 
@@ -27,7 +28,12 @@ def is_one(head: str, whole: bool) -> bool:
 
 
 def contents(source: Text) -> Contents:
-    rows = _rows_in(_parsed(source))
+    document = _parsed(source)
+    rows = _rows_in(document)
+    if any(
+        _holds_rows(item) for row in rows[:100] if isinstance(row, dict) for item in row.values()
+    ):
+        raise InputError(f"{source.name}: has a list of readings in each item; export it as CSV")
     if rows and all(isinstance(row, dict) for row in rows):
         records: list[dict[Any, Any]] = list(map(json_lines.flattened, rows))
         names: list[Any] = json_lines.names_in(source.name, records)
@@ -43,7 +49,16 @@ def contents(source: Text) -> Contents:
             cells = [[json_lines.cell_of(record, names[c]) for c in wanted] for record in some]
             yield from_rows(cells, wanted, [f"item {start + n + 1}" for n in range(len(some))])
 
-    return Contents(names if is_named else None, len(names), read, is_messages=is_named)
+    top = document if isinstance(document, dict) else {}
+    others = [key for key, item in top.items() if _holds_rows(item) and item is not rows]
+    return Contents(
+        names if is_named else None,
+        len(names),
+        read,
+        is_messages=is_named,
+        preamble=str(top.get("timezone", "")),
+        left_out={} if _SERIES in names else dict.fromkeys(others, "it is another list of rows"),
+    )
 
 
 def _parsed(source: Text) -> Any:
@@ -68,15 +83,29 @@ def _rows_in(value: Any) -> list[Any]:
     """The longest list in it. Lists of one length, side by side in an object, are its columns."""
     if isinstance(value, list):
         if value and all(isinstance(item, list) for item in value) and _holds_objects(value):
-            return [row for item in value for row in item]  # as Home Assistant's history has them
+            # As Home Assistant's history, in which only a list's first row may name its entity.
+            return [_entity_of(item[0]) | row for item in value for row in item]
+        if len(value) == 1 and isinstance(value[0], dict):
+            return _rows_in(value[0])
         return value
     if not isinstance(value, dict):
         return []
     lists = {key: item for key, item in value.items() if isinstance(item, list)}
+    are_rows = len(lists) > 1 and all(lists.values()) and _holds_objects(list(lists.values()))
+    if are_rows and len({tuple(item[0]) for item in lists.values()}) == 1:
+        return [{_SERIES: key} | row for key, item in lists.items() for row in item]
     length = max(map(len, lists.values()), default=0)
     plain = {k: item for k, item in lists.items() if len(item) == length and _is_plain(item)}
     as_columns = [dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True)]
     return max([as_columns, *map(_rows_in, value.values())], key=len) or [value]
+
+
+def _entity_of(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in row.items() if key == "entity_id"}
+
+
+def _holds_rows(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 8 and not _is_plain(value)
 
 
 def _holds_objects(lists: list[list[Any]]) -> bool:

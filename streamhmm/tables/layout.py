@@ -18,6 +18,7 @@ WORDS = " "
 LIST = "list"
 WHOLE_LINE = "\x1f"
 ANNOTATIONS = "#group", "#datatype", "#default"  # InfluxDB's rows above each of its headers
+INFLUX = ["result", "table"]  # in each of those headers, after an empty cell
 _HISTORY = ["entity_id", "state", "last_changed"]  # Home Assistant adds to these for some entities
 _MOST_UNIT_ROWS = 3
 _Row = tuple[int, list[str]]  # the number of lines before it, and its cells
@@ -32,6 +33,7 @@ class TextLayout:
     width: int
     skip: int  # lines before the first row of data
     units: Sequence[str] = ()  # from a row under the header
+    preamble: str = ""
     fewest: int | None = None  # cells in a row, if it may have fewer than the header
 
     def delimited(self, text: str) -> tuple[str, str]:
@@ -88,6 +90,8 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
     before, top = rows[0]
     if top[:3] == _HISTORY:
         return TextLayout(separator, top, len(top), before + 1, fewest=len(_HISTORY))
+    if top[1:3] == INFLUX:  # its later tables may be of other widths
+        return TextLayout(separator, top, len(top), before + 1)
     width = _usual_width(rows)
     _refuse_times_across(rows, name)
     header = _header(rows, width, is_name, is_value)
@@ -122,7 +126,8 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
     if len(names) != width:
         line = next(before for before, row in rows[last + 1 :] if len(row) == width) + 1
         raise miscounted(name, line, width, len(names), separator)
-    return TextLayout(separator, names, width, skip, units)
+    preamble = " ".join(cell for _, row in rows[:header] for cell in row)
+    return TextLayout(separator, names, width, skip, units, preamble)
 
 
 def _refuse_times_across(rows: list[_Row], name: str) -> None:

@@ -28,12 +28,23 @@ _LINE = re.compile(
       | (?P<levels> [^\s{\[",;]*/[^{\[",;\t]* ) \s (?P<bare> \S+ ) )""",
     re.VERBOSE,
 )
+# The same, as Tasmota's console and Zigbee2MQTT's log write it.
+_TASMOTA = re.compile(r"(?m)^\S+ (?:MQT|RSL): (\S+) = (.*?)(?: \(retained\))?$")
+_ZIGBEE = re.compile(r"(?m)^.*?(\d{4}-\S+ [\d:]+).* MQTT publish: topic '(.*?)', payload '(.*)'$")
 _NO_READINGS = re.compile(r"^\$SYS/|^[^/]+/bridge/|/config$")  # a broker's or a bridge's own
 _PLUMBING = re.compile(r"/(state|value)$|(?<=/)(binary_sensor|sensor|switch)/(?=.*/state$)")
 _log = logging.getLogger("streamhmm")
 
 
+def _plain(text: str) -> str:
+    if "MQTT publish" in text:
+        text = _ZIGBEE.sub(r"\1 \2 \3", text)
+    return _TASMOTA.sub(r"\1 \2", text) if " = " in text else text
+
+
 def are_lines(lines: Sequence[str]) -> bool:
+    if any(_plain(line) != line for line in lines):
+        return True
     found = [match for line in lines if (match := _LINE.fullmatch(line.strip()))]
     topics = [match["topic"] or match["levels"] for match in found]
     real = [t for t in topics if re.search(r"[^\W\d]", t) and not dates.time_parts(t.split()[0])[0]]
@@ -42,15 +53,20 @@ def are_lines(lines: Sequence[str]) -> bool:
 
 def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
     """A table of times, topics and payloads. A line that has no topic goes on with the last."""
-    has_times = any((match := _LINE.match(line)) and match["time"] for line in first_lines)
+    has_times = any((match := _LINE.match(_plain(line))) and match["time"] for line in first_lines)
     names = [_TOPIC, _PAYLOAD, "tst"] if has_times else [_TOPIC, _PAYLOAD]
 
     def read(wanted: Sequence[int]) -> Iterator[Chunk]:
         for first, text in source.again():
             rows: list[list[str]] = []
             places = []
-            for number, line in enumerate(text.split("\n"), first):
-                if match := _LINE.fullmatch(line.rstrip()):
+            for number, line in enumerate(_plain(text).split("\n"), first):
+                match = _LINE.fullmatch(line.rstrip())
+                if (
+                    match
+                    and bool(match["time"]) == has_times
+                    and ": " not in (match["topic"] or match["levels"])
+                ):
                     topic, payload = (
                         match["topic"] or match["levels"],
                         match["json"] or match["bare"],

@@ -23,12 +23,16 @@ class Marks:
     points: float = 0  # how many must have decimal points
     commas: float = 0
     lists: float = 0  # such as 1,2,3
+    hundreds: bool = False  # whether any is a whole number of three digits
     either: str = ""  # one that could have either; with a comma, if any has
 
     def add(self, column: Any) -> None:
         if column.type != pa.string():
             return
         self.cells += len(column)
+        self.hundreds |= (
+            pc.any(pc.match_substring_regex(column, r"^\s*-?\d{3}\s*$")).as_py() or False
+        )
         marked = column.filter(pc.match_substring_regex(column, "[.,]"))
         is_either = pc.match_substring_regex(marked, _EITHER)
         either, telling = marked.filter(is_either), marked.filter(pc.invert(is_either))
@@ -114,7 +118,7 @@ class Numerals:
             return "." if self._has_only_points_beside_it() else ","  # they are lists, if so
         if marks.mark or not marks.either:
             return marks.mark
-        return around.said or self._by_neighbours(marks.either)
+        return around.said or self._by_neighbours(marks.either, marks.hundreds)
 
     def _has_only_points_beside_it(self) -> bool:
         others = self._around.neighbours()
@@ -123,13 +127,16 @@ class Numerals:
         is_sure = not self._around.may_group_with_points
         return any(other.points or (other.either and is_sure) for other in others)
 
-    def _by_neighbours(self, either: str) -> str:
+    def _by_neighbours(self, either: str, has_hundreds: bool) -> str:
         """One odd cell in another column says nothing, but a column full of them does."""
         others = self._around.neighbours()
         shown = {o.mark for o in others if 4 * max(o.points, o.commas) >= o.cells and o.mark}
         if "," not in either:
-            if "," not in shown or not self._around.may_group_with_points:
+            looks_grouped = "," in shown or (has_hundreds and not shown)
+            if not (looks_grouped and self._around.may_group_with_points):
                 return "."
+            if shown == {","} and has_hundreds:
+                return ","
         elif len(shown) == 1:
             return shown.pop() or "."
         name = "comma" if "," in either else "point"

@@ -35,6 +35,10 @@ class Recorded(ABC):
     def tally(self, name: str) -> tuple[int, int]:
         """How many of a column's values are numbers, and how many are text."""
 
+    def unit(self, name: str) -> str:
+        """The one that stands after each of a column's numbers, once `tally` has seen them."""
+        return ""
+
     @abstractmethod
     def words(self, name: str) -> Counter[str]:
         """How often each value occurs in a column, taken as text."""

@@ -26,9 +26,8 @@ def read_rows(
 ) -> Iterator[Rows]:
     """An empty cell is ABSENT. Given `strays`, it counts such rows there and omits them."""
     if timed and not table.time_columns:
-        raise InputError(
-            f"{table.name}: a period needs each row's time; name its column with --time"
-        )
+        remedy = "its times of day have no date" if table.dated else "name its column with --time"
+        raise InputError(f"{table.name}: a period needs each row's time; {remedy}")
     wanted = [table.column(feature.name) for feature in features]
     converters = [
         columns.converter(feature, table.numerals(column), strays is not None)
@@ -51,4 +50,17 @@ def read_rows(
         if table.stream_column is not None:
             names, which = columns.distinct(chunk.columns[table.stream_column])
             streams = [cells.unguarded(name) for name in names], which
-        yield from by_stream(times, values, streams, kept, table.places(chunk), timed)
+        for rows in by_stream(times, values, streams, kept, table.places(chunk), timed):
+            if timed and table.has_only_days:
+                _require_a_row_a_day(table, rows)
+            yield rows
+
+
+def _require_a_row_a_day(table: Table, rows: Rows) -> None:
+    """On a grid, all but the last of each day's would be lost."""
+    assert rows.batch.times is not None
+    if 2 * np.count_nonzero(np.diff(rows.batch.times) == 0) >= len(rows.batch):
+        raise InputError(
+            f"{table.name}: rows share a date and have no time of day, which a period needs;"
+            " name its column, as in --time DATE,TIME"
+        )

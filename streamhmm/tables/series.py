@@ -16,6 +16,8 @@ from streamhmm.tables.steps import Coded
 # Loose names. Beside a column of values, these name what is measured; the first is the best.
 _MEASURES = ["entityid", "entity", "field", "feature", "variable", "series", "metric", "sensor"]
 _VAGUE_MEASURES = ["measurement", "parameter", "quantity", "name", "tag", "tagname", "key", "topic"]
+_VAGUE_MEASURES += ["type"]
+_PLACES = {"room", "location", "place", "site", "area", "zone", "channel"}
 _VALUES = ["value", "val", "reading", "state"]
 DEVICES = {"id", "model", "host", "hostname", "mac", "serial", "serialnumber", "deveui", "topic"}
 DEVICES |= {
@@ -61,7 +63,7 @@ def may_tell_series_apart(name: str, sample: Sequence[str]) -> bool:
 
 
 def is_named_so(name: str) -> bool:
-    return loose(name) in {*DEVICES, *_MEASURES, *_VAGUE_MEASURES}
+    return loose(name) in {*DEVICES, *_MEASURES, *_VAGUE_MEASURES, *_PLACES}
 
 
 def named_shape(free: Mapping[int, str], has_features: bool) -> Shape:
@@ -99,10 +101,13 @@ def complete(
                 rest.remove(column)
         rest = [c for c in rest if not (shape.series and loose(names[c]) in BOOKKEEPING)]
     devices = [column for column in rest if loose(names[column]) in DEVICES]
+    if any(loose(names[column]) == "model" for column in devices):  # as rtl_433 names a sensor
+        devices += [column for column in rest if loose(names[column]) == "channel"]
     if any(_Neighbours(groups(), keys[column], times).changes.any() for column in devices):
         shape.streams += devices
     for column in rest:
-        if column not in devices and _Neighbours(groups(), keys[column], times).show_series():
+        often = 0.3 if is_named_so(names[column]) else 0.9
+        if column not in devices and _Neighbours(groups(), keys[column], times).show_series(often):
             raise Undecided(names[column], keys[column][0])
     if not shape.series:
         shape.value = None
@@ -120,8 +125,8 @@ class _Neighbours:
         self.changes: Flags = np.diff(which[rows])[together] != 0
         self._steps = None if times is None else np.diff(times[rows])[together]
 
-    def show_series(self) -> bool:
-        """Time stops or goes back where the key changes, and only there; or keys alternate."""
+    def show_series(self, often: float) -> bool:
+        """Time stops or goes back just where the key changes, or it changes `often`."""
         if self._steps is None:
             return False
         changes, signs = self.changes, np.sign(self._steps)
@@ -132,4 +137,4 @@ class _Neighbours:
         overlap &= explained >= 5 or (steps[changes] < 0).any()
         if all(map(cells.is_number, self._words)):  # readings too may differ within one second
             return bool(overlap and len(self._words) * (steps > 0).sum() <= 2 * len(steps))
-        return bool(overlap or (len(changes) >= 20 and changes.mean() > 0.9))
+        return bool(overlap or (len(changes) >= 20 and changes.mean() > often))

@@ -89,10 +89,12 @@ def _find_shape(table: "Table") -> series.Shape:
     )
     shape = series.named_shape(free, has_features)
     shape.streams = streams
+    if not has_features and not shape.series:
+        shape.series = [n for n in free if _names_features(table, n)][:1]
     if options.features_by and table.contents.stream is None:
         shape.series = [table.column(name) for name in options.features_by]
-    is_settled = options.streams_by or (own_streams and table.contents.stream is None)
-    if is_settled:
+    is_recording = own_streams and table.contents.stream is None and shape.value is None
+    if is_recording or NO_COLUMN in options.streams_by:
         return shape
     keys = [n for n, name in free.items() if series.may_tell_series_apart(name, table.sample[n])]
     if keys:
@@ -107,6 +109,18 @@ def _find_shape(table: "Table") -> series.Shape:
                 " if it is a reading itself"
             ) from None
     return shape
+
+
+def _names_features(table: "Table", column: int) -> bool:
+    """Whether the model's features are named by its cells, as after `fit --features-by`."""
+    if not table.wanted.features or not series.may_tell_series_apart(
+        table.names[column], table.sample[column]
+    ):
+        return False
+    words = {cell.strip() for cell in table.sample[column]}
+    return any(
+        name in words or name.rpartition(".")[0] in words - {""} for name in table.wanted.features
+    )
 
 
 def _evidence(table: "Table", keys: Sequence[int]) -> tuple[dict[int, Coded], Integers | None]:

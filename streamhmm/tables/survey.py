@@ -9,7 +9,7 @@ import numpy as np
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.packing import Floats
 from streamhmm.model.observations import Feature
-from streamhmm.tables import cells
+from streamhmm.tables import cells, dates
 from streamhmm.tables.cells import LABEL_NAMES, loose
 from streamhmm.tables.recorded import Recorded
 
@@ -44,13 +44,15 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
             left_out[name] = "its name says that it numbers the rows or the devices"
         elif len(names) > 1 and loose(name) in LABEL_NAMES:
             left_out[name] = "its name says that it holds labels"
+        elif len(words) > 2 and all(dates.time_parts(word)[0] for word in words[:20]):
+            left_out[name] = "it holds other times"
+        elif len(words) > 2 and len(units := _units_of(words)) > 1:
+            raise InputError(
+                f"{inputs[0].name}, column {quote(name)}: its numbers are in {listing(units, 3)};"
+                " give them one unit, or name the features to take them as symbols"
+            )
         elif len(words) > min(MAX_SYMBOLS, max(10, count // 2)):
             left_out[name] = f"it holds too many different texts, such as {quote(words[0])}"
-        elif len(words) > 2 and _have_units(words):
-            raise InputError(
-                f"{inputs[0].name}, column {quote(name)}: {listing(words, 2)} look like numbers"
-                " with a unit; remove it, or name the features to take them as symbols"
-            )
         elif words and len(names) > 1 and _are_notes(name, _words(inputs, name)):
             left_out[name] = f"it seems to hold notes, such as {quote(words[0])}"
         else:
@@ -70,6 +72,8 @@ def require_some(
 def _survey(inputs: Sequence[Recorded], name: str) -> tuple[Feature, int, int]:
     """A column as a feature, how many values of its kind it has, and how many texts."""
     numbers, texts = np.sum([each.tally(name) for each in inputs], axis=0).tolist()
+    if len(units := {each.unit(name) for each in inputs} - {""}) > 1:
+        raise InputError(f"the column {quote(name)} is in {listing(sorted(units))}; use one unit")
     if numbers >= texts:
         return Feature(name, None), numbers, texts
     words = _words(inputs, name)
@@ -93,9 +97,11 @@ def _are_notes(name: str, texts: Counter[str]) -> bool:
     return bool(_NOTE_NAMES.fullmatch(loose(name))) or 2 * len(lone_phrases) >= len(texts)
 
 
-def _have_units(words: Sequence[str]) -> bool:
-    begin_so = all(word[:1].isdigit() or word[:1] in "-$€£(" for word in words)
-    return begin_so and not all(map(cells.is_number, words))
+def _units_of(words: Sequence[str]) -> list[str]:
+    """If they are all numbers with units."""
+    if not all(map(cells.is_quantity, words[:100])):
+        return []
+    return sorted({cells.split_unit(word)[1] for word in words[:100]} - {""})
 
 
 def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) -> str | None:
@@ -116,8 +122,9 @@ def _is_counter(parts: Sequence[Floats]) -> bool:
     """
     changes = np.concatenate([np.diff(part[np.isfinite(part)]) for part in parts])
     rises, falls = np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)
+    resets = np.count_nonzero(changes < -10 * np.median(changes[changes > 0])) if rises else 0
     numbered = len(changes) >= 4 and len(set(changes[:1000])) == 1 and abs(changes[0]) == 1
-    return bool(numbered or rises >= 10 + 50 * falls)
+    return bool(numbered or rises >= max(10, 5 * len(parts)) + 15 * resets + 50 * (falls - resets))
 
 
 def is_switch(values: Floats) -> bool:

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.kernels.packing import Integers
@@ -18,9 +16,17 @@ from streamhmm.kernels.resample import NEVER
 from streamhmm.model.conversion import numbered
 from streamhmm.model.observations import Feature
 from streamhmm.readings.values import NUMBER
-from streamhmm.tables import arrow, autumn_hour, cells, columns, ordering, shapes, time_columns
+from streamhmm.tables import (
+    autumn_hour,
+    cells,
+    columns,
+    dates,
+    ordering,
+    shapes,
+    time_columns,
+)
 from streamhmm.tables.cells import loose
-from streamhmm.tables.clocks import AmbiguousDates, Clock
+from streamhmm.tables.clocks import AmbiguousTimes, Clock
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.formats import open_contents
 from streamhmm.tables.numerals import Marks, Numerals, Surroundings
@@ -74,6 +80,10 @@ class Table:
     @property
     def is_elapsed(self) -> bool:
         return self._clock is not None and self._clock.is_elapsed
+
+    @property
+    def has_only_days(self) -> bool:
+        return len(self.time_columns) == 1 and self.dated.get(self.time_columns[0]) == (True, False)
 
     def column(self, name: str) -> int:
         """By exact name, or else in any case and spacing."""
@@ -164,11 +174,7 @@ class Table:
             return self._clock.read(self._time_cells(chunk))
 
     def _time_cells(self, chunk: Chunk) -> Any:
-        parts = [chunk.columns[column] for column in self.time_columns]
-        if len(parts) == 1:
-            return parts[0]
-        texts = (part.cast(pa.string()) for part in parts)
-        return pc.binary_join_element_wise(*texts, arrow.text(" "))
+        return time_columns.joined([chunk.columns[column] for column in self.time_columns])
 
     def _find_times(self) -> None:
         options, units = self.options, self.contents.units
@@ -189,12 +195,14 @@ class Table:
         column = self.time_columns[0]
         sample = [str(cell) for cell in self._time_cells(self.first)[:SAMPLE].to_pylist()]
         heading = " ".join(headings[n] for n in self.time_columns)
+        stated = dates.zone_in(time_columns.zone_column(self.names, self.sample))
+        stated = stated or dates.place_in(self.contents.preamble)
         whole = functools.partial(self.cells_of, column)
         try:
             self._clock = Clock(
-                heading, sample, whole, self.numerals(column), options.dates, options.zone
+                heading, sample, whole, self.numerals(column), options.dates, options.zone, stated
             )
-        except AmbiguousDates as error:
+        except AmbiguousTimes as error:
             raise InputError(f"{self.name}: {error}") from None
 
     def _timed(self, wanted: Sequence[int]) -> Timed:

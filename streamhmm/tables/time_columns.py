@@ -2,18 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from streamhmm.kernels.packing import Floats
 from streamhmm.readings.values import NUMBER
-from streamhmm.tables import cells, dates
+from streamhmm.tables import arrow, cells, dates
 
 SAMPLE = 300
 Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and times of day
 
 _NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", "date", "ts"]
 _NAMES += ["epoch", "unixtime", "unixtimestamp", "elapsed", "elapsedtime", "timeelapsed", "t", ""]
+_BARE_CLOCKS = [  # times of day without colons, beside a date
+    (r"^([01]?\d|2[0-4])$", r"\1:00"),
+    (r"^([012]\d)\.?([0-5]\d)$", r"\1:\2"),
+    (r"^([012]?\d)\.([0-5]\d)\.([0-5]\d)$", r"\1:\2:\3"),
+    (r"^([012]\d)([0-5]\d)([0-5]\d)$", r"\1:\2:\3"),
+]
 _UNITS = {  # in microseconds
     r"ns|nanos(econds)?": 1e-3,
     r"[uµμ]s|micros(econds)?": 1,
@@ -39,7 +48,7 @@ def dated_columns(samples: Sequence[Sequence[str]]) -> Dated:
 def find(
     names: Sequence[str], samples: Sequence[Sequence[str]], dated: Dated, features: set[str]
 ) -> list[int]:
-    """One column, or a date's and a time of day's. `features` are loose names."""
+    """One column, or a date's and a time of day's, and any of AM and PM. `features` are loose."""
 
     def rank(column: int) -> tuple[bool, int]:
         """A column of one time, such as that of the export, comes last."""
@@ -49,16 +58,46 @@ def find(
     def best(has_days: bool, has_clocks: bool) -> list[int]:
         return sorted((n for n in dated if dated[n] == (has_days, has_clocks)), key=rank)[:1]
 
+    free = [n for n, name in enumerate(names) if cells.loose(name) not in features]
+    halves = [n for n in free if {cell.strip().lower() for cell in samples[n]} <= {"am", "pm"}][:1]
     if whole := best(True, True):
-        return whole
-    counted = [
-        n
-        for n, name in enumerate(names)
-        if cells.loose(name) not in features and _counts_time(name, samples[n])
-    ]
-    if days := best(True, False):
-        return days + best(False, True)
-    return sorted(counted, key=rank)[:1]
+        return whole + halves
+    counted = sorted((n for n in free if _counts_time(names[n], samples[n])), key=rank)
+    if not (days := best(True, False)):
+        return counted[:1]
+    clocks = best(False, True) or [n for n in free if _is_bare_clock(names[n], samples[n])][:1]
+    if clocks:
+        return days + clocks + halves
+    is_finer = counted and len(set(samples[counted[0]])) > len(set(samples[days[0]]))
+    return counted[:1] if is_finer else days
+
+
+def _is_bare_clock(name: str, sample: Sequence[str]) -> bool:
+    is_hour = cells.loose(name) in ("hour", "hr")
+    if not (is_hour or re.search("time|hhmm|zeit", name.lower())):
+        return False
+    filled = [cell.strip() for cell in sample if cell.strip()]
+    forms = [_BARE_CLOCKS[0][0]] if is_hour else [form for form, _ in _BARE_CLOCKS[1:]]
+    return bool(filled) and any(all(re.match(form, cell) for cell in filled) for form in forms)
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """The cells of the columns that `find` gave, as one column."""
+    if len(parts) == 1:
+        return parts[0]
+    day, clock, *half = (part.cast(pa.string()) for part in parts)
+    if ":" not in clock[0].as_py():
+        for form, usual in _BARE_CLOCKS:
+            clock = pc.replace_substring_regex(clock, form, usual)
+    return pc.binary_join_element_wise(day, clock, *half, arrow.text(" "))
+
+
+def zone_column(names: Sequence[str], samples: Sequence[Sequence[str]]) -> str:
+    """What a column that states the zone says, if it always says the same."""
+    for name, sample in zip(names, samples, strict=True):
+        if cells.loose(name) in ("tz", "timezone", "utcoffset") and len(set(sample)) == 1:
+            return f"UTC{sample[0]}" if sample[0].startswith(("+", "-")) else sample[0]
+    return ""
 
 
 def without_unit(name: str) -> tuple[str, float | None]:

@@ -77,6 +77,7 @@ def test_it_reads_as_the_plain_file(tmp_path, form):
         (SAVED["workbook"][:-99], "cannot be read as a workbook"),
         (SAVED["array"][:-9], "is not valid JSON"),
         (b"\xfd7zXZ\0", "compressed with xz"),
+        (",result,table,_time,_value\n,,0,2026-03-02,1\n,result,table,_time,x\n", "other columns"),
         ("[]", "has no rows"),
     ],
 )

@@ -118,6 +118,10 @@ def test_rtl_433s_devices_are_streams(tmp_path):
 LOGS = {
     "-v": lambda time, topic, payload: f"{topic} {payload}",
     "-F '%I %t %p'": lambda time, topic, payload: f"{time} {topic} {payload}",
+    "Zigbee2MQTT": lambda time, topic, payload: (
+        f"[{time[:10]} {time[11:19]}] info: \tz2m:mqtt: MQTT publish: topic '{topic}',"
+        f" payload '{payload}'"
+    ),
     "-F %j": lambda time, topic, payload: json.dumps(
         {"tst": time, "topic": topic, "payloadlen": len(payload), "payload": payload}
     ),
@@ -151,6 +155,37 @@ def test_bare_values_are_the_only_feature_of_a_model_as_they_are_live(cli, tmp_p
     assert "passed over 1 message, such as line 3" in caplog.text
 
 
+def test_tasmotas_console(tmp_path):
+    lines = (f'08:00:0{n % 9}.123 MQT: tele/p/SENSOR = {{"w":{v}}}' for n, v in enumerate(LOW))
+    assert Loaded(tmp_path, "\n".join(lines)).streams == {"tele/p/SENSOR": {"w": LOW}}
+
+
+def test_naming_the_streams_does_not_end_the_search_for_series(tmp_path):
+    rows = "".join(f"{t},{room},{name},{v}\n" for t, name, v in ORDERS["together"] for room in "ab")
+    loaded = Loaded(tmp_path, f"time,room,type,value\n{rows}", streams_by=["room"])
+    assert loaded.streams == {"a": SERIES, "b": SERIES}
+
+
+def test_places_that_report_in_no_order_are_asked_about(tmp_path):
+    rooms = list("aababbbaabab" * 2)
+    with pytest.raises(InputError, match='"room" tells several series apart'):
+        Loaded(tmp_path, table("time,room,power", map(at, range(24)), rooms, LOW + HIGH))
+
+
+def test_a_model_remembers_which_column_named_its_features(cli, tmp_path):
+    (path := tmp_path / "f.csv").write_text(content("time,where,power"))
+    cli("fit", path, "--states", 2, "--features-by", "where", "-o", tmp_path / "m.toml")
+    assert len(cli("decode", tmp_path / "m.toml", path).splitlines()) == 1 + len(LOW)
+
+
+def test_lists_side_by_side_in_json_are_series(tmp_path):
+    lists = {k: [{"ts": at(n), "value": v} for n, v in enumerate(own)] for k, own in SERIES.items()}
+    assert Loaded(tmp_path, json.dumps(lists)).values == SERIES
+    with pytest.raises(InputError, match="a list of readings in each item"):
+        Loaded(tmp_path, json.dumps([{"name": k, "values": own} for k, own in lists.items()]))
+
+
+@pytest.mark.filterwarnings("ignore:.*is never left")
 def test_frames_follow_the_same_rules():
     frame = pd.DataFrame(ORDERS["together"], columns=["time", "device", "power"])
     by_stream = fit(frame.rename(columns={"device": "stream"}), 2).model
@@ -172,7 +207,14 @@ def test_every_column_that_is_left_out_is_named(tmp_path):
     }
 
 
-@pytest.mark.parametrize(("values", "why"), [([7] * 12, "never changes"), (range(12), "counts up")])
+@pytest.mark.parametrize(
+    ("values", "why"),
+    [
+        ([7] * 12, "never changes"),
+        (range(12), "counts up"),
+        ([*range(50, 90, 2), 0, *range(90, 130, 2)], "counts up"),
+    ],
+)
 def test_a_file_with_no_usable_reading_is_refused_unless_its_column_is_named(tmp_path, values, why):
     with pytest.raises(InputError, match=why):
         Loaded(tmp_path, table("power", values))

@@ -1,6 +1,6 @@
 """Decimal marks, units, date orders and zones belong to a column."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -44,6 +44,9 @@ def test_a_list_is_no_number(tmp_path, cell):
     ("content", "message"),
     [
         ("a;b\n1.234;2,5\n5.678;4,5", 'column "a": the point in "1.234" may mark'),
+        ("a;b\n838;1\n1.246;2", 'the point in "1.246" may mark'),
+        ("a\n950 W\n980 W\n1.2 kW\n1.3 kW\n1.1 MW", 'its numbers are in "MW", "W", "kW"'),
+        ("time,a\n200000000,1\n200001000,2", "put the unit in its heading"),
         ("a\n950 W\n980 W\n1.2 kW", 'line 4, column "a": "1.2 kW" is not in W'),
         ("time,a\n25/06/24 08:00,1\n25/06/24 09:00,2", "--dates ymd if the year comes first"),
         (table("date,a", [f"01/0{n}/2026" for n in range(1, 9)], POWER), "--dates mdy"),
@@ -83,6 +86,9 @@ def test_dates_are_read_so_that_time_does_not_leap(tmp_path, form):
     ("heading", "cell"),
     [
         ("Time (UTC+1)", "2026-03-02 09:0{}"),
+        ("Time (Europe/Oslo)", "2026-03-02 09:0{}"),
+        ("tz,time", "+01:00,2026-03-02 09:0{}"),
+        ("Zone: Europe/Oslo\ntime", "2026-03-02 09:0{}"),
         ("Date-Time (EST)", "03/02/2026 03:0{}"),
         ("time", "2026-03-02 09:0{} CET"),
         ("time", "2026-03-02T09:0{}:00.000000Z+0100"),
@@ -116,3 +122,33 @@ def test_elapsed_times_come_out_as_seconds(cli, tmp_path, heading, step):
 def test_numbers_that_go_up_and_down_are_no_time(tmp_path, name):
     loaded = Loaded(tmp_path, table(f"{name},a", POWER[::-1], POWER))
     assert (loaded.times, list(loaded.values)) == ([], [name, "a"])
+
+
+@pytest.mark.parametrize(
+    ("heading", "form"),
+    [
+        ("Date,Time", "%Y-%m-%d,%H.%M.%S"),
+        ("date,time", "%Y-%m-%d,%H%M%S"),
+        ("date,hour", "%Y-%m-%d,%-H"),
+        ("date,time,half", "%Y-%m-%d,%I:%M,%p"),
+        ("date,timestamp", "%Y-%m-%d,{}"),
+    ],
+)
+def test_a_date_is_joined_to_its_time_of_day(tmp_path, heading, form):
+    moments = [datetime(2026, 3, 2, 8, tzinfo=UTC) + timedelta(hours=n) for n in range(8)]
+    cells = [moment.strftime(form).format(moment.timestamp()) for moment in moments]
+    loaded = Loaded(tmp_path, table(f"{heading},a", cells, POWER))
+    assert loaded.times == [moment.isoformat()[:19] for moment in moments]
+
+
+def test_a_period_refuses_rows_that_share_a_date_and_have_no_time(cli, tmp_path):
+    (tmp_path / "f.csv").write_text(table("date,a", ["2026-03-02"] * 4 + ["2026-03-03"] * 4, POWER))
+    with pytest.raises(InputError, match="rows share a date"):
+        cli("fit", tmp_path / "f.csv", "--states", 2, "--period", "1h", "-o", tmp_path / "m.toml")
+
+
+def test_files_in_different_units_are_not_mixed(cli, tmp_path):
+    for unit in ("W", "kW"):
+        (tmp_path / unit).write_text(table("a", [f"{power} {unit}" for power in POWER]))
+    with pytest.raises(InputError, match='is in "W", "kW"'):
+        cli("fit", tmp_path / "W", tmp_path / "kW", "--states", 2, "-o", tmp_path / "m.toml")

@@ -214,7 +214,7 @@ def _correlated(columns: Integers, means: Floats, covariances: Floats) -> LogDen
         seen = np.frombuffer(pattern, np.bool_)
         factors = roots
         if not seen.all():  # unlike a second Cholesky, this cannot fail on a nearly singular matrix
-            factors = np.linalg.qr(roots[:, seen].mT, mode="r").mT
+            factors = np.linalg.qr(roots[:, seen].mT).R.mT
             factors = factors * np.sign(factors.diagonal(0, 1, 2))[:, None, :]
         size = factors.shape[1]
         offsets = -np.log(factors.diagonal(0, 1, 2)).sum(axis=1) - size * log(2 * pi) / 2
