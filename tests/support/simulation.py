@@ -154,7 +154,7 @@ def faults_in(scenario, bench):
 
 
 def _is_unseen(scenario, time):
-    """An on-change sensor's clock is put back in an outage, by less than it had been silent.
+    """An on-change sensor's clock is put back around an outage, by less than it had been silent.
 
     Its messages are then just those of a good clock, until a live one comes.
     """
@@ -163,7 +163,8 @@ def _is_unseen(scenario, time):
         return False
     for start, end, kept in scenario.outages:
         first_live = min((at for at, _ in scenario.phases if at > end), default=LENGTH)
-        if kept and start < begins < end and start <= time <= first_live:
+        last_live = max(at for at, _ in scenario.phases if at <= start)
+        if kept and last_live < begins < end and start <= time <= first_live:
             return True
     return False
 
