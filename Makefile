@@ -1,7 +1,8 @@
 # Each target makes the virtual environment that it needs. PYTHON is 3.11 or later.
 PYTHON ?= python3
+HOME_ASSISTANT_PYTHON ?= python3.14
 
-.PHONY: demo test lint test-brokers test-flink test-wheel benchmark benchmark-flink pictures
+.PHONY: demo test lint test-brokers test-flink test-home-assistant test-wheel benchmark benchmark-flink pictures
 
 demo: .venv/.demo
 	.venv/bin/streamhmm demo
@@ -22,6 +23,9 @@ test-brokers: .venv/.test
 # Needs Java 17, and Python 3.11 or 3.12.
 test-flink: .venv-flink/.ready
 	.venv-flink/bin/pytest -q --disable-warnings tests/flink
+
+test-home-assistant: .venv/.test .venv-home-assistant/.ready
+	.venv/bin/pytest -q tests/home_assistant
 
 test-wheel:
 	PYTHON=$(PYTHON) bash tests/wheel.sh
@@ -44,4 +48,9 @@ pictures: .venv/.test
 
 .venv-flink/.ready: pyproject.toml | .venv-flink/bin/pip
 	.venv-flink/bin/pip install -q -e ".[flink]" pytest pytest-asyncio hypothesis
+	touch $@
+
+.venv-home-assistant/.ready:
+	$(HOME_ASSISTANT_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q homeassistant==2026.12.4 paho-mqtt==2.1.0 aiohasupervisor==0.11.0
 	touch $@

@@ -136,6 +136,7 @@ class _Step(KeyedProcessFunction):
         self._marks = {self._plans[mark].name: mark for mark in map(_mark, self._current)}
         self._state = runtime_context.get_state(ValueStateDescriptor("stream", _BYTES))
         self._out = Output()
+        self._out.wants_changes = self._encoder.announces
 
     def process_element(self, value: Any, ctx: Any) -> Iterator[_Text]:
         if value[0] == _NO_STREAM:
@@ -143,6 +144,8 @@ class _Step(KeyedProcessFunction):
             return
         name, _, key = value[0].partition("\n")
         kept = self._load(name, key)
+        if kept.record is None and not kept.waiting and _read_timed(value[1])[1].is_offline:
+            return
         kept.waiting.append(value[1])
         due = value[2]
         if self._plans[kept.mark].has_one_topic:

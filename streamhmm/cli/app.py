@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from streamhmm import __version__
-from streamhmm.cli import check, decode, demo, evaluate, fit, plot, record, replay, run
+from streamhmm.cli import check, decode, demo, evaluate, fit, label, plot, record, replay, run
 from streamhmm.errors import InputError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ for _command in (
     run.run,
     check.check,
     decode.decode,
+    label.label,
     fit.fit,
     evaluate.evaluate,
     plot.plot,

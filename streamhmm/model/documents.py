@@ -39,7 +39,7 @@ def seconds(value: object) -> object:
     return float(match[1]) * _UNITS[match[2]]
 
 
-def _name(text: str) -> str:
+def require_name(text: str) -> str:
     if not text.strip() or len(text) > 256 or re.search(r"[\x00-\x1f\x7f-\x9f]", text):
         raise ValueError(
             f"{quote(text)} is no name: use 1 to 256 characters, none a control character"
@@ -48,7 +48,7 @@ def _name(text: str) -> str:
 
 
 Duration = Annotated[float, BeforeValidator(seconds), Field(ge=0, le=1e9)]
-Name = Annotated[str, AfterValidator(_name)]
+Name = Annotated[str, AfterValidator(require_name)]
 
 
 def require_distinct(place: str, names: Iterable[object]) -> None:

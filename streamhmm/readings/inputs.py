@@ -1,5 +1,6 @@
 """What one configured input makes of a message: whose it is, its values, its time and its count."""
 
+import re
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
@@ -28,6 +29,10 @@ class Source:
     time_path: str | None
     zone: tzinfo
     count_path: str | None
+    excluded: re.Pattern[str] | None = None  # the names of streams to leave out
+
+    def excludes(self, key: str) -> bool:
+        return self.excluded is not None and self.excluded.match(key) is not None
 
     def feature_of(self, levels: dict[str, str]) -> str | None:
         """The one feature that a topic carries, if it says."""

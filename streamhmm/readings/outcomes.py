@@ -4,6 +4,8 @@ from collections import defaultdict
 
 import msgspec
 
+_MOST_FEATURELESS = 200
+
 
 class Refusal(Exception):
     """What is wrong with a message. It never quotes the payload, which may be private."""
@@ -21,6 +23,8 @@ class Problem(msgspec.Struct, frozen=True, gc=False):
     topic: str
     field: str | None
     cause: str
+    stream: str | None = None
+    kind: str = ""
 
 
 class Outcomes:
@@ -30,7 +34,18 @@ class Outcomes:
         self.outcomes: defaultdict[str, int] = defaultdict(int)
         self.refusals: defaultdict[str, int] = defaultdict(int)
         self.problems: list[Problem] = []
+        # By decoder, stream and topic: how many messages had none of the model's features.
+        self.featureless: dict[tuple[str, str | None, str], int] = {}
 
-    def report(self, decoder: str, topic: str, refusal: Refusal) -> None:
+    def note_featureless(self, decoder: str, stream: str | None, topic: str) -> None:
+        self.outcomes["no_features"] += 1
+        where = decoder, stream, topic[:1024]
+        self.featureless[where] = self.featureless.pop(where, 0) + 1
+        if len(self.featureless) > _MOST_FEATURELESS:
+            del self.featureless[next(iter(self.featureless))]
+
+    def report(self, decoder: str, topic: str, refusal: Refusal, stream: str | None = None) -> None:
         self.refusals[refusal.kind] += 1
-        self.problems.append(Problem(decoder, topic[:1024], refusal.field, refusal.cause))
+        self.problems.append(
+            Problem(decoder, topic[:1024], refusal.field, refusal.cause, stream, refusal.kind)
+        )

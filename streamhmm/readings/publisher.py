@@ -38,7 +38,12 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
         skipped = self.count.follow(number, content, is_timed=time is not None)
         if skipped > 0:
             cause = f"skips {skipped} messages, lost before they got here; this one was taken"
-            out.report(reading.decoder, reading.topic, Refusal("gap", cause, reading.count_path))
+            out.report(
+                reading.decoder,
+                reading.topic,
+                Refusal("gap", cause, reading.count_path),
+                reading.key,
+            )
         return skipped == RETRY
 
     def date(self, reading: Reading, now: Moment, allowance: int, out: Outcomes) -> Dated:
@@ -59,7 +64,12 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
                 f" {quote(reading.key)} are estimated from arrival; set the device's clock, or"
                 " the decoder's `timezone`"
             )
-            out.report(reading.decoder, reading.topic, Refusal("clock", cause, reading.time_path))
+            out.report(
+                reading.decoder,
+                reading.topic,
+                Refusal("clock", cause, reading.time_path),
+                reading.key,
+            )
         if dated.fault or (dated.guessed and self.faulty_at != NEVER):
             self.faulty_at = now.clock
         return dated

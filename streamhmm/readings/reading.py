@@ -34,7 +34,8 @@ class Envelope(msgspec.Struct, array_like=True, gc=False):
 class Reading(msgspec.Struct, array_like=True, gc=False):
     """What one message says about one stream. It is parsed and checked, but not scored.
 
-    With no values, it only says that the message with this count was not lost.
+    With no values, it only says that the message with this count was not lost, or that the
+    device `is_offline`.
     """
 
     decoder: str
@@ -46,6 +47,7 @@ class Reading(msgspec.Struct, array_like=True, gc=False):
     count: int | None  # its publisher's own
     count_path: str | None
     delivery: Delivery
+    is_offline: bool = False
 
 
 class Moment(msgspec.Struct, frozen=True, gc=False):

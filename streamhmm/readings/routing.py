@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from streamhmm.model.observations import Feature
@@ -9,11 +10,12 @@ from streamhmm.readings.inputs import Source
 from streamhmm.readings.outcomes import Outcomes, Refusal
 from streamhmm.readings.payloads import parse
 from streamhmm.readings.reading import Delivery, Envelope, Reading, Values
-from streamhmm.readings.topics import Filters
+from streamhmm.readings.topics import Filters, Pattern
 from streamhmm.readings.values import Unreadable, reader_for
 
 _CACHED_TOPIC = 512  # characters; a longer one is matched anew each time, to bound the cache
 _CHANCES_A_FEATURE = 10
+_OFFLINE = {"offline", "false", "0", "off", "lost", "disconnected", "unavailable"}
 
 
 class Intake:
@@ -25,11 +27,14 @@ class Intake:
         features: Sequence[Feature] | None,
         on_grid: bool,
         spreads: bool = False,
+        availability: Pattern | None = None,
     ) -> None:
         """It `spreads` if a backlog's readings need times that are spread over the outage."""
         self.decoder = sources[0].decoder
         self.sources = sources
         self.spreads = spreads
+        # The topic on which a device says that it is offline, as one more input.
+        self.availability = availability and replace(sources[0], pattern=availability, key_paths={})
         self._readers = {f.name: (n, reader_for(f)) for n, f in enumerate(features or ())}
         self.unseen = set(self._readers)
         # On a grid, features may come in messages of their own, so wait longer for each.
@@ -74,6 +79,7 @@ class Router:
 
     def __init__(self, intakes: Sequence[Intake]) -> None:
         self._inputs = [(intake, source) for intake in intakes for source in intake.sources]
+        self._inputs += [(intake, intake.availability) for intake in intakes if intake.availability]
         self._filters = Filters[int]()
         for position, (_, source) in enumerate(self._inputs):
             self._filters.owners_of(source.pattern.filter).append(position)
@@ -91,6 +97,12 @@ class Router:
         for route in routes:
             intake, source, levels, feature, key = route
             try:
+                if source is intake.availability:
+                    readings += _offline(route, message, out)
+                    continue
+                if source.excluded and _is_excluded(route, message):
+                    out.outcomes["excluded"] += 1
+                    continue
                 found = []
                 if feature is None or source.carries(feature):
                     data = parse(message.payload) if data is None else data
@@ -98,7 +110,7 @@ class Router:
                 if intake.unseen:
                     intake.note_features(topic, found, out)
                 if not found:
-                    out.outcomes["no_features"] += 1
+                    out.note_featureless(intake.decoder, _key_of(route, data), topic)
                     counts += _count_alone(route, message, data)
                     continue
                 reading = Reading(
@@ -113,7 +125,7 @@ class Router:
                     message.delivery,
                 )
             except Refusal as refusal:
-                out.report(intake.decoder, topic, refusal)
+                out.report(intake.decoder, topic, refusal, _key_of(route, data))
                 counts += _count_alone(route, message, data)
                 continue
             if readings:
@@ -144,14 +156,38 @@ class Router:
         return routes
 
 
+def _key_of(route: _Route, data: Any) -> str | None:
+    try:
+        return route.key or route.source.key(route.levels, data)
+    except Refusal:
+        return None
+
+
+def _is_excluded(route: _Route, message: Envelope) -> bool:
+    key = route.key or _key_of(route, parse(message.payload))
+    return key is not None and route.source.excludes(key)
+
+
+def _offline(route: _Route, message: Envelope, out: Outcomes) -> list[Reading]:
+    """It may say so by a word, or as Zigbee2MQTT does, by {"state": "offline"}."""
+    out.outcomes["availability"] += 1
+    said = parse(message.payload)
+    if isinstance(said, dict):
+        said = next((said[key] for key in ("state", "status", "online") if key in said), None)
+    if route.key is None or str(said).casefold() not in _OFFLINE:
+        return []
+    decoder, topic = route.source.decoder, message.topic
+    return [Reading(decoder, route.key, topic, [], None, None, None, None, Delivery(), True)]
+
+
 def _count_alone(route: _Route, message: Envelope, data: Any) -> list[Reading]:
     """Of a message that gives no values, so that its number is not reported as skipped."""
     source = route.source
     try:
-        if (count := source.count(data)) is None:
-            return []
-        key = route.key or source.key(route.levels, data)
+        count = source.count(data)
     except Refusal:
+        return []
+    if count is None or (key := _key_of(route, data)) is None:
         return []
     return [Reading(source.decoder, key, message.topic, [], None, None, count, None, Delivery())]
 

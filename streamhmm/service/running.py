@@ -11,6 +11,7 @@ from streamhmm.service.restores import check_epoch, published_progress
 from streamhmm.service.service import Service
 from streamhmm.service.session import Session
 from streamhmm.service.subscribing import take_subscribed
+from streamhmm.state.outbox_rows import UNCHECKED
 from streamhmm.streams.messages import Message
 
 _DRAIN_SECONDS = 10.0
@@ -21,10 +22,10 @@ async def run(service: Service) -> None:
     """Until it is stopped. What cannot be published in time stays in the outbox."""
     async with contextlib.AsyncExitStack() as stack:
         if service.config.web:
-            from streamhmm.web.server import serving
+            from streamhmm.web.live import serving
 
             service.page_url = await stack.enter_async_context(serving(service, service.config.web))
-        work = asyncio.create_task(_Connector(service).hold_sessions())
+        work = asyncio.create_task(_hold_sessions(service))
         work.add_done_callback(lambda _: service.stop())
         try:
             await service.stopping.wait()
@@ -33,6 +34,11 @@ async def run(service: Service) -> None:
             work.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await work
+
+
+async def _hold_sessions(service: Service) -> None:
+    while not service.stopping.is_set():
+        await _Connector(service).hold_sessions()
 
 
 class _Connector:
@@ -49,10 +55,15 @@ class _Connector:
         self._suspects: dict[str, Message] = {}  # those that were twice in a row
 
     async def hold_sessions(self) -> None:
+        """Until the service stops, or needs other connections for a new setup."""
         await keep_connected(self._session, self._broker, lambda: self._service.has_subscribed)
 
     async def _session(self) -> None:
         service = self._service
+        if service.next_setup:
+            service.reload(lambda messages: service.store.outbox.post(messages, UNCHECKED))
+            service.save(has_progressed=True)
+            return
         will = service.status(b"offline")
         if self._suspects:
             suspects = self._suspects.values()

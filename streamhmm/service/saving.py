@@ -22,9 +22,9 @@ class Saver:
         self._saved = self._tidied = time.monotonic()
         self._send_progress()
 
-    def end_turn(self) -> None:
+    def end_turn(self, is_stopping: bool) -> None:
         service, out, now = self._service, self._service.out, time.monotonic()
-        if self._is_time_to_save(now):
+        if self._is_time_to_save(now, is_stopping):
             self.save()
         elif out.events or out.problems:
             self._outbox.send_unstored(service.take_messages())
@@ -35,26 +35,27 @@ class Saver:
         self._outbox.pump()
         out.room = MAX_OUTBOX - self._outbox.depth
 
-    def save(self) -> None:
+    def save(self, has_posted: bool = False) -> None:
         service = self._service
         messages = service.take_messages()
         self._outbox.write(messages)
-        service.save(has_progressed=bool(messages))
-        if messages:
+        has_progressed = has_posted or bool(messages)
+        service.save(has_progressed)
+        if has_progressed:
             self._send_progress()
         self._outbox.pump()
         self._saved = self._tidied = time.monotonic()
         self._reader.acknowledge(self.holding.release(self._saved))
         service.deliveries.acknowledged = service.deliveries.position
 
-    def _is_time_to_save(self, now: float) -> bool:
+    def _is_time_to_save(self, now: float, is_stopping: bool) -> bool:
         service, out = self._service, self._service.out
         if out.has_news or service.store.has_writes or len(service.fleet.changed) > MAX_OUTBOX:
             return True
         if out.events and self._outbox.has_unsent:  # a refresh must not overtake older messages
             return True
         # A backlog ends sooner, and a stop, if the broker is not kept waiting.
-        is_urgent = service.listening.deaf_since is not None or service.stopping.is_set()
+        is_urgent = service.listening.deaf_since is not None or is_stopping
         if is_urgent and self.holding.is_holding:
             return True
         return now >= min(self.holding.deadline, self._saved + _LONGEST_UNSAVED)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
@@ -13,16 +13,19 @@ from streamhmm.mqtt.credentials import settings_for
 from streamhmm.mqtt.deliveries import Deliveries, Stored
 from streamhmm.mqtt.repeats import ENTRY_BYTES, REMEMBERED, History
 from streamhmm.readings.outcomes import Refusal
-from streamhmm.service.migration import migrate
+from streamhmm.service.migration import Migration
 from streamhmm.service.outbox import Outbox
+from streamhmm.state.archive import Archive
 from streamhmm.state.folder import opened
+from streamhmm.state.outbox_rows import UNCHECKED
+from streamhmm.state.searches import Found, Search
 from streamhmm.state.store import Store
 from streamhmm.streams.config import Config
 from streamhmm.streams.events import Announced, Output
 from streamhmm.streams.fleet import Fleet
 from streamhmm.streams.listening import Listening
 from streamhmm.streams.messages import Encoder, Message
-from streamhmm.streams.plan import Plan, plans_for
+from streamhmm.streams.plan import Name, Plan, plans_for
 from streamhmm.streams.reception import Reception
 
 _log = logging.getLogger("streamhmm")
@@ -43,7 +46,12 @@ def prepared(config: Config) -> Iterator["Service"]:
     with opened(config.state_dir) as store:
         for plan in plans:
             plan.warm_up()
-        yield Service(config, plans, store)
+        service = Service(config, plans, store)
+        try:
+            yield service
+        finally:
+            if service.archive:
+                service.archive.close()
 
 
 class Service:
@@ -57,17 +65,17 @@ class Service:
         self.reporter = self._encoder.reporter
         self.out = Output()
         self._report_set_aside()
-        migrate(store, plans, self.out, self.take_messages)
-        room = config.max_streams - store.streams.count()
-        self.fleet = Fleet(plans, self.out, store.streams.fetch, room, config.web is not None)
-        self.fleet.generation = store.get("generation", 0)
-        for decoder, key, due in store.streams.timers():
-            self.fleet.book((decoder, key), due)
+        path = store.path.with_name("history.db")
+        self.archive = Archive(path, config.web.history) if config.web else None
+        self._trails = self.archive.trails if self.archive else None
+        self.fleet = Fleet([], self.out, store.streams.fetch, 0, self._trails)
+        self._adopt(config, plans, lambda messages: store.outbox.post(messages, UNCHECKED))
+        store.save()
+        self.next_setup: tuple[Config, list[Plan]] | None = None  # what a reload has brought
         self.listening = Listening(store.latest.listened, *host_clocks())
         self.reception = Reception(self.fleet, self.listening, store)
         marks, history = Stored(*store.latest.deliveries), History(store.history())
         self.deliveries = Deliveries(marks, store.get("owed", b""), history, store.settled)
-        self.progress_topic = config.progress_prefix + store.get("client_id")
         self.barred: set[str] = set()  # the topics that the broker cannot be given
         self.outbox: Outbox | None = None  # while there is a connection
         self.online = False
@@ -91,8 +99,50 @@ class Service:
         self.stopping.set()
         self.wake.set()
 
-    def search(self, text: str, skip: int, count: int) -> tuple[int, list[tuple[str, str, bytes]]]:
-        return self.store.search(text, skip, count)
+    def search(self, wanted: Search) -> Found:
+        return self.store.search(wanted)
+
+    def fetch(self, name: Name) -> bytes | None:
+        return self.store.streams.fetch(name)
+
+    @property
+    def must_reconnect(self) -> bool:
+        """For the setup that waits: a connection's will names the prefix."""
+        new = self.next_setup[0] if self.next_setup else self.config
+        return (new.broker, new.prefix) != (self.config.broker, self.config.prefix)
+
+    def reload(self, post: Callable[[list[Message]], None]) -> list[Plan]:
+        """Adopt the setup that waits, right after a save. Returns the plans that are new."""
+        assert self.next_setup is not None
+        (config, loaded), self.next_setup = self.next_setup, None
+        running = {plan.described: plan for plan in self.fleet.plans.values()}
+        plans = [running.get(plan.described, plan) for plan in loaded]
+        self._adopt(config, plans, post)
+        self.reception.count_shelved()
+        _log.info("Reloaded the config and the models")
+        return [plan for plan in plans if plan.described not in running]
+
+    def _adopt(
+        self, config: Config, plans: list[Plan], post: Callable[[list[Message]], None]
+    ) -> None:
+        store, fleet = self.store, self.fleet
+        self.config = config
+        self.progress_topic = config.progress_prefix + store.get("client_id")
+        self.out.wants_changes = config.home_assistant
+        self._encoder.follow(config)
+        if self.archive and config.web:
+            self.archive.seconds = config.web.history
+
+        def post_all(more: list[Message]) -> None:
+            post(self.take_messages() + more)
+
+        Migration(store, self.out, self._trails, post_all).run(config, plans)
+        fleet.follow(plans)
+        fleet.room = config.max_streams - store.streams.count()
+        fleet.generation = store.get("generation", 0)
+        for decoder, key, due in store.streams.timers():
+            if decoder in fleet.plans:
+                fleet.book((decoder, key), due)
 
     def take_messages(self) -> list[Message]:
         """What the streams have said since the last call."""
@@ -102,6 +152,10 @@ class Service:
         """The streams, with the marks of the messages that they have counted."""
         store, latest = self.store, self.store.latest
         self.reception.shelve()
+        if self.fleet.forgotten:
+            store.streams.remove(self.fleet.forgotten)
+            store.put(generation=self.fleet.generation)
+            self.fleet.forgotten.clear()
         store.streams.put(self.fleet.changed.values())
         store.add_history(self.deliveries.history.take_new(), REMEMBERED * ENTRY_BYTES)
         store.put_deliveries(list(msgspec.structs.astuple(self.deliveries.dump())))
@@ -110,6 +164,8 @@ class Service:
         store.save()
         self.fleet.changed.clear()
         self.fleet.evict()
+        if self.archive:
+            self.archive.write_if_due()
 
     def status(self, word: bytes) -> Message:
         return self.config.status_topic, word, True
@@ -118,9 +174,9 @@ class Service:
         """For every stream, a page at a time."""
         if not self.config.home_assistant:
             return
-        for plan in self.fleet.plans.values():
+        for plan in list(self.fleet.plans.values()):
             for page in self.store.streams.pages(plan.name):
-                yield [Announced(plan.address(key)) for key in page if plan.can_name(key)]
+                yield [Announced(plan.address(key)) for key in page if plan.keeps(key)]
 
     def say_once(self, warning: str) -> None:
         if warning not in self._said:

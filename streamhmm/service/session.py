@@ -23,6 +23,7 @@ from streamhmm.service.service import Service, host_clocks
 from streamhmm.service.subscribing import QOS_0, Subscription
 from streamhmm.streams import discovery
 from streamhmm.streams.listening import PATIENCE
+from streamhmm.streams.plan import Plan
 
 _IDLE = 600 * SECOND  # a stream that is silent for this long leaves memory
 # In seconds:
@@ -52,13 +53,13 @@ class Session:
         self._reception = service.reception
         self.outbox = Outbox(service.store.outbox, writer, service.barred, service.out)
         self._saver = Saver(service, reader, self.outbox)
-        self._subscription = Subscription(service, reader, writer, subscribed)
+        is_kept = reader.session_present and not reader.is_5
+        self._subscribe(subscribed if is_kept else [], list(service.fleet.plans.values()))
         self._trips = RoundTrips(reader)
         self._announcements = service.announcements()
-        self._is_subscribed = False
         self._began = self._swept = time.monotonic()
         self._gathering_since: float | None = None
-        self._said_online = False
+        self._said_online = self._stopping = False
 
     async def run(self) -> None:
         """Returns once the service is asked to stop and has published what it holds."""
@@ -68,12 +69,10 @@ class Session:
         # If the connection broke, the broker may have been out of the devices' reach too.
         if service.has_subscribed or not self._reader.session_present:
             self._listening.may_have_lost_messages()
-        # A kept session's backlog may come before the answer to a subscription.
-        subscribing = asyncio.create_task(self._subscription.make())
-        subscribing.add_done_callback(lambda _: service.wake.set())
+        self._subscription.mention_the_session()
         service.outbox = self.outbox
         try:
-            await self._take_turns(subscribing)
+            await self._take_turns()
             self._saver.save()
         except Lost:
             self.outbox.write([])
@@ -84,9 +83,24 @@ class Session:
             service.outbox = None
             self.outbox.sender.close()
             self._listening.interrupt()
-            subscribing.cancel()
+            self._subscribing.cancel()
 
-    async def _take_turns(self, subscribing: asyncio.Task[None]) -> None:
+    def _subscribe(self, made: list[str], fresh: list[Plan]) -> None:
+        """Turns go on meanwhile, since a kept session's backlog may come before the answer."""
+        self._subscription = Subscription(self._service, self._reader, self._writer, made)
+        self._subscribing = asyncio.create_task(self._subscription.make(fresh))
+        self._subscribing.add_done_callback(lambda _: self._service.wake.set())
+        self._is_subscribed = False
+
+    def _reload(self) -> None:
+        """Streams whose decoders are as they were notice nothing."""
+        self._saver.save()
+        fresh = self._service.reload(self.outbox.write)
+        self._saver.save(has_posted=True)
+        self._subscribe(self._subscription.filters, fresh)
+        self._announcements = self._service.announcements()
+
+    async def _take_turns(self) -> None:
         service, wake = self._service, self._service.wake
         loop = asyncio.get_running_loop()
         farewell = False
@@ -94,9 +108,13 @@ class Session:
             wake.clear()
             self._reader.check()
             self._writer.check()
-            if subscribing.done():
-                subscribing.result()
+            if self._subscribing.done():
+                self._subscribing.result()
                 self._is_subscribed = True
+            self._stopping |= service.stopping.is_set() or service.must_reconnect
+            may_reload = self._is_subscribed and self._reception.is_open and not self._stopping
+            if service.next_setup and may_reload:
+                self._reload()
             if self._stopping and not farewell and self.outbox.depth == 0:
                 farewell = True
                 service.online = False
@@ -105,10 +123,6 @@ class Session:
             await asyncio.sleep(0)  # sockets get their turn even if there is more to do
             await wake.wait()
             timer.cancel()
-
-    @property
-    def _stopping(self) -> bool:
-        return self._service.stopping.is_set()
 
     @property
     def _has_room(self) -> bool:
@@ -129,7 +143,7 @@ class Session:
             self._work(now)
             self._announce()
         self._sweep(now)
-        self._saver.end_turn()
+        self._saver.end_turn(self._stopping)
         if self._reader.inbox and self._reception.is_open and not self._stopping:
             self._service.wake.set()
         return min(self._start_trip(now), self._saver.holding.deadline - now)
@@ -250,6 +264,8 @@ class Session:
             return
         self._listening.heard()
         self._listening.confirmed = min(trip.clock, self._listening.clock)
+        if self._trips.found_no_backlog(trip) and self._is_subscribed:
+            self._subscription.caught_up(trip.sent)
         # A trip that was under way when the outage began says nothing of its backlog.
         if self._gathering_since is not None and trip.sent >= self._gathering_since:
             if self._trips.found_no_backlog(trip):
@@ -260,7 +276,6 @@ class Session:
                         " mosquitto"
                     )
                 self._reception.caught_up()
-                self._subscription.caught_up()
             elif now - self._gathering_since > _LONGEST_GATHERING:
                 self._reception.caught_up(has_more=True)
 

@@ -5,13 +5,17 @@ message was published as retained. MQTT 5 can ask for that. Under 3.1.1 every su
 copies, so none is made twice: aedes sets RETAIN on a backlog, which must not be taken for them.
 """
 
+import asyncio
 import logging
+import math
+import time
 
 from streamhmm.mqtt.connection import SESSION_SECONDS
 from streamhmm.mqtt.link import Link
 from streamhmm.readings.topics import Filters, cover
 from streamhmm.service.service import Service
 from streamhmm.streams import discovery
+from streamhmm.streams.plan import Plan
 
 QOS_0 = (
     "Some input comes at QoS 0: it is decoded, but an outage or a crash loses it. Publish at QoS 1,"
@@ -38,16 +42,14 @@ def _session_of(service: Service) -> str:
 
 
 class Subscription:
-    """One session's filters."""
+    """The filters for one config. The broker's session has those that are `made` already."""
 
-    def __init__(self, service: Service, reader: Link, writer: Link, subscribed: list[str]) -> None:
+    def __init__(self, service: Service, reader: Link, writer: Link, made: list[str]) -> None:
         self._service, self._reader, self._writer = service, reader, writer
-        self._plans = service.fleet.plans.values()
-        wanted = [source.pattern.filter for plan in self._plans for source in plan.sources]
+        wanted = [topic for decoder in service.config.decoders for topic in decoder.subscribed]
         if service.config.home_assistant:
             wanted.append(discovery.BIRTH_TOPIC)
         self.filters = cover(wanted)
-        made = set(subscribed if reader.session_present and not reader.is_5 else ())
         self._note([topic for topic in self.filters if topic in made])
         self._new = [topic for topic in self.filters if topic not in made]
         self._with_copies = Filters[bool]()
@@ -55,24 +57,35 @@ class Subscription:
             self._with_copies.owners_of(topic).append(True)
         self._last_copy = 0  # its position among the marks of deliveries
         self._is_caught_up = self._is_noted = False
+        self._made_at = math.inf
 
-    async def make(self) -> None:
-        service, reader, writer = self._service, self._reader, self._writer
-        before = [topic for topic in service.store.get("filters", "").split("\n") if topic]
-        if before and not reader.session_present:
+    def mention_the_session(self) -> None:
+        service, reader = self._service, self._reader
+        if service.store.get("filters") and not reader.session_present:
             _log.warning("The broker has lost our session, and any messages that it held for us")
         if reader.session_seconds not in (None, SESSION_SECONDS):
             service.say_once(
                 f"The broker keeps our session for only {reader.session_seconds:,} s, so a longer"
                 " outage loses its messages. Raise its limit on session expiry"
             )
-        await reader.forget(list(set(before) - set(self.filters)))
+
+    async def make(self, fresh: list[Plan]) -> None:
+        """The `fresh` plans may have missed retained messages."""
+        service, reader, writer = self._service, self._reader, self._writer
+        before = [topic for topic in service.store.get("filters", "").split("\n") if topic]
+        service.store.put(filters="\n".join({*before, *self.filters}))
+        service.store.commit()
+        # Together, so that nothing is missed while a wider filter takes another's place.
+        unwanted = list(set(before) - set(self.filters))
+        _, is_queued = await asyncio.gather(
+            reader.forget(unwanted), reader.listen(self._new, live_only=reader.is_5)
+        )
+        self._made_at = time.monotonic()
         service.store.put(filters="\n".join(self.filters))
         service.store.commit()
-        if not await reader.listen(self._new, live_only=reader.is_5):
+        if not is_queued:
             service.say_once(QOS_0)
-        gridded = (plan for plan in self._plans if plan.rules is not None)
-        held = cover(source.pattern.filter for plan in gridded for source in plan.sources)
+        held = cover(topic for plan in fresh for topic in plan.held_topics)
         await writer.listen(held)
         await writer.forget(held)
         service.has_subscribed = True
@@ -84,8 +97,9 @@ class Subscription:
             self._last_copy = self._service.deliveries.position + 1
         return is_copy
 
-    def caught_up(self) -> None:
-        self._is_caught_up = True
+    def caught_up(self, asked_at: float) -> None:
+        """The broker had no more to send at that time."""
+        self._is_caught_up |= asked_at >= self._made_at
 
     def note_when_made(self) -> None:
         """It counts as made once none of its copies can come again, in a later session."""

@@ -19,6 +19,19 @@ _STREAMS = """SELECT rowid, CAST(decoder AS BLOB), CAST(key AS BLOB), CAST(due A
     typeof(decoder) || typeof(key) || typeof(record) = 'texttextblob'
     AND typeof(due) IN ('integer', 'null') AND typeof(state) IN ('text', 'null')
     FROM streams NOT INDEXED"""
+_NO_DAMAGE = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_CANTOPEN,
+)
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether the fault is in a database, and not in its surroundings."""
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF not in _NO_DAMAGE
 
 
 def require_whole(database: sqlite3.Connection) -> None:

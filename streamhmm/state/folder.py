@@ -8,16 +8,10 @@ from pathlib import Path
 
 from streamhmm.errors import InputError
 from streamhmm.state import schema
+from streamhmm.state.damage import is_damage
 from streamhmm.state.store import Store, read_only
 from streamhmm.state.tally import Tally
 
-_NO_DAMAGE = (
-    sqlite3.SQLITE_PERM,
-    sqlite3.SQLITE_READONLY,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_CANTOPEN,
-)
 # Whole pages are written, so small ones spare the disk. An older database keeps its own size.
 _SETTINGS = """PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
     PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 8000"""
@@ -47,13 +41,12 @@ def opened(folder: Path) -> Iterator[Store]:
                 yield store
                 store.close()
     except sqlite3.Error as error:
-        kind = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-        if kind == sqlite3.SQLITE_BUSY:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
             raise InputError(
                 f"{folder} is in use by another process; give each its own state_dir"
             ) from None
         remedy = "it is damaged: restore a backup, or move the folder away to start afresh"
-        if kind in _NO_DAMAGE:
+        if not is_damage(error):
             remedy = "check the disk's free space and the folder's permissions"
         raise InputError(f"{path}: {error}; {remedy}") from None
 

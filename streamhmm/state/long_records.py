@@ -4,6 +4,7 @@ A pending step never changes, so each block is written once, and a save stays sm
 """
 
 import sqlite3
+from collections.abc import Iterable
 
 from streamhmm.checksums import sealed, unsealed
 from streamhmm.errors import InputError
@@ -53,6 +54,11 @@ class LongRecords:
             setattr(record, field, whole[:at] + whole[at + len(numbers) * size :])
         record.cut = Cut(numbers.start, numbers.stop, places)
         return write_record(record)
+
+    def remove(self, names: Iterable[Name]) -> None:
+        for name in names:
+            if self._stored.pop(name, None):
+                self._run(f"DELETE FROM blocks WHERE {_OWN}", name)
 
     def restore(self, name: Name, data: bytes) -> bytes:
         """The record as it was before `shorten`."""

@@ -13,6 +13,7 @@ from streamhmm.readings.reading import Envelope
 from streamhmm.state import damage, stream_rows
 from streamhmm.state.outbox_rows import OutboxRows
 from streamhmm.state.schema import checked, padded, put_settings, unpadded
+from streamhmm.state.searches import Found, Search
 from streamhmm.state.tally import Tally
 from streamhmm.streams import listening
 
@@ -110,17 +111,19 @@ class Store:
         self.put(epoch=new)
         self.outbox.move_unchecked(old, new)
 
-    def decoders(self) -> list[tuple[str, str, str, bool]]:
-        return self._run("SELECT name, config, model, retired FROM decoders").fetchall()
+    def decoders(self) -> list[tuple[str, tuple[str, str], bool]]:
+        """Each name, its config and model, and whether it has left the config."""
+        rows = self._run("SELECT name, config, model, retired FROM decoders")
+        return [(name, (config, model), retired) for name, config, model, retired in rows]
 
     def put_decoder(self, name: str, config: str, model: str, retired: bool) -> None:
         row = checked(name, config, model, int(retired))
         self._run("REPLACE INTO decoders VALUES (?, ?, ?, ?, ?)", row)
 
-    def search(self, text: str, skip: int, count: int) -> tuple[int, list[tuple[str, str, bytes]]]:
+    def search(self, wanted: Search) -> Found:
         with read_only(self.path) as database:
             database.execute("PRAGMA temp_store = MEMORY")
-            return self.streams.search(database, text, skip, count)
+            return self.streams.search(database, wanted)
 
     def history(self) -> bytes:
         rows = self._run("SELECT entries FROM history ORDER BY id")

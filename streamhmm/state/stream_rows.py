@@ -6,13 +6,14 @@ some streams are busy, their newest rows are saved together, compressed, and rea
 
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import msgspec
 
 from streamhmm.state.long_records import LongRecords
 from streamhmm.state.schema import checked
+from streamhmm.state.searches import PAGE_SIZE, Found, Search
 from streamhmm.streams.plan import Name
 from streamhmm.streams.stream import Stream
 
@@ -52,7 +53,7 @@ class StreamRows:
         for stream in streams:
             name = stream.plan.name, stream.key
             record = self._long.shorten(name, stream.dump())
-            columns = *name, stream.due(), stream.record.shown
+            columns = *name, stream.timer(), stream.record.settled
             rows[name] = *columns, checked(*columns)[-1], record
         newly_busy = [row for name, row in rows.items() if name not in self._busy]
         self._busy = self._busy | rows  # a new one, as another thread may be reading the old
@@ -60,6 +61,11 @@ class StreamRows:
             self.settle()
         elif newly_busy:
             self._database.executemany(f"{_INSERT} NOTHING", newly_busy)
+
+    def remove(self, names: Collection[Name]) -> None:
+        self._busy = {name: row for name, row in self._busy.items() if name not in names}
+        self._database.executemany("DELETE FROM streams WHERE decoder = ? AND key = ?", list(names))
+        self._long.remove(names)
 
     def settle(self) -> None:
         """Bring the table up to date."""
@@ -88,19 +94,23 @@ class StreamRows:
         self.settle()
         return self._run("SELECT decoder, key, due FROM streams WHERE due IS NOT NULL")
 
-    def search(
-        self, database: sqlite3.Connection, text: str, skip: int, count: int
-    ) -> tuple[int, list[tuple[str, str, bytes]]]:
-        """How many streams match, and some of them. Any thread may call it, with its connection."""
+    def search(self, database: sqlite3.Connection, wanted: Search) -> Found:
+        """Any thread may call it, with a connection of its own."""
         busy = self._busy
         run: Any = database.execute
+        database.create_function("fold", 1, str.casefold, deterministic=True)
         run("CREATE TEMP TABLE busy (decoder TEXT, key TEXT, state, PRIMARY KEY (decoder, key))")
         states = [(*name, row[3] or "") for name, row in busy.items()]
         database.executemany("INSERT INTO busy VALUES (?, ?, ?)", states)
-        matching = """FROM streams CROSS JOIN decoders ON name = streams.decoder
-            LEFT JOIN busy USING (decoder, key) WHERE NOT retired AND instr(lower(decoder || ' ' ||
-            key || ' ' || coalesce(busy.state, streams.state, '')), lower(?))"""
-        (total,) = run(f"SELECT count(*) {matching}", (text,)).fetchone()
-        query = f"SELECT decoder, key, record {matching} ORDER BY decoder, key LIMIT ? OFFSET ?"
-        rows = (busy.get(row[:2], row) for row in run(query, (text, count, skip)))
-        return total, [(row[0], row[1], row[-1]) for row in rows]
+        state = "coalesce(busy.state, streams.state, '')"
+        matching = f"""FROM streams CROSS JOIN decoders ON name = streams.decoder
+            LEFT JOIN busy USING (decoder, key)
+            WHERE NOT retired AND :decoder IN ('', decoder) AND :state IN ('', {state}) AND
+            (:text = '' OR instr(fold(decoder || ' ' || key), :text) OR fold({state}) = :text)"""
+        given = wanted._asdict() | {"text": wanted.text.casefold()}
+        (total,) = run(f"SELECT count(*) {matching}", given).fetchone()
+        page = wanted.page_among(total)
+        query = f"""SELECT decoder, key, record {matching} ORDER BY decoder, key
+            LIMIT {PAGE_SIZE} OFFSET {page * PAGE_SIZE}"""
+        rows = (busy.get(row[:2], row) for row in run(query, given))
+        return Found(total, page, [(row[0], row[1], row[-1]) for row in rows])

@@ -1,6 +1,8 @@
 """The service's config file. Paths in it are relative to the file."""
 
+import fnmatch
 import graphlib
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -103,6 +105,14 @@ class DecoderConfig(PayloadPaths):
     publish: Literal["all", "changes"] = "all"
     timezone: Annotated[str, AfterValidator(lambda name: zone_named(name) and name)] = "UTC"
     allowance: Duration = 2.0
+    exclude: list[str] = Field(default_factory=list)
+    forget_after: Annotated[Duration, Field(gt=0)] | None = None
+    availability: Topic | None = None
+
+    @field_validator("exclude", mode="before")
+    @classmethod
+    def _as_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("input", mode="before")
     @classmethod
@@ -122,6 +132,9 @@ class DecoderConfig(PayloadPaths):
         """Each input with the decoder's settings filled in. `features` are the model's, if any."""
         # An input's own fields are all that it gives. A decoder's only say where to look.
         paths = {name: name for name in features or ()} | self.fields
+        excluded = (
+            re.compile("|".join(map(fnmatch.translate, self.exclude))) if self.exclude else None
+        )
         return [
             Source(
                 decoder=self.name,
@@ -134,14 +147,20 @@ class DecoderConfig(PayloadPaths):
                 time_path=self.time if given.time is None else given.time,
                 zone=zone_named(self.timezone),
                 count_path=self.sequence if given.sequence is None else given.sequence,
+                excluded=excluded,
             )
             for given in self.input
         ]
 
     @property
-    def published(self) -> list[str]:
+    def subscribed(self) -> list[str]:
+        topics = [given.topic for given in self.input]
+        return [Pattern(topic).filter for topic in [*topics, self.availability] if topic]
+
+    def published(self, home_assistant: bool) -> list[str]:
         output = Pattern(self.output).filter
-        return [output, f"{output}/current"]
+        topics = [output, f"{output}/current"]
+        return [*topics, f"{output}/change"] if home_assistant else topics
 
     @model_validator(mode="after")
     def _one_topic_a_stream(self) -> Self:
@@ -162,6 +181,11 @@ class DecoderConfig(PayloadPaths):
                 f"output {quote(self.output)} must use exactly the placeholders that name a stream:"
                 f" {listing(names)}"
             )
+        if self.availability and set(Pattern(self.availability).names) != set(names):
+            raise ValueError(
+                f"availability {quote(self.availability)} must use exactly the placeholders that"
+                f" name a stream: {listing(names)}"
+            )
         return self
 
 
@@ -171,6 +195,7 @@ class Web(Document):
     address: str = "127.0.0.1:8080"
     token_file: FilePath | None = None
     hosts: list[str] = Field(default_factory=list)
+    history: Duration = 30 * 86_400.0
 
     @model_validator(mode="after")
     def _has_a_port(self) -> Self:
@@ -217,15 +242,18 @@ class Config(Document):
         documents.require_distinct("decoders", (decoder.name for decoder in self.decoders))
         own = [self.status_topic, self.errors_topic]
         if self.home_assistant:
-            own.append(discovery.FILTER)
+            own += discovery.FILTERS
         outputs = Filters[tuple[str, str]]()
         reserved = Filters[str]()
         for topic in own:
             reserved.owners_of(topic).append(topic)
         for decoder in self.decoders:
-            for topic in decoder.published:
+            for topic in decoder.published(self.home_assistant):
                 outputs.owners_of(topic).append((quote(decoder.name), topic))
-        feeds = {quote(d.name): _feeders(d, outputs, reserved) for d in self.decoders}
+        feeds = {
+            quote(d.name): _feeders(d, outputs, reserved, self.home_assistant)
+            for d in self.decoders
+        }
         try:
             graphlib.TopologicalSorter(feeds).prepare()
         except graphlib.CycleError as cycle:
@@ -236,12 +264,15 @@ class Config(Document):
 
 
 def _feeders(
-    decoder: DecoderConfig, outputs: Filters[tuple[str, str]], reserved: Filters[str]
+    decoder: DecoderConfig,
+    outputs: Filters[tuple[str, str]],
+    reserved: Filters[str],
+    home_assistant: bool,
 ) -> set[str]:
     """The other decoders whose output this one reads."""
     name = quote(decoder.name)
-    inputs = [Pattern(given.topic).filter for given in decoder.input]
-    for topic in [*inputs, *decoder.published]:
+    inputs = decoder.subscribed
+    for topic in [*inputs, *decoder.published(home_assistant)]:
         if own := next(reserved.overlapping(topic), None):
             raise ValueError(
                 f"decoder {name}: {quote(topic)} overlaps the service's own topic {quote(own)};"

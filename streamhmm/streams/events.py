@@ -46,7 +46,7 @@ class Current(msgspec.Struct, frozen=True, gc=False):
     probabilities: list[float] | None
     surprise: float | None
     estimated: bool
-    settled: str | None  # the last committed state, and the time of its first step
+    settled: str | None  # the sequence's last committed state, and the time of its first step
     since: int
     expected_end: int | None
     is_refresh: bool = False  # true if `state` and `settled` are as in the last
@@ -58,7 +58,20 @@ class Announced(msgspec.Struct, frozen=True, gc=False):
     address: Address
 
 
-Event = Committed | Current | Announced
+class Changed(msgspec.Struct, frozen=True, gc=False):
+    """A commit that has changed the settled state. It has a `previous`."""
+
+    commit: Committed
+
+
+class Withdrawn(msgspec.Struct, frozen=True, gc=False):
+    """What is retained for a stream must go: its announcement, and usually its `current`."""
+
+    address: Address
+    current: bool = True
+
+
+Event = Committed | Current | Announced | Changed | Withdrawn
 
 
 class Output(Outcomes):
@@ -71,6 +84,7 @@ class Output(Outcomes):
         self.reasons: defaultdict[str, int] = defaultdict(int)
         self.lags = [0] * _LAG_BUCKETS  # by the lag's bit length
         self.total_lag = 0
+        self.wants_changes = False
 
     @property
     def has_news(self) -> bool:

@@ -7,11 +7,11 @@ from itertools import islice
 from streamhmm.readings.outcomes import Refusal
 from streamhmm.readings.reading import Envelope, Moment
 from streamhmm.readings.routing import Router
-from streamhmm.streams.events import Output
-from streamhmm.streams.history import History
+from streamhmm.streams.events import Output, Withdrawn
 from streamhmm.streams.plan import Name, Plan
 from streamhmm.streams.spreading import Spreader
 from streamhmm.streams.stream import Stream
+from streamhmm.streams.trail import Trail, Trails
 
 MAX_RESIDENT = 150_000
 
@@ -25,22 +25,31 @@ class Fleet:
         out: Output,
         fetch: Callable[[Name], bytes | None],
         room: int,
-        with_history: bool = False,
+        trails: Trails | None = None,
     ) -> None:
         """`fetch` gives a stream as it was last dumped. `room` is how many more there may be."""
-        self.plans = {plan.name: plan for plan in plans}
         self.out = out
         self.room = room
-        self.router = Router([plan.intake() for plan in plans])
-        self.spreader = Spreader(plans)
         self.generation = 0  # of the streams that it makes from now on
         self._fetch = fetch
-        self._with_history = with_history
+        self._trails = trails
         self.resident: dict[Name, Stream] = {}
         self.changed: dict[Name, Stream] = {}
         self.behind: dict[Name, Stream] = {}  # these must carry on before any is fed again
         self._timers: list[tuple[int, Name]] = []
         self._booked: dict[Name, int] = {}  # each stream's one timer that counts
+        self.forgotten: set[Name] = set()  # and still stored
+        self.follow(plans)
+
+    def follow(self, plans: Sequence[Plan]) -> None:
+        """Streams under any other plan leave memory, so they must have been saved."""
+        self.plans = {plan.name: plan for plan in plans}
+        self.router = Router([plan.intake() for plan in plans])
+        self.spreader = Spreader(plans)
+        for name, stream in list(self.resident.items()):
+            if stream.plan is not self.plans.get(name[0]):
+                del self.resident[name]
+        self._booked = {name: due for name, due in self._booked.items() if name[0] in self.plans}
 
     def feed(self, message: Envelope, now: Moment, spreads: bool = False) -> None:
         """It `spreads` a message that the spreader has counted."""
@@ -56,7 +65,7 @@ class Fleet:
             else:
                 stream.accept(reading, now, self.out)
             self.changed[name] = stream
-            if stream.plan.rules is not None or stream.plan.max_delay is not None:
+            if stream.plan.has_timers:
                 self._look_after(name, stream)
 
     def carry_on(self, now: Moment) -> None:
@@ -69,7 +78,7 @@ class Fleet:
     def _look_after(self, name: Name, stream: Stream) -> None:
         if stream.is_behind:
             self.behind[name] = stream
-        self.book(name, stream.due())
+        self.book(name, stream.timer())
 
     def book(self, name: Name, due: int | None) -> None:
         """A timer that turns out early is booked again when it fires, so only earlier ones move."""
@@ -88,24 +97,37 @@ class Fleet:
         if self._booked.get(name) == due:
             del self._booked[name]
             if stream := self.resident.get(name) or self._load(name):
+                expiry = stream.expiry()
+                if expiry is not None and expiry <= now.clock:
+                    self._forget(name, stream, now.clock)
+                    return True
                 if (stream.due() or due) <= now.clock:
                     stream.wake(now, self.out)
                     self.changed[name] = stream
                 self._look_after(name, stream)
         return True
 
+    def _forget(self, name: Name, stream: Stream, clock: int) -> None:
+        stream.close(clock, self.out)
+        self.out.events.append(Withdrawn(stream.address))
+        del self.resident[name]
+        self.changed.pop(name, None)
+        self.forgotten.add(name)
+        self.room += 1
+        self.generation = max(self.generation, stream.record.generation + 1)
+
     def evict(self, idle_since: int | None = None) -> None:
         """Drop saved streams from memory: the idle, or else any over the limit."""
         names: Iterable[Name] = islice(self.resident, max(0, len(self.resident) - MAX_RESIDENT))
         if idle_since is not None:
-            idle = (n for n, s in self.resident.items() if s.record.arrived < idle_since)
-            names = (name for name in idle if name not in self._booked)
+            idle = ((n, s) for n, s in self.resident.items() if s.record.arrived < idle_since)
+            names = (name for name, stream in idle if stream.due() is None)
         for name in list(names):
             if name not in self.behind and name not in self.changed:
                 del self.resident[name]
 
     def _load(self, name: Name) -> Stream | None:
-        stored = self._fetch(name)
+        stored = None if name in self.forgotten else self._fetch(name)
         if stored is None:
             return None
         decoder, key = name
@@ -115,13 +137,13 @@ class Fleet:
         decoder, key = name
         if self.room <= 0:
             cause = "would be a new stream, and `max_streams` is reached"
-            self.out.report(decoder, topic, Refusal("streams", cause))
+            self.out.report(decoder, topic, Refusal("streams", cause), key)
             return None
         self.room -= 1
         return self._admit(name, Stream.new(self.plans[decoder], key, self.out, self.generation))
 
     def _admit(self, name: Name, stream: Stream) -> Stream:
-        if self._with_history:
-            stream.history = History(stream.decoder.steps, len(stream.plan.scorer.names))
+        if self._trails:
+            stream.trail = Trail(self._trails, stream.plan, stream.key)
         self.resident[name] = stream
         return stream

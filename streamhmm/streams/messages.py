@@ -5,7 +5,14 @@ import msgspec
 from streamhmm.readings.times import SECOND, write_time
 from streamhmm.streams import discovery
 from streamhmm.streams.config import Config
-from streamhmm.streams.events import Address, Committed, Current, Output
+from streamhmm.streams.events import (
+    Address,
+    Changed,
+    Committed,
+    Current,
+    Output,
+    Withdrawn,
+)
 from streamhmm.streams.problems import Reporter
 
 Message = tuple[str, bytes, bool]  # topic, payload, retained
@@ -48,10 +55,13 @@ class Encoder:
 
     def __init__(self, config: Config, has_status: bool = True) -> None:
         self.reporter = Reporter()
+        self._has_status = has_status
+        self.follow(config)
+
+    def follow(self, config: Config) -> None:
         self._errors_topic = config.errors_topic
         self._status_topic = config.status_topic
-        self._has_status = has_status
-        self._announces = config.home_assistant
+        self.announces = config.home_assistant
 
     def drain(self, out: Output, epoch: str, now: int) -> list[Message]:
         messages = []
@@ -60,13 +70,40 @@ class Encoder:
                 messages.append(_committed(event, epoch))
             elif isinstance(event, Current):
                 messages.append(_current(event, epoch))
-            elif self._announces:
-                sensor = discovery.sensor(event.address, self._status_topic, self._has_status)
-                messages.append((*sensor, True))
+            elif isinstance(event, Changed):
+                messages.append(_change(event.commit, epoch))
+            elif isinstance(event, Withdrawn):
+                messages += withdrawal(event, self._status_topic if self.announces else None)
+            elif self.announces:
+                entities = discovery.announce(event.address, self._status_topic, self._has_status)
+                messages += [(topic, payload, True) for topic, payload in entities]
         out.events.clear()
         for report in self.reporter.drain(out, now):
             messages.append((self._errors_topic, _to_json(report), False))
         return messages
+
+
+def withdrawal(event: Withdrawn, announced_under: str | None) -> list[Message]:
+    """`announced_under` is the status topic, if the stream was announced."""
+    topics = [f"{event.address.topic}/current"] if event.current else []
+    if announced_under:
+        topics += discovery.topics(event.address, announced_under)
+    return [(topic, b"", True) for topic in topics]
+
+
+def _change(event: Committed, epoch: str) -> Message:
+    """As Home Assistant's event entities take it."""
+    payload = {
+        "event_type": event.state,
+        "previous": event.previous,
+        "previous_duration": event.previous_duration / SECOND,
+        "time": write_time(event.time),
+        "restart": event.restart,
+        "estimated": event.estimated,
+        "index": event.index,
+        "epoch": _epoch_of(event.address, epoch),
+    }
+    return f"{event.address.topic}/change", _to_json(payload), False
 
 
 def _committed(event: Committed, epoch: str) -> Message:

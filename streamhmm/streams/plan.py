@@ -35,6 +35,9 @@ class Plan:
         self.rules = rules_of(model)
         self.sources = config.sources(model.features)
         self.max_delay = None if config.max_delay is None else round(config.max_delay * SECOND)
+        self.forget_after = round(config.forget_after * SECOND) if config.forget_after else None
+        self.has_timers = bool(model.period or self.max_delay is not None or self.forget_after)
+        self.positions = {state: position for position, state in enumerate(model.states)}
         self.only_changes = config.publish == "changes"
         self._output = Pattern(config.output)
         timed = any(source.time_path for source in self.sources)
@@ -59,14 +62,23 @@ class Plan:
     def has_one_topic(self) -> bool:
         """Whether all of a stream's messages come on one topic, and so in order."""
         pattern = self.sources[0].pattern
-        return len(self.sources) == 1 and not pattern.wild and FEATURE not in pattern.names
+        return (
+            len(self.config.subscribed) == 1 and not pattern.wild and FEATURE not in pattern.names
+        )
+
+    @property
+    def held_topics(self) -> list[str]:
+        """The filters whose retained messages say how things stand."""
+        filters = self.config.subscribed
+        return filters if self.rules is not None else filters[len(self.sources) :]
 
     def intake(self) -> Intake:
         on_grid = self.rules is not None
         # Off a grid, times are only labels, unless they give the durations of stays.
         is_timed = all(source.time_path for source in self.sources)
         spreads = on_grid or (self.only_changes and not is_timed)
-        return Intake(self.sources, self.scorer.features, on_grid, spreads)
+        availability = Pattern(self.config.availability) if self.config.availability else None
+        return Intake(self.sources, self.scorer.features, on_grid, spreads, availability)
 
     def stepper(self) -> Stepper:
         return Stepper(self.rules, len(self.scorer.features), self._allowance)
@@ -75,6 +87,9 @@ class Plan:
         """False for a stream left from a config with other placeholders. No message reaches it."""
         names = self.sources[0].key_names
         return key.count("/") + 1 == len(names) if names else key == self.name
+
+    def keeps(self, key: str) -> bool:
+        return self.can_name(key) and not self.sources[0].excludes(key)
 
     def address(self, key: str, generation: int = 0) -> Address:
         parts = chain(key.split("/"), repeat(""))

@@ -1,7 +1,6 @@
 """Reports of problems, rationed so that a flood of them floods nothing else."""
 
 import logging
-from collections import deque
 from typing import Any
 
 import msgspec
@@ -12,14 +11,15 @@ from streamhmm.readings.times import SECOND
 
 _BURST = 50
 _PER_SECOND = 1
+_MOST_GROUPS = 100
 _log = logging.getLogger("streamhmm")
 
 
 class Reporter:
-    """Logs problems while its ration lasts, and remembers the latest for the page."""
+    """Logs problems while its ration lasts, and sums them up by device and cause for the page."""
 
     def __init__(self) -> None:
-        self.latest: deque[dict[str, Any]] = deque(maxlen=20)
+        self.groups: dict[tuple[str | None, ...], dict[str, Any]] = {}  # the latest comes last
         self._credit = float(_BURST)
         self._credited_at = 0
         self._withheld = 0
@@ -29,7 +29,7 @@ class Reporter:
         reports = []
         for problem in out.problems:
             report = msgspec.structs.asdict(problem)
-            self.latest.append(report | {"time": now // 1000})
+            self._add_to_group(report.pop("kind"), report, now)
             if not self._spend(now):
                 self._withheld += 1
                 continue
@@ -44,6 +44,13 @@ class Reporter:
             reports.append(report)
         out.problems.clear()
         return reports
+
+    def _add_to_group(self, kind: str, report: dict[str, Any], now: int) -> None:
+        key = report["decoder"], report["stream"] or report["topic"], report["field"], kind
+        count = self.groups.pop(key, {"count": 0})["count"] + 1
+        self.groups[key] = report | {"count": count, "time": now // 1000}
+        if len(self.groups) > _MOST_GROUPS:
+            del self.groups[next(iter(self.groups))]
 
     def _spend(self, now: int) -> bool:
         earned = max(0, now - self._credited_at) / SECOND * _PER_SECOND

@@ -38,8 +38,12 @@ class Reception:
         self._retained: deque[Envelope] = deque()
         self._outage: Moment | None = None  # while its backlog is being fed
         self._has_more = False
-        for batch in shelf.shelved():
-            fleet.spreader.count(batch, listening.time)
+        self.count_shelved()
+
+    def count_shelved(self) -> None:
+        """For a fleet that is new, or has new plans."""
+        for batch in self._shelf.shelved():
+            self._fleet.spreader.count(batch, self._listening.time)
 
     @property
     def is_gathering(self) -> bool:

@@ -46,6 +46,14 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     since_index: int | None = None  # of the first step in the last committed state
     generation: int = 0  # part of its epoch. It rises once a stream that it may replace is lost
     cut: Cut | None = None  # only in the state database
+    heard: int | None = None  # the clock when the last message came
+    is_blind: bool = False  # whether no step has had a value yet
+    is_settled: bool = True  # whether `state` is of the sequence that is going on
+
+    @property
+    def settled(self) -> str | None:
+        """The state that people are shown."""
+        return self.state if self.is_settled and self.shown and not self.is_blind else None
 
 
 _encode = msgspec.msgpack.Encoder().encode

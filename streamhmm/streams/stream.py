@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
-from math import nan
+from math import isnan, nan
 from typing import Self
 
 from streamhmm.inference.commits import Commit
@@ -12,10 +12,10 @@ from streamhmm.model.scoring import Impossible
 from streamhmm.readings.reading import Moment, Reading, moment_at
 from streamhmm.readings.timeline import Step
 from streamhmm.readings.times import SECOND
-from streamhmm.streams.events import Announced, Committed, Current, Output
-from streamhmm.streams.history import History
+from streamhmm.streams.events import Announced, Changed, Committed, Current, Output
 from streamhmm.streams.plan import Plan, refusal_for
 from streamhmm.streams.record import Record, read_record, write_record
+from streamhmm.streams.trail import Trail
 
 REFRESH = 5 * SECOND  # the least time between two `current` messages with the same state
 _LONGEST_INTERVAL = 300 * SECOND  # at which steady sensors commonly report
@@ -32,10 +32,10 @@ class Stream:
         "_times",
         "address",
         "decoder",
-        "history",
         "key",
         "plan",
         "record",
+        "trail",
     )
 
     def __init__(self, plan: Plan, key: str, record: Record, decoder: Decoder) -> None:
@@ -44,7 +44,7 @@ class Stream:
         self.address = plan.address(key, record.generation)
         self.record = record
         self.decoder = decoder
-        self.history: History | None = None
+        self.trail: Trail | None = None
         self._stepper = plan.stepper()
         self._times = array("q")  # for each pending step: its time, and the clock when it was made
         self._guesses = bytearray()  # for each pending step: whether it is estimated
@@ -52,7 +52,7 @@ class Stream:
     @classmethod
     def new(cls, plan: Plan, key: str, out: Output, generation: int = 0) -> Self:
         decoder = Decoder(plan.model, plan.config.max_lag, track=True)
-        stream = cls(plan, key, Record(generation=generation), decoder)
+        stream = cls(plan, key, Record(generation=generation, is_blind=True), decoder)
         out.events.append(Announced(stream.address))
         return stream
 
@@ -79,9 +79,13 @@ class Stream:
         self._drop_stored_parts()
         return data
 
+    def carries_on_under(self, plan: Plan) -> bool:
+        """Whether its sequence does."""
+        return fingerprint(plan.model) == fingerprint(self.plan.model) and plan.keeps(self.key)
+
     def moved_to(self, plan: Plan, clock: int, out: Output) -> "Stream":
         """This stream under another plan. Its index goes on, and so may its sequence."""
-        if fingerprint(plan.model) == fingerprint(self.plan.model) and plan.can_name(self.key):
+        if self.carries_on_under(plan):
             self._commit(self.decoder.set_max_lag(plan.config.max_lag), out)
             heir = Stream.load(plan, self.key, self.dump())
         else:
@@ -90,7 +94,7 @@ class Stream:
             if self.decoder.steps:
                 decoder.resume_at(self.decoder.steps)
             heir = Stream(plan, self.key, self.record, decoder)
-        if plan.can_name(self.key):
+        if plan.keeps(self.key):
             if heir.address.topic != self.address.topic and heir.record.shown is not None:
                 heir._show(clock, out, estimated=False)
             out.events.append(Announced(heir.address))
@@ -98,6 +102,12 @@ class Stream:
 
     def accept(self, reading: Reading, now: Moment, out: Output) -> bool:
         """Returns whether it was a new reading."""
+        if reading.is_offline:
+            self._stepper.close()
+            self.carry_on(now, out)
+            if self.plan.rules is None:
+                self._end_sequence(now.clock, out)
+            return False
         is_new = self._stepper.take(reading, now, out) is not None
         record = self.record
         if is_new and not reading.delivery.retained:
@@ -105,6 +115,7 @@ class Stream:
                 interval = min(max(0, now.time - record.arrived), _LONGEST_INTERVAL)
                 record.interval += (interval - record.interval) // (8 if record.interval else 1)
             record.arrived = now.time
+            record.heard = now.clock
         self._decode(reading.topic, now, out)
         return is_new
 
@@ -123,6 +134,23 @@ class Stream:
             return tick
         expiry = self._times[1] + self.plan.max_delay
         return expiry if tick is None else min(tick, expiry)
+
+    def expiry(self) -> int | None:
+        """The clock at which it has been silent for `forget_after`."""
+        if self.plan.forget_after is None or self.record.heard is None:
+            return None
+        return self.record.heard + self.plan.forget_after
+
+    def timer(self) -> int | None:
+        """The sooner of `due` and `expiry`."""
+        if self.plan.forget_after is None:
+            return self.due()
+        return min((at for at in (self.due(), self.expiry()) if at is not None), default=None)
+
+    def provisional(self) -> list[tuple[int, str]]:
+        """The time and the best state of each pending step."""
+        states = (commit.state for commit in self.decoder.provisional())
+        return [] if self.record.is_blind else list(zip(self._times[::2], states, strict=True))
 
     def wake(self, now: Moment, out: Output) -> None:
         """Close the ticks that silence has closed, and commit what has waited `max_delay`."""
@@ -167,22 +195,26 @@ class Stream:
         time, values, begins, guessed = step
         if begins and decoder.current is not None:
             self._commit(decoder.reset(), out)
+            record.is_settled = False
         try:
             commits = decoder.push_values(values)
         except Impossible as error:
-            out.report(self.plan.name, topic, refusal_for(error))
+            out.report(self.plan.name, topic, refusal_for(error), self.key)
             if self.plan.rules is None:
                 return
             commits = decoder.push_values([nan] * len(values))  # time has passed all the same
-        if self.history:
-            self.history.step(time, values)
+        if self.trail:
+            self.trail.step(time, values)
+        sees_at_last = record.is_blind and not all(map(isnan, values))
+        if sees_at_last:
+            record.is_blind = False
         if now.doubtful and self.plan.rules is not None:
             guessed = True
         record.stepped = time
         self._times.extend((time, now.clock))
         self._guesses.append(guessed)
         has_settled = self._commit(commits, out) if commits else False
-        if has_settled or decoder.current != record.shown:
+        if has_settled or sees_at_last or begins or decoder.current != record.shown:
             self._show(now.clock, out, guessed)
         elif now.clock - record.shown_at >= REFRESH:
             self._show(now.clock, out, guessed, is_refresh=True)
@@ -190,32 +222,32 @@ class Stream:
     def _end_sequence(self, clock: int, out: Output) -> None:
         if self.record.shown is not None:
             self._commit(self.decoder.reset(), out)
+            self.record.is_settled = False
             self._show(clock, out, estimated=False)
 
     def _show(self, clock: int, out: Output, estimated: bool, is_refresh: bool = False) -> None:
         record, decoder = self.record, self.decoder
         record.shown = decoder.current
         record.shown_at = clock
-        probabilities = decoder.probabilities
+        probabilities = None if record.is_blind else decoder.probabilities
         current = Current(
             self.address,
             decoder.steps - 1,
-            record.shown,
+            None if record.is_blind else record.shown,
             record.stepped,
             None if probabilities is None else probabilities.tolist(),
             decoder.surprise,
             estimated,
-            record.state,
+            record.settled,
             record.since,
-            self._expected_end(),
+            self.expected_end(),
             is_refresh,
         )
         out.events.append(current)
 
-    def _expected_end(self) -> int | None:
+    def expected_end(self) -> int | None:
         record, decoder = self.record, self.decoder
-        # A new sequence has no settled state of its own until its first commit.
-        if decoder.current is None or record.since_index is None or decoder.awaits_first_commit:
+        if record.settled is None or record.since_index is None:
             return None
         steps = decoder.steps - record.since_index
         length = self.plan.likely_length(record.state, steps)
@@ -237,32 +269,48 @@ class Stream:
             time = self._times[2 * number]
             lag -= 1
             out.count_commit(commit.reason, lag)
-            if self.history:
-                self.history.commit(commit)
             changed = commit.state != record.state or commit.restart
             guessed = bool(self._guesses[number])
             if not self.plan.only_changes:
                 out.events.append(self._committed(commit, time, lag, guessed))
-            elif changed:  # after a guess, the change may have come earlier
-                is_unsure = guessed or (record.was_guess and not commit.restart)
-                out.events.append(self._committed(commit, time, lag, is_unsure))
+            if changed and (self.plan.only_changes or out.wants_changes):
+                self._say_change(commit, time, lag, guessed, out)
             record.was_guess = guessed
             if changed:
+                record.is_settled = True
                 record.state = commit.state
                 record.since = time
                 record.since_index = commit.index
                 has_changed = True
             record.until = time
+            if self.trail and not record.is_blind:
+                state = self.plan.positions[commit.state]
+                self.trail.stay(record.since, time, state, guessed, commit.restart)
         del self._times[: 2 * len(commits)]
         del self._guesses[: len(commits)]
         return has_changed
 
-    def _committed(self, commit: Commit, time: int, lag: int, guessed: bool) -> Committed:
-        previous, lasted = None, 0
+    def _say_change(self, commit: Commit, time: int, lag: int, guessed: bool, out: Output) -> None:
+        record = self.record
+        ended = record.until if commit.restart else time
+        # After a guess, the change may have come earlier.
+        is_unsure = guessed or (record.was_guess and not commit.restart)
+        lasted = max(0, ended - record.since)
+        change = self._committed(commit, time, lag, is_unsure, record.state, lasted)
         if self.plan.only_changes:
-            previous = self.record.state
-            ended = self.record.until if commit.restart else time
-            lasted = max(0, ended - self.record.since)
+            out.events.append(change)
+        if out.wants_changes and record.state not in (None, commit.state):
+            out.events.append(Changed(change))
+
+    def _committed(
+        self,
+        commit: Commit,
+        time: int,
+        lag: int,
+        guessed: bool,
+        previous: str | None = None,
+        lasted: int = 0,
+    ) -> Committed:
         return Committed(
             self.address,
             commit.index,

@@ -32,6 +32,7 @@ class File(Recorded):
         self.name = table.name
         self.label = self.spelled(label) if label else None
         self.has_times = bool(table.time_columns)
+        self.is_elapsed = table.is_elapsed
         self.is_long = table.is_long
         self.is_messages = table.contents.is_messages
 

@@ -80,18 +80,17 @@ class StateWriter:
         unknown = times == NEVER
         known = np.where(unknown, 0, times)
         key = ',"time":' if self._as_json else ","
-        if self._elapsed:
-            spelled = _joined(key, arrow.numbers(known / SECOND).cast(pa.string()))
-        else:
-            spelled = _dated(key, known, '"' if self._as_json else "")
+        spelled = spelled_times(known, self._elapsed, key, '"' if self._as_json else "")
         if not unknown.any():
             return spelled
         blank = arrow.text(f"{key}null" if self._as_json else key)
         return pc.if_else(arrow.numbers(unknown.view(np.uint8)).cast(pa.bool_()), blank, spelled)
 
 
-def _dated(key: str, times: Integers, mark: str) -> Any:
-    """Arrow spells the whole seconds, and `write_time` each different fraction."""
+def spelled_times(times: Integers, elapsed: bool, key: str = "", mark: str = "") -> Any:
+    """Arrow spells a date's whole seconds, and `write_time` each different fraction."""
+    if elapsed:
+        return _joined(key, arrow.numbers(times / SECOND).cast(pa.string()))
     seconds, fractions = np.divmod(times, SECOND)
     stamps = arrow.numbers(seconds).cast(pa.timestamp("s")).cast(pa.string())
     whole = pc.binary_replace_slice(stamps, 10, 11, "T")

@@ -2,8 +2,12 @@
 
 from typing import Protocol
 
+from streamhmm.state.archive import Archive
+from streamhmm.state.searches import Found, Search
 from streamhmm.streams.config import Config
 from streamhmm.streams.fleet import Fleet
+from streamhmm.streams.listening import Listening
+from streamhmm.streams.plan import Name
 from streamhmm.streams.problems import Reporter
 
 
@@ -12,6 +16,8 @@ class Watched(Protocol):
 
     config: Config
     fleet: Fleet
+    listening: Listening
+    archive: Archive | None
     reporter: Reporter
     online: bool
     received: int
@@ -23,5 +29,8 @@ class Watched(Protocol):
     def is_stalled(self) -> bool:
         """Whether the broker has stopped answering publishes."""
 
-    def search(self, text: str, skip: int, count: int) -> tuple[int, list[tuple[str, str, bytes]]]:
-        """How many streams match, and some as decoder, name and record. Any thread may call it."""
+    def search(self, wanted: Search) -> Found:
+        """Any thread may call it."""
+
+    def fetch(self, name: Name) -> bytes | None:
+        """A stream's record, as it was last saved."""

@@ -57,7 +57,7 @@ def outcome(folder, config, plans, expected):
         with opened(folder) as store:
             service = Service(config, plans, store)
             streams, rest = contents(store)
-            causes = " ".join(report["cause"] for report in service.reporter.latest)
+            causes = " ".join(report["cause"] for report in service.reporter.groups.values())
     except InputError as error:
         assert str(folder) in str(error)
         return "refused"

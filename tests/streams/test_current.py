@@ -52,8 +52,8 @@ def test_a_stay_by_hand_gives_an_expected_end():
 
 def test_a_new_sequence_expects_nothing_of_the_old_ones_state():
     bench = hold(ticking(max_lag=9, gap=30, stays={"on": "1h"}), 10, 2).wait(100)
-    assert (bench.states("out/current")[-1], *latest(bench)) == (None, "on", 10, None)
-    assert latest(hold(bench, 5, 1)) == ("on", 10, None)
+    assert (bench.states("out/current")[-1], *latest(bench)) == (None, None, None, None)
+    assert latest(hold(bench, 5, 1)) == (None, None, None)
     assert latest(hold(bench, 10, 1)) == ("on", 130, 3730)
 
 
@@ -73,3 +73,26 @@ def test_senseless_times_in_a_replay_give_no_expected_end(times):
     for time in times:
         bench.wait(6).send({"t": time, "power": 10}, replay_speed=100)
     assert [message["expected_end"] for message in bench.on("out/current")] == [None, None]
+
+
+def test_a_device_that_has_never_had_a_value_is_in_no_state():
+    bench = Bench.of(level_model(), max_lag=0).send("unavailable").wait(6).send("unavailable")
+    assert (bench.states("out/current"), latest(bench)[0]) == ([None, None], None)
+    assert latest(bench.send(0))[0] == "off"
+
+
+@pytest.mark.parametrize("period", [None, 10])
+@pytest.mark.parametrize("word", [b"Offline", {"state": "offline"}, b"false"])
+def test_a_device_that_goes_offline_is_in_no_state_until_it_reports_again(period, word):
+    bench = hold(Bench.of(level_model(period=period), availability="lwt").wait(1), 10, 3)
+    assert latest(bench.send(b"Online", "lwt"))[0] == "on"
+    assert latest(bench.send(word, "lwt"))[0] is None
+    steps = len(bench.on())
+    assert len(bench.wait(40).send(word, "lwt").on()) == steps
+    assert latest(hold(bench, 0, 2))[0] == "off"
+    assert bench.on()[steps]["restart"]
+
+
+def test_an_offline_that_was_missed_is_found_by_its_retained_copy():
+    bench = Bench.of(level_model(), availability="lwt").send(10).stop()
+    assert latest(bench.wait(5).send(b"offline", "lwt", retain=True, qos=0).start())[0] is None

@@ -6,67 +6,16 @@ import socket
 
 import aiohttp
 import pytest
-from playwright.async_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamhmm.errors import InputError
-from tests.support.brokers import Process, flood, running, until, watching, write_config
-from tests.support.browsers import page_at
-from tests.support.models import level_model
-
-WEB = '[web]\naddress = "127.0.0.1:0"'
-HOSTILE = "<img src=x onerror=alert(1)>"
+from tests.support.brokers import Process, running, until, watching, write_config
+from tests.support.histories import WEB
 
 
 async def get(url, **headers):
     async with aiohttp.ClientSession() as session, session.get(url, headers=headers) as response:
         return response.status, await response.text()
-
-
-async def test_the_page_follows_readings_and_shows_names_as_text(broker, tmp_path):
-    level_model(states=["off", HOSTILE]).save(tmp_path / "m.json")
-    config = write_config(tmp_path, broker, top=WEB, model="m.json")
-    async with (
-        watching(broker) as seen,
-        running(config) as service,
-        page_at(service.page_url) as page,
-    ):
-        await expect(page.locator("#range")).to_have_text("No streams")
-        await seen.send(f"in/{HOSTILE}", 0)
-        cells = page.locator("#streams td")
-        await expect(cells.nth(1)).to_have_text("off")
-        await expect(page.locator(".provisional")).to_have_count(0)
-        await seen.send(f"in/{HOSTILE}", 10, 5, "bad")
-        await expect(cells.nth(1)).to_have_text(HOSTILE)
-        await expect(cells.nth(2)).to_have_text("1")
-        await expect(page.locator(".provisional")).to_have_count(2)
-        for place in ("#streams td >> nth=0", "#title", "#legend", "#problems"):
-            await expect(page.locator(place)).to_contain_text(HOSTILE)
-        assert await page.locator("img").count() == 0
-        assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-async def test_ten_thousand_streams_can_be_paged_and_searched_behind_a_token(
-    mosquitto, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("STREAMHMM_WEB_TOKEN", "sesame")
-    broker = mosquitto()
-    async with (
-        running(write_config(tmp_path, broker.url, top=WEB)) as service,
-        page_at(service.page_url) as page,
-    ):
-        await flood(broker.url, [(f"in/plug{n:04}", b"walk") for n in range(10_000)])
-        await page.fill("#token", "sesame")
-        await page.press("#token", "Enter")
-        await expect(page.locator("#range")).to_have_text("1 to 50 of 10,000", timeout=30_000)
-        await page.click("#next")
-        await expect(page.locator("#streams td").first).to_contain_text("plug0050")
-        await page.fill("#search", "PLUG987")
-        await expect(page.locator("#streams tr")).to_have_count(10)
-        await page.click("text=plug9873")
-        await expect(page.locator("#title")).to_have_text("plug9873")
-        for path in ("metrics", "api/streams", "api/stream"):
-            assert (await get(service.page_url + path, Authorization="Bearer open"))[0] == 401
 
 
 async def test_health_metrics_and_a_foreign_host(broker, tmp_path):
@@ -130,3 +79,12 @@ async def test_idle_connections_use_up_nothing(mosquitto, tmp_path):
             await until(lambda: run.log.count("Decoding") == 2)
             assert await get(url + "healthz") == (200, "ok\n")
         assert len(run.log) < 2000
+
+
+async def test_the_data_needs_the_token_and_nothing_can_be_written(broker, tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMHMM_WEB_TOKEN", "sesame")
+    async with running(write_config(tmp_path, broker, top=WEB)) as service:
+        for path in ("metrics", "api/streams", "api/stream", "api/labelled.csv"):
+            assert (await get(service.page_url + path, Authorization="Bearer open"))[0] == 401
+        async with aiohttp.ClientSession(headers={"Authorization": "Bearer sesame"}) as client:
+            assert (await client.post(service.page_url + "api/streams")).status == 405
