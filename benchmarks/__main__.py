@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import commands, durability, library, quality, service, writes
+from benchmarks import commands, durability, history, library, quality, service, writes
 
 _OTHERS = (
     quality.quality,
@@ -13,6 +13,7 @@ _OTHERS = (
     durability.durability,
     durability.brokers,
     writes.writes,
+    history.history,
 )
 SECTIONS = library.SECTIONS | {section.__name__: section for section in _OTHERS}
 

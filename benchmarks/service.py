@@ -53,13 +53,13 @@ def contender(folder, broker, ours, publish="all", sockets="nodelay", top=""):
     return Process(config) if ours else Process(config, peer)
 
 
-async def cost(ours, publish, streams, count, queued=False):
+async def cost(ours, publish, streams, count, queued=False, top=""):
     """Seconds a message, from the first input to the last output, with every stream known."""
     with tempfile.TemporaryDirectory() as folder, Mosquitto(folder) as broker:
         batch, ends = messages(count + streams, streams), []
         async with (
             draining(broker.url, "out/+", lambda topic, _: topic[4] == 101 and ends.append(topic)),
-            contender(folder, broker, ours, publish) as process,
+            contender(folder, broker, ours, publish, top=top) as process,
         ):
             await flood(broker.url, [*batch[:streams], ("in/end0", b'{"x0":0}')])
             await until(lambda: ends)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from streamhmm import fit, sample
 from tests.support.brokers import Mosquitto, Process, flood, write_config, written_bytes
+from tests.support.histories import WEB
 from tests.support.models import ROOT, level_model
 
 STREAMS, INTERVAL, SECONDS = 30, 5, 600
@@ -27,16 +28,16 @@ async def report(url, chance, levels, until):
         await asyncio.sleep(began + INTERVAL - time.monotonic())
 
 
-async def megabytes_a_day(model, broker_settings, protocol):
+async def megabytes_a_day(model, protocol, top=""):
     """While the streams report, and then while they are silent; and the writes a minute then."""
     chance, levels = random.Random(0), [0] * STREAMS
     with (
         tempfile.TemporaryDirectory(dir=ROOT) as folder,
-        Mosquitto(folder, broker_settings) as broker,
+        Mosquitto(folder, "") as broker,
     ):
         model.save(Path(folder, "m.json"))
         settings = {"broker": f'protocol = "{protocol}"', "model": "m.json", "publish": "changes"}
-        async with Process(write_config(folder, broker.url, **settings)) as service:
+        async with Process(write_config(folder, broker.url, top, **settings)) as service:
             await report(broker.url, chance, levels, time.monotonic() + 4 * INTERVAL)
             pid, began = service.child.pid, time.monotonic()
             before = written_bytes(pid)
@@ -63,9 +64,11 @@ async def all_cases():
     )
     classified = level_model(**grid, classifier=trained.model.classifier)
     cases = {
-        "MQTT 5": (plain, "", "5"),
-        "With a classifier": (classified, "", "5"),
-        "MQTT 3.1.1, and mosquitto's default window of 20": (plain, "", "3.1.1"),
+        "Plain": (plain, "5"),
+        "With history": (plain, "5", WEB),
+        "With a classifier": (classified, "5"),
+        "With both": (classified, "5", WEB),
+        "Plain, over MQTT 3.1.1, where the broker's window is 20": (plain, "3.1.1"),
     }
     results = await asyncio.gather(*(megabytes_a_day(*case) for case in cases.values()))
     return zip(cases, results, strict=True)

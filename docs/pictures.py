@@ -16,7 +16,7 @@ async def screenshot():
     async with simulated(web=True) as simulation:
         await simulation.play(120, 0.05, seed=3)
         url = simulation.service.config.broker.url
-        async with page_at(simulation.service.page_url, 1150, 385) as page:
+        async with page_at(simulation.service.page_url, 1150, 640) as page:
             await flood(
                 url,
                 [
