@@ -14,7 +14,7 @@ from pyarrow import csv as arrow_csv
 from streamhmm.errors import InputError
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.contents import Chunk, Contents, counted_from, from_rows
-from streamhmm.tables.text import Text
+from streamhmm.tables.text import Text, count_lines
 
 _log = logging.getLogger("streamhmm")
 
@@ -55,10 +55,11 @@ def _parse(
                 column_types=dict.fromkeys(names, pa.string()), check_utf8=False
             ),
         )
-        lines = text.count("\n") + (not text.endswith("\n"))
+        lines = count_lines(data) + (not text.endswith("\n"))
         columns = [column.combine_chunks() for column in table.columns]
         # Every line a row, and none of them blank: the usual case, and the only quick one.
-        plain = f'{separator} "' not in text and layout.separator != layouts.LIST
+        has_spaced_quotes = '"' in text and f'{separator} "' in text
+        plain = not has_spaced_quotes and layout.separator != layouts.LIST
         plain = plain and not _may_repeat_header(layout, columns)
         if plain and len(table) == lines and any(_never_blank(column) for column in columns):
             return Chunk({c: columns[c] for c in wanted}, lines, counted_from("line", line))

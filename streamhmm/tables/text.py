@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+
 from streamhmm.errors import InputError
 
 PIPE = Path("-")
@@ -43,7 +45,7 @@ def blocks(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, str]]:
             end = 0
         if end:
             yield line, text[:end]
-        line += text.count("\n", 0, end)
+        line += count_lines(text.encode()) - text.count("\n", end)
         rest = text[end:]
         if len(rest) > MAX_LINE:
             raise InputError(
@@ -51,6 +53,11 @@ def blocks(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, str]]:
             )
         if not data:
             return
+
+
+def count_lines(data: bytes) -> int:
+    """Those that end. numpy is several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def _decoder_for(data: bytes) -> codecs.IncrementalDecoder:

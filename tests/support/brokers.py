@@ -230,9 +230,10 @@ class Proxy:
     async def _join(self, reader, writer):
         with contextlib.suppress(OSError, asyncio.CancelledError), contextlib.closing(writer):
             back, onward = await asyncio.open_connection("127.0.0.1", self._port)
-            await asyncio.gather(
-                self._pass(reader, onward, writer), self._pass(back, writer, onward)
-            )
+            await asyncio.gather(*self._both_ways(reader, writer, back, onward))
+
+    def _both_ways(self, reader, writer, back, onward):
+        return self._pass(reader, onward, writer), self._pass(back, writer, onward)
 
     async def _pass(self, source, sink, other):
         with contextlib.suppress(OSError), contextlib.closing(sink), contextlib.closing(other):
