@@ -3,11 +3,13 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from streamhmm import evaluate, filtered, fit, viterbi
 from streamhmm.learning import metrics
 from tests.support.brokers import Process, draining, flood, until, write_config
+from tests.support.models import recording
 from tests.support.recordings import split, steps_of
 
 
@@ -66,3 +68,21 @@ async def test_each_wash_gives_one_idle_through_mosquitto_with_kills(mosquitto, 
     ended = np.flatnonzero(np.diff(path.astype(int)) < 0) + 1
     assert [m["time"] for m in done] == times[ended].tolist()
     assert any(m["settled"] == "running" and m["expected_end"] for m in shown)
+
+
+def test_a_correction_leaves_the_real_washes_as_they_were():
+    """A lamp on the same plug is labelled idle, and a long soak running."""
+    model = fit(pd.read_parquet(recording("cycles/washer/train.parquet")), cycles=True).model
+    power = pd.read_parquet(recording("cycles/washer/test.parquet")).power.to_numpy(float)
+    before = viterbi(model, power)[0]
+    start = before.argmax()
+    wash, quiet = power[start : start + before[start:].argmin()], np.zeros(500)
+    noise = np.random.default_rng(0).normal(0, 0.3, 150).round(1)
+    lamp = np.r_[quiet, 25 + noise, quiet], ["idle"] * 1150
+    soaked = np.r_[quiet, wash[:250], 3 + noise, wash[250:], quiet]
+    soak = soaked, ["idle"] * 500 + ["running"] * (len(soaked) - 1000) + ["idle"] * 500
+    for readings, labels in (lamp, soak):
+        corrected = fit(readings, labels=labels, initial=model).model
+        states = np.array(corrected.states)[viterbi(corrected, readings)[0]]
+        assert (states != labels).sum() < 10
+        assert (viterbi(corrected, power)[0] != before).sum() < before.sum() / 100

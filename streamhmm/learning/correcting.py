@@ -3,6 +3,7 @@
 The old steps are gone, so steps that are drawn from the model stand in for them.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ import numpy as np
 from streamhmm.inference.offline import path_through
 from streamhmm.inference.sampling import walk_of
 from streamhmm.inference.trellis import engine_of
-from streamhmm.kernels.packing import Floats, Integers
+from streamhmm.kernels.packing import Floats, Integers, Singles
 from streamhmm.learning import boosting
 from streamhmm.learning.baum_welch import one_hot
 from streamhmm.learning.examples import draw_examples
@@ -19,10 +20,12 @@ from streamhmm.learning.training_set import Remembered, TrainingSet
 from streamhmm.model.classifier import Classifier
 from streamhmm.model.model import Model
 from streamhmm.model.scoring import scorer_of
-from streamhmm.model.stream_scoring import judge_of
+from streamhmm.model.stream_scoring import Judge, judge_of
 
 _ASSUMED_STEPS = 1000.0  # in each state, behind a model that does not say
 _DRAWN_CELLS = 400_000
+_MOST_ANCHORS, _ANCHOR_CELLS = 20_000, 5_000_000
+_LEAST_REPLACED = 0.2  # the share of an anchor's inputs
 _MOST_DRAWN = 5000  # for each state
 
 
@@ -75,11 +78,43 @@ def corrected(
     both, states = filled_in(initial, data, labels, seed)
     given = draw_examples(judge.windows, data.as_given, data.begins, labels, random)
     rest = draw_examples(judge.windows, both.x, both.begins, states, random)
-    inputs = np.vstack([given.inputs, rest.inputs])
-    margins = judge.forest.margins(inputs)[:, : len(initial.states)]
+    known = np.vstack([given.inputs, rest.inputs])
     wanted = states[np.append(given.steps, rest.steps)]
+    is_wrong = _verdicts(judge, known, len(initial.states)) != wanted
+    anchors = _anchors(initial.classifier, known, known[is_wrong], random)
+    inputs = np.vstack([known, anchors])
+    margins = judge.forest.margins(inputs)[:, : len(initial.states)]
+    wanted = np.append(wanted, _verdicts(judge, anchors, len(initial.states)))
     trees = boosting.grow(inputs, wanted, initial.states, seed, stepped, margins)
     return initial.classifier.model_copy(update={"trees": [*initial.classifier.trees, *trees]})
+
+
+def _verdicts(judge: Judge, inputs: Singles, states: int) -> Integers:
+    return judge.forest.margins(inputs)[:, :states].argmax(axis=1)
+
+
+def _anchors(
+    classifier: Classifier, known: Singles, wrong: Singles, random: np.random.Generator
+) -> Singles:
+    """Inputs on which the old verdict must stand, so that a correction reaches only its like.
+
+    Drawn steps are too unlike real ones for that. So each of these is a corrected row with some
+    inputs replaced: by another row's, or by the trees' thresholds, which lie where real rows did.
+    """
+    count = min(_MOST_ANCHORS, _ANCHOR_CELLS // known.shape[1]) if len(wrong) else 0
+    others = known[random.integers(len(known), size=count)]
+    thresholds = defaultdict(list)
+    for tree in classifier.trees:
+        for column, threshold in zip(tree.inputs, tree.thresholds, strict=True):
+            thresholds[column].append(threshold)
+    for column, values in thresholds.items():
+        rows = random.random(count) < 0.5
+        others[rows, column] = random.choice(values, rows.sum()) * random.normal(
+            1, 0.05, rows.sum()
+        )
+    shares = random.uniform(_LEAST_REPLACED, 1, (count, 1))
+    is_replaced = random.random(others.shape) < shares
+    return np.where(is_replaced, others, wrong[random.integers(max(1, len(wrong)), size=count)])
 
 
 def _drawn(model: Model, path: Integers, seed: int) -> Floats:
