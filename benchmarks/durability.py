@@ -16,7 +16,7 @@ from tests.support.other_brokers import ActiveMq, Aedes, Nats, RabbitMq
 def durability():
     cases = {
         "200 kills": ("kill", 200, Symbols, "5", 8000),
-        "200 kills, on a grid with a classifier": ("kill", 200, Ticks, "5", 2000),
+        "200 kills, on a grid with a classifier": ("kill", 200, Ticks, "5", 1000),
         "50 kills, MQTT 3.1.1": ("kill", 50, Symbols, "3.1.1", 8000),
         "50 restarts of the broker": ("restart", 50, Symbols, "5", 8000),
         "100 cuts within a packet": ("cut", 100, Symbols, "5", 8000),

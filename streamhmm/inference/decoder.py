@@ -292,6 +292,13 @@ class Decoder:
         self._trellis.head[STEPS] = self._trellis.head[OLDEST] = index
         self._trellis.restart()
 
+    def take_windows_of(self, other: "Decoder") -> None:
+        """If both have classifiers that watch the same things."""
+        mine, theirs = self.model.classifier, other.model.classifier
+        if mine and theirs and mine.watched == theirs.watched:
+            assert self._remembering and other._remembering
+            self._remembering.memory[:] = other._remembering.memory
+
     def _push_row(self, row: Floats) -> list[Commit]:
         trellis = self._trellis
         engine = trellis.engine

@@ -69,6 +69,11 @@ class Classifier(Document):
     signals: list[Signal] = Field(min_length=1, max_length=MAX_SIGNALS)
     trees: list[Tree] = Field(min_length=1, max_length=MAX_TREES)
 
+    @property
+    def watched(self) -> object:
+        """Equal for classifiers whose windows mean the same, or as near as a new level allows."""
+        return self.windows, [(s.feature, s.symbol, s.above is None) for s in self.signals]
+
     def check(self, states: Sequence[str], features: Sequence[Feature]) -> None:
         if len(self.offsets) != len(states):
             raise ValueError(

@@ -66,7 +66,7 @@ class Migration:
         """A removed decoder keeps its rows, so that its indexes go on if it comes back."""
         store, clock = self._store, self._store.latest.listened.clock
         for streams in self._pages(old):
-            ending = [stream for stream in streams if not (new and stream.carries_on_under(new))]
+            ending = [stream for stream in streams if stream.ends_under(new)]
             for stream in ending:
                 stream.close(clock, self._out)
             gone = [stream for stream in streams if not (new and new.keeps(stream.key))]

@@ -5,7 +5,6 @@ import logging
 from pathlib import Path
 
 from streamhmm.errors import InputError
-from streamhmm.mqtt.credentials import settings_for
 from streamhmm.service.service import Service
 from streamhmm.streams.config import Config
 from streamhmm.streams.plan import Plan, plans_for
@@ -28,9 +27,8 @@ def load_setup(path: Path, running: Config) -> tuple[Config, list[Plan]]:
     page, running_page = (
         c.web and c.web.model_copy(update={"history": 0}) for c in (config, running)
     )
-    if config.state_dir != running.state_dir or page != running_page:
-        raise InputError(f"{path}: a change to state_dir or [web] needs a restart")
-    settings_for(config.broker)
+    if (config.state_dir, config.broker, page) != (running.state_dir, running.broker, running_page):
+        raise InputError(f"{path}: a change to state_dir, [broker] or [web] needs a restart")
     plans = plans_for(config)
     for plan in plans:
         plan.warm_up()

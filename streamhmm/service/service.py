@@ -27,6 +27,7 @@ from streamhmm.streams.listening import Listening
 from streamhmm.streams.messages import Encoder, Message
 from streamhmm.streams.plan import Name, Plan, plans_for
 from streamhmm.streams.reception import Reception
+from streamhmm.streams.record import read_record
 
 _log = logging.getLogger("streamhmm")
 
@@ -108,8 +109,7 @@ class Service:
     @property
     def must_reconnect(self) -> bool:
         """For the setup that waits: a connection's will names the prefix."""
-        new = self.next_setup[0] if self.next_setup else self.config
-        return (new.broker, new.prefix) != (self.config.broker, self.config.prefix)
+        return self.next_setup is not None and self.next_setup[0].prefix != self.config.prefix
 
     def reload(self, post: Callable[[list[Message]], None]) -> list[Plan]:
         """Adopt the setup that waits, right after a save. Returns the plans that are new."""
@@ -176,7 +176,14 @@ class Service:
             return
         for plan in list(self.fleet.plans.values()):
             for page in self.store.streams.pages(plan.name):
-                yield [Announced(plan.address(key)) for key in page if plan.keeps(key)]
+                yield [Announced(plan.address(key)) for key in page if self._is_known(plan, key)]
+
+    def _is_known(self, plan: Plan, key: str) -> bool:
+        """A retained copy alone must not bring back a device that was forgotten."""
+        if plan.forget_after is None:
+            return plan.keeps(key)
+        stored = self.fetch((plan.name, key))
+        return stored is not None and read_record(stored).arrived > 0
 
     def say_once(self, warning: str) -> None:
         if warning not in self._said:

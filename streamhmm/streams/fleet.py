@@ -57,7 +57,7 @@ class Fleet:
             name = reading.decoder, reading.key
             stream = self.resident.get(name) or self._load(name)
             if stream is None and reading.values:
-                stream = self._make(name, message.topic)
+                stream = self._make(name, message.topic, now.clock)
             if stream is None:
                 continue
             if spreads:
@@ -133,14 +133,16 @@ class Fleet:
         decoder, key = name
         return self._admit(name, Stream.load(self.plans[decoder], key, stored))
 
-    def _make(self, name: Name, topic: str) -> Stream | None:
+    def _make(self, name: Name, topic: str, clock: int) -> Stream | None:
         decoder, key = name
         if self.room <= 0:
             cause = "would be a new stream, and `max_streams` is reached"
             self.out.report(decoder, topic, Refusal("streams", cause), key)
             return None
         self.room -= 1
-        return self._admit(name, Stream.new(self.plans[decoder], key, self.out, self.generation))
+        stream = Stream.new(self.plans[decoder], key, self.out, self.generation)
+        stream.record.heard = clock
+        return self._admit(name, stream)
 
     def _admit(self, name: Name, stream: Stream) -> Stream:
         if self._trails:

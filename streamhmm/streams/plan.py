@@ -66,6 +66,12 @@ class Plan:
             len(self.config.subscribed) == 1 and not pattern.wild and FEATURE not in pattern.names
         )
 
+    @functools.cached_property
+    def outline(self) -> tuple[object, ...]:
+        """What its steps and its states mean."""
+        features = [(feature.name, feature.symbols) for feature in self.scorer.features]
+        return self.model.states, features, self.model.period
+
     @property
     def held_topics(self) -> list[str]:
         """The filters whose retained messages say how things stand."""

@@ -53,7 +53,8 @@ class Stream:
     def new(cls, plan: Plan, key: str, out: Output, generation: int = 0) -> Self:
         decoder = Decoder(plan.model, plan.config.max_lag, track=True)
         stream = cls(plan, key, Record(generation=generation, is_blind=True), decoder)
-        out.events.append(Announced(stream.address))
+        if plan.forget_after is None:  # if not, this may be the retained copy of a forgotten one
+            out.events.append(Announced(stream.address))
         return stream
 
     @classmethod
@@ -79,21 +80,27 @@ class Stream:
         self._drop_stored_parts()
         return data
 
-    def carries_on_under(self, plan: Plan) -> bool:
-        """Whether its sequence does."""
-        return fingerprint(plan.model) == fingerprint(self.plan.model) and plan.keeps(self.key)
+    def ends_under(self, plan: Plan | None) -> bool:
+        """Whether it must be closed. A model that was only fitted again takes over as it stands."""
+        return plan is None or not plan.keeps(self.key) or plan.outline != self.plan.outline
 
     def moved_to(self, plan: Plan, clock: int, out: Output) -> "Stream":
         """This stream under another plan. Its index goes on, and so may its sequence."""
-        if self.carries_on_under(plan):
+        if not self.ends_under(plan) and fingerprint(plan.model) == fingerprint(self.plan.model):
             self._commit(self.decoder.set_max_lag(plan.config.max_lag), out)
             heir = Stream.load(plan, self.key, self.dump())
         else:
-            self.close(clock, out)
             decoder = Decoder(plan.model, plan.config.max_lag, track=True)
+            heir = Stream(plan, self.key, self.record, decoder)
+            if self.ends_under(plan):
+                self.close(clock, out)
+            else:
+                self._commit(self.decoder.flush(), out)
+                decoder.take_windows_of(self.decoder)
+                if stored := self._stepper.dump():
+                    heir._stepper.load(stored)
             if self.decoder.steps:
                 decoder.resume_at(self.decoder.steps)
-            heir = Stream(plan, self.key, self.record, decoder)
         if plan.keeps(self.key):
             if heir.address.topic != self.address.topic and heir.record.shown is not None:
                 heir._show(clock, out, estimated=False)
@@ -114,6 +121,8 @@ class Stream:
             if self.plan.rules is not None and record.arrived and not now.waited:
                 interval = min(max(0, now.time - record.arrived), _LONGEST_INTERVAL)
                 record.interval += (interval - record.interval) // (8 if record.interval else 1)
+            if self.plan.forget_after is not None and not record.arrived:
+                out.events.append(Announced(self.address))
             record.arrived = now.time
             record.heard = now.clock
         self._decode(reading.topic, now, out)

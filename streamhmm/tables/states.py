@@ -77,20 +77,29 @@ class StateWriter:
         self._header = b""
 
     def _times(self, times: Integers) -> Any:
-        unknown = times == NEVER
-        known = np.where(unknown, 0, times)
-        key = ',"time":' if self._as_json else ","
-        spelled = spelled_times(known, self._elapsed, key, '"' if self._as_json else "")
-        if not unknown.any():
-            return spelled
-        blank = arrow.text(f"{key}null" if self._as_json else key)
-        return pc.if_else(arrow.numbers(unknown.view(np.uint8)).cast(pa.bool_()), blank, spelled)
+        if self._as_json:
+            return spelled_times(times, self._elapsed, ',"time":', '"', "null")
+        return spelled_times(times, self._elapsed, ",")
 
 
-def spelled_times(times: Integers, elapsed: bool, key: str = "", mark: str = "") -> Any:
-    """Arrow spells a date's whole seconds, and `write_time` each different fraction."""
+def spelled_times(
+    times: Integers, elapsed: bool, key: str = "", mark: str = "", blank: str = ""
+) -> Any:
+    """Each after the `key`. A date stands between marks, and NEVER is `blank`."""
+    unknown = times == NEVER
+    known = np.where(unknown, 0, times)
     if elapsed:
-        return _joined(key, arrow.numbers(times / SECOND).cast(pa.string()))
+        spelled = _joined(key, arrow.numbers(known / SECOND).cast(pa.string()))
+    else:
+        spelled = _dated(known, key, mark)
+    if not unknown.any():
+        return spelled
+    is_unknown = arrow.numbers(unknown.view(np.uint8)).cast(pa.bool_())
+    return pc.if_else(is_unknown, arrow.text(key + blank), spelled)
+
+
+def _dated(times: Integers, key: str, mark: str) -> Any:
+    """Arrow spells the whole seconds, and `write_time` each different fraction."""
     seconds, fractions = np.divmod(times, SECOND)
     stamps = arrow.numbers(seconds).cast(pa.timestamp("s")).cast(pa.string())
     whole = pc.binary_replace_slice(stamps, 10, 11, "T")

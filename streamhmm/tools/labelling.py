@@ -40,6 +40,7 @@ class Part:
     rows: Batch
     track: Track
     stretches: list[Stretch]
+    from_decoded: bool = False  # whether rows with no label take their decoded states
 
 
 class Labelling:
@@ -49,7 +50,6 @@ class Labelling:
         self, path: Path, options: ReadOptions, model: Model | None, label: str | None, copy: Path
     ) -> None:
         self.name, self.copy = path.name, copy
-        self.from_decoded = False
         known = scorer_of(model).features if model else []
         file = File(path, options, known, label)
         if not label:
@@ -59,9 +59,10 @@ class Labelling:
         is_on_grid = model is not None and model.period is not None
         streams = read_streams([file], self.features, timed=is_on_grid)
         self.warnings = streams.warnings
-        self._has_times = all(_has_times(rows) for rows in streams.batches)
-        batches = list(map(_in_order, streams.batches)) if self._has_times else streams.batches
-        is_dated = self._has_times and (is_on_grid or all(map(_tells_rows_apart, batches)))
+        self._has_times = file.has_times
+        all_timed = all(_has_times(rows) for rows in streams.batches)
+        batches = list(map(_in_order, streams.batches)) if all_timed else streams.batches
+        is_dated = all_timed and (is_on_grid or all(map(_tells_rows_apart, batches)))
         self.axis = "rows" if not is_dated else "seconds" if file.is_elapsed else "dates"
         self.parts = {
             rows.stream or "": self._part(rows, is_dated, streams.label, model) for rows in batches
@@ -69,13 +70,13 @@ class Labelling:
         if copy.exists() and copy.stat().st_size:
             self._take_up_copy()
 
-    def save(self, stretches: dict[str, list[Stretch]], from_decoded: bool) -> None:
+    def save(self) -> None:
         """The copy is whole at every moment."""
         draft = self.copy.with_name(f".{self.copy.name}.draft")
         with draft.open("wb") as file:
             file.write(self._header)
             for name, part in self.parts.items():
-                labels = labelled.labels_for(part.track, stretches[name], from_decoded)
+                labels = labelled.labels_for(part.track, part.stretches, part.from_decoded)
                 file.write(labelled.as_lines([self._readings[name], labels]))
             file.flush()
             os.fsync(file.fileno())
@@ -84,7 +85,10 @@ class Labelling:
     def _part(
         self, rows: Batch, is_dated: bool, label: Feature | None, model: Model | None
     ) -> Part:
-        times = rows.times if is_dated and rows.times is not None else np.arange(len(rows)) * SECOND
+        ranks = np.arange(len(rows))
+        times = ranks * SECOND
+        if is_dated and rows.times is not None:  # rows of one time are a microsecond apart
+            times = np.maximum.accumulate(rows.times - ranks) + ranks
         values = rows.values[:, : len(self.features)]
         states = list(model.states) if model else []
         track = Track(times, values, self.features, states, usual_gap(times))

@@ -80,9 +80,9 @@ class _Site:
         return server.as_json(view(track, start, end, window.width) | times | about)
 
     async def labels(self, request: web.Request) -> web.Response:
-        labels = self._part(request.query.get("stream", "")).stretches
-        state = {"decoded": self._work.from_decoded, "revision": self._revision}
-        return server.as_json({"labels": labels, "secret": self._secret} | state)
+        part = self._part(request.query.get("stream", ""))
+        labels = {"labels": part.stretches, "decoded": part.from_decoded}
+        return server.as_json(labels | {"revision": self._revision, "secret": self._secret})
 
     async def save(self, request: web.Request) -> web.Response:
         offered = request.headers.get("X-Secret", "").encode(errors="replace")
@@ -103,7 +103,7 @@ class _Site:
         if last.tab != save.tab or save.edit >= last.edit:
             self._revision += 1
             self._last_saves[save.stream] = self._revision, save
-            part.stretches, self._work.from_decoded = save.labels, save.decoded
+            part.stretches, part.from_decoded = save.labels, save.decoded
         try:
             # The write goes on even if the tab has closed.
             await asyncio.shield(asyncio.wrap_future(self._writer.submit(self._write)))
@@ -112,11 +112,9 @@ class _Site:
         return web.Response(text="saved")
 
     def _write(self) -> None:
-        revision, work = self._revision, self._work
+        revision = self._revision
         if revision != self._written:
-            work.save(
-                {name: part.stretches for name, part in work.parts.items()}, work.from_decoded
-            )
+            self._work.save()
             self._written = revision
 
     def _part(self, name: str) -> Part:

@@ -148,3 +148,17 @@ async def test_an_excluded_stream_is_neither_decoded_nor_reported(broker, tmp_pa
 def test_availability_must_name_the_stream(tmp_path):
     with pytest.raises(InputError, match=r"availability .* must use exactly the placeholders"):
         Config.load(write_config(tmp_path, "mqtt://localhost", availability="lwt"))
+
+
+async def test_a_retained_reading_does_not_bring_a_forgotten_device_back(mosquitto, tmp_path):
+    broker = mosquitto()
+    level_model(period=0.1, gap=60).save(tmp_path / "m.toml")
+    config = write_config(tmp_path, broker.url, ANNOUNCING, model="m.toml", forget_after="500ms")
+    async with watching(broker.url, ["homeassistant/#"]) as seen:
+        async with running(config):
+            await seen.send("in/a", 10, retain=True)
+            await until(lambda: [payload for _, payload in seen.messages].count("") == 6)
+        seen.messages.clear()
+        async with running(config) as service:
+            await until(lambda: service.out.outcomes["retained"] and not service.fleet.resident)
+    assert not any(payload for _, payload in seen.messages)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from streamhmm.streams.stream import Stream
+from tests.support.classifiers import classified_level_model
 from tests.support.fleets import NOW, Bench, seconds_of
 from tests.support.models import level_model
 
@@ -96,3 +98,22 @@ def test_a_device_that_goes_offline_is_in_no_state_until_it_reports_again(period
 def test_an_offline_that_was_missed_is_found_by_its_retained_copy():
     bench = Bench.of(level_model(), availability="lwt").send(10).stop()
     assert latest(bench.wait(5).send(b"offline", "lwt", retain=True, qos=0).start())[0] is None
+
+
+def test_a_model_that_was_fitted_again_takes_over_a_held_value():
+    bench = ticking(gap=600).send(10).wait(30)
+    bench.edit(level_model(means=(0, 9), period=10, gap=600), max_lag=0).wait(30)
+    assert set(bench.states("out/current")) == {"on"}
+    assert (len(bench.on()), sum("restart" in state for state in bench.on())) == (6, 1)
+
+
+def test_it_takes_over_a_classifiers_windows_too():
+    old, new = (classified_level_model(start=start) for start in ((0.5, 0.5), (0.4, 0.6)))
+    kept, moved = Bench.of(old), Bench.of(old)
+    for bench in (kept, moved):
+        for power in (0, 3, 1, 4):
+            bench.send(power)
+    benches = kept, moved.edit(new)
+    streams = (Stream.load(b.fleet.plans["d"], "d", b.stored["d", "d"]) for b in benches)
+    before, after = (stream.decoder._remembering.memory for stream in streams)
+    assert before.any() and (before == after).all()

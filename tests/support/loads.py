@@ -33,6 +33,7 @@ class Symbols:
     """Three payloads, over and over. The path shifts if one is lost or doubled."""
 
     model = WEATHER
+    must_keep_pace = False
 
     def __init__(self, chance, rate):
         self.chance, self.rate, self.inputs, self.settings = chance, rate, defaultdict(list), {}
@@ -110,6 +111,8 @@ class RepeatingEchoes(Echoes):
 
 class Ticks(Symbols):
     """A timed reading for each tick of a grid, under a classifier, whose windows forget no slip."""
+
+    must_keep_pace = True
 
     def __init__(self, chance, rate):
         super().__init__(chance, rate)

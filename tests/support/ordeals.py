@@ -62,9 +62,12 @@ async def ordeal(broker, kind, blows, load=Symbols, seed=None, protocol="5", rat
         config = write_config(broker.folder, url, broker=version, model=model, **devices.settings)
         async with Process(config) as service:
             feeding = asyncio.create_task(feed())
+            sent = [0] * 3  # as each blow fell
             for _ in range(blows):
-                before = len(tally)
-                await until(lambda before=before: len(tally) > before)
+                # Blows that come faster than it can catch up would make each start slower.
+                least = max(len(tally), sent[-3] if devices.must_keep_pace else 0)
+                await until(lambda least=least: len(tally) > least)
+                sent.append(sum(map(len, devices.inputs.values())))
                 await asyncio.sleep(chance.uniform(0, 0.3 if kind == "kill" else 1))
                 await strike()
             done.set()

@@ -55,8 +55,12 @@ async def test_see_a_wrong_state_mark_it_fit_again_and_reload(broker, tmp_path, 
         url = re.search(r"http://\S+", service.log)[0]
         address = f"{url}#decoder=test&stream=a&end={(began + 50) * 1000 - 125}&span=50000"
         async with page_at(address, WIDE) as page:
-            await page.click("#labelling")
-            await name(page, 0.25, 0.75, "on")
+            other = await page.context.new_page()
+            await other.goto(address)
+            for tab, first, last in ((page, 0.25, 0.6), (other, 0.5, 0.75)):
+                await tab.click("#labelling")
+                await name(tab, first, last, "on")
+                await expect(other.locator("#timeline .label")).to_have_count(1)
             await page.reload()
             await page.click("#labelling")
             await page.check("#decoded")
@@ -146,7 +150,9 @@ async def test_only_its_own_page_can_save_and_not_over_another_tabs_work(tmp_pat
 @pytest.mark.parametrize("name", ["mosquitto_v.log", "ha_climate_mixed.csv", "phyphox.csv"])
 def test_the_copy_of_any_file_decodes_as_the_file_does(tmp_path, cli, name):
     work = Labelling(CASES / name, ReadOptions(), None, None, out := tmp_path / "out.csv")
-    work.save({stream: [(-1e14, 1e14, "on")] for stream in work.parts}, from_decoded=False)
+    for part in work.parts.values():
+        part.stretches = [(-1e14, 1e14, "on")]
+    work.save()
     cli("fit", CASES / name, "--states", 2, "-o", model := tmp_path / "m.toml")
     assert cli("decode", model, out) == cli("decode", model, CASES / name)
 
@@ -158,3 +164,20 @@ def test_no_other_file_is_overwritten(tmp_path, content):
     (out := tmp_path / "out.csv").write_text(content)
     with pytest.raises(InputError, match="is no labelled copy"):
         Labelling(CASES / "toa5.dat", ReadOptions(), None, None, out)
+
+
+@pytest.mark.parametrize("last_time", ["2026-03-02T08:00:01Z", ""])
+def test_labels_that_a_file_has_are_copied_as_they_are(tmp_path, last_time):
+    times = ["2026-03-02T08:00:00Z"] * 2 + [last_time]
+    content = table("time,power,label", times, [1, 9, 2], ["off", "on", "off"]) + "\n"
+    (file := tmp_path / "f.csv").write_text(content)
+    Labelling(file, ReadOptions(), None, None, tmp_path / "out.csv").save()
+    assert (tmp_path / "out.csv").read_text() == content
+
+
+def test_decoded_states_are_used_only_for_the_streams_that_ask(tmp_path):
+    (file := tmp_path / "f.csv").write_text("stream,power\na,0\nb,10\n")
+    work = Labelling(file, ReadOptions(), level_model(), None, tmp_path / "out.csv")
+    work.parts["b"].from_decoded = True
+    work.save()
+    assert runs_in(tmp_path / "out.csv") == [("", 1), ("on", 1)]

@@ -223,6 +223,10 @@ addEventListener("keydown", (event) => {
     draw();
   }
 });
+addEventListener("storage", async (event) => {
+  await Promise.all([...labelsByStream.values()].map((each) => each.followOtherTabs(event)));
+  draw();
+});
 addEventListener("resize", () => {
   draw();
   if (data) load();

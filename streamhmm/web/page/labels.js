@@ -47,6 +47,13 @@ export class Labels {
     return this;
   }
 
+  // Another tab may have changed a live stream's.
+  async followOtherTabs({ key }) {
+    if (this.isFile || key !== this.#key) return;
+    this.#past = [];
+    await this.load();
+  }
+
   paint(from, to, state) {
     if (state) this.everNamed.add(state);
     this.#past.push(this.stretches);
