@@ -90,7 +90,7 @@ def corrected(
 
 
 def _verdicts(judge: Judge, inputs: Singles, states: int) -> Integers:
-    return judge.forest.margins(inputs)[:, :states].argmax(axis=1)
+    return np.asarray(judge.forest.margins(inputs)[:, :states].argmax(axis=1), np.int64)
 
 
 def _anchors(

@@ -49,6 +49,7 @@ class Fleet:
         for name, stream in list(self.resident.items()):
             if stream.plan is not self.plans.get(name[0]):
                 del self.resident[name]
+                self.behind.pop(name, None)  # its timer will carry it on
         self._booked = {name: due for name, due in self._booked.items() if name[0] in self.plans}
 
     def feed(self, message: Envelope, now: Moment, spreads: bool = False) -> None:

@@ -72,3 +72,13 @@ def test_reports_are_rationed_and_the_ration_comes_back():
             out.report("d", "in", Refusal("value", "is bad"))
         sent.append(reporter.drain(out, (NOW + seconds) * 10**6))
     assert ([len(reports) for reports in sent], sent[1][0]["unreported"]) == ([50, 3], 10)
+
+
+def test_a_stream_that_is_behind_does_not_carry_on_under_a_plan_that_has_gone():
+    config = DecoderConfig(name="d", input="in", output="out", time="t")
+    fleet = fleets.Fleet([Plan(config, level_model(period=1, gap=9000))], Output(), {}.get, room=1)
+    for seconds in (NOW, NOW + 5000):
+        fleet.feed(Envelope("in", b'{"power": 0, "t": %d}' % seconds), moment_at(seconds * 10**6))
+    assert fleet.behind
+    fleet.follow([Plan(config, level_model())])
+    assert not (fleet.behind or fleet.resident)
