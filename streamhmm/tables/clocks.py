@@ -123,12 +123,14 @@ class Clock:
         times = _iso_times(column, pa.timestamp("us"))
         if times is None:
             with contextlib.suppress(columns.BadCell):
-                times = _iso_times(self._with_iso_days(column), pa.timestamp("us"))
+                respelt = self._with_iso_days(column)
+                times = _iso_times(respelt, pa.timestamp("us"))
+                times = _twelve_hour_times(respelt) if times is None else times
         return None if times is None else times - offset // timedelta(microseconds=1)
 
     def _with_iso_days(self, column: Any) -> Any:
         """A file has few different days, so each is read once, and respelt."""
-        parts = pc.extract_regex(column, r"^(?P<day>\d+[./-]\d+[./-]\d+) (?P<clock>[\d:.]+)$")
+        parts = pc.extract_regex(column, r"^(?P<day>\d+[./-]\d+[./-]\d+) (?P<clock>[\d:. APM]+)$")
         if parts.null_count:
             return column
         midnights = columns.read_each(parts.field("day"), lambda day: self._one(day, UTC))
@@ -158,6 +160,14 @@ def _iso_times(column: Any, kind: Any) -> Integers | None:
     with contextlib.suppress(pa.ArrowInvalid):
         column[:1].cast(kind)  # fails sooner than the whole would
         return arrow.to_numpy(column.cast(kind), np.int64)
+    return None
+
+
+def _twelve_hour_times(column: Any) -> Integers | None:
+    for clock in ("%I:%M:%S %p", "%I:%M %p"):
+        with contextlib.suppress(pa.ArrowInvalid):
+            pc.strptime(column[:1], f"%Y-%m-%d {clock}", "us")
+            return arrow.to_numpy(pc.strptime(column, f"%Y-%m-%d {clock}", "us"), np.int64)
     return None
 
 

@@ -105,6 +105,9 @@ class _Unpacker:
         others = [n for n in range(log.width) if n not in (self._topic, self._payload)]
         self._envelope = [names[n] for n in others if _ENVELOPE.fullmatch(loose(names[n]))]
         self._kept = {names[n]: n for n in others if names[n] not in self._envelope}
+        # Fields that go by `payload.` and their path: the log has such a name, or the model does.
+        as_paths = (f.removeprefix("payload.") for f in wanted.features if f.startswith("payload."))
+        self._taken = {_TOPIC, *self._kept, *as_paths}
         options = wanted.options
         self._is_one_stream = bool(options.features_by) or NO_COLUMN in options.streams_by
         self._bare_feature = VALUE if options.streams_by else None
@@ -167,8 +170,10 @@ class _Unpacker:
     def _record(self, topic: str, data: Any) -> dict[str, Any]:
         by_topic = bool(self._wanted.options.features_by)
         if isinstance(data, dict | list):
-            prefix = f"{topic}." if by_topic else ""
-            fields = {self._field(prefix, path): value for path, value in leaves(data)}
+            fields = json_lines.flattened(data) if isinstance(data, dict) else dict(leaves(data))
+            if by_topic or not self._taken.isdisjoint(fields):
+                prefix = f"{topic}." if by_topic else ""
+                fields = {self._field(prefix, path): value for path, value in fields.items()}
         elif by_topic:
             fields = {topic: data}
         elif self._bare_feature:
@@ -181,5 +186,4 @@ class _Unpacker:
     def _field(self, prefix: str, path: str) -> str:
         if prefix and loose(path) not in ("time", "timestamp"):
             return prefix + path
-        is_taken = path == _TOPIC or path in self._kept
-        return f"payload.{path}" if is_taken or f"payload.{path}" in self._wanted.features else path
+        return f"payload.{path}" if path in self._taken else path

@@ -65,6 +65,8 @@ def test_what_cannot_be_told_is_asked(tmp_path, content, message):
         "%m/%d/%Y %H:%M",
         "%y/%m/%d %H:%M",
         "%d-%m-%y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%-m/%-d/%y %-I:%M %p",
         "%m.%d.%Y %H:%M",
         "%a %b %d %H:%M:%S %Y",
         '"%a, %d %b %Y %H:%M:%S +0000"',
