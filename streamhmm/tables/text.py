@@ -26,22 +26,24 @@ def blocks(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, str]]:
     """Each block with its first line's number. A pipe's lines are given as soon as they come."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     decoder = None  # plain ASCII says nothing of the encoding, so that waits for other bytes
-    read = source.read if source.seekable() else source.read1
+    is_file = source.seekable()
     line = 1
     rest = ""
     while True:
-        data = read(BLOCK >> 6 if "\n" in rest else BLOCK)
+        size = BLOCK >> 6 if "\n" in rest else BLOCK
+        data = source.read(size) if is_file else source.read1(size)
+        is_last = len(data) < size if is_file else not data
         if not decoder and (not data.isascii() or b"\0" in data):
             if not data[-1:].isascii():  # it may end inside a character
                 data += source.readline(BLOCK)
             decoder = _decoder_for(data)
         try:
-            decoded = decoder.decode(data, final=not data) if decoder else data.decode()
+            decoded = decoder.decode(data, final=is_last) if decoder else data.decode()
         except UnicodeError:
             raise InputError(f"{name}: is not readable text; save it as CSV in UTF-8") from None
-        text = rest + newlines.decode(decoded, final=not data)
-        end = text.rfind("\n") + 1 if data else len(text)
-        if data and _open_quote(text, end):
+        text = rest + newlines.decode(decoded, final=is_last)
+        end = len(text) if is_last else text.rfind("\n") + 1
+        if not is_last and _open_quote(text, end):
             end = 0
         if end:
             yield line, text[:end]
@@ -51,7 +53,7 @@ def blocks(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, str]]:
             raise InputError(
                 f"{name}, line {line}: is over {MAX_LINE >> 20} MiB long, or never closes a quote"
             )
-        if not data:
+        if is_last:
             return
 
 
