@@ -199,6 +199,8 @@ class Link(aiomqtt.Client):
                 if not (data := client._sock_recv(_CHUNK)):
                     raise ConnectionError
                 client._last_bytes_received = paho.time_func()
+                if client._ping_t:  # the pong may be behind a long backlog
+                    client._ping_t = client._last_bytes_received
                 self._unread += data
                 self._handle_packets()
         except BlockingIOError:

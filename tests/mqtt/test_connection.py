@@ -1,6 +1,7 @@
 import glob
 import json
 import subprocess
+import time
 
 import pytest
 import trustme
@@ -12,6 +13,7 @@ from streamhmm.mqtt.link import Lost
 from streamhmm.streams.config import Broker, Config
 from streamhmm.tools.embedded_broker import free_port
 from tests.support.brokers import ROOMY, flood, running, until, watching, write_config
+from tests.support.meddling import Meddler
 
 
 async def decodes(broker, config, **login):
@@ -160,3 +162,26 @@ def test_another_broker_is_not_given_the_environments_password(monkeypatch):
         "hunter2",
         None,
     ]
+
+
+async def test_a_pong_that_waits_behind_a_long_backlog_does_not_end_the_connection(mosquitto):
+    broker, pong = mosquitto(), 13
+
+    def hold_pongs(header, body):
+        return None if header >> 4 == pong else (header, body)
+
+    async with (
+        Meddler(broker.port, to_client=hold_pongs) as proxy,
+        connect(Broker(url=proxy.url)) as link,
+    ):
+        await link.listen(["t"])
+        link._paho._keepalive = 2
+        began = time.monotonic()
+        while time.monotonic() < began + 4:
+            if time.monotonic() > began + 0.5 and not link.pings:  # between two of paho's own
+                link.ping()
+            await flood(broker.url, [("t", b"")])
+            link.finish_inbox()
+            link.check()
+        with pytest.raises(Lost, match="Keep alive"):
+            await link.until(lambda: False)

@@ -74,7 +74,9 @@ async def ordeal(broker, kind, blows, load=Symbols, seed=None, protocol="5", rat
             await feeding
             expected = await asyncio.to_thread(devices.expected)
             try:
-                await until(has_all, 60)
+                while not has_all():  # for as long as states keep coming
+                    before = len(tally)
+                    await until(lambda before=before: len(tally) > before or has_all())
             except TimeoutError:
                 print(service.log)
             await asyncio.sleep(linger)
