@@ -79,7 +79,7 @@ def files(rows=5_000_000):
             ][1:]
             assert pd.read_csv(folder / "ours").iloc[:, :3].equals(pd.read_csv(folder / "theirs"))
             large = count == rows
-            report(f"{count:,} rows, time", [(a[0], b[0]) for a, b in runs], at_least=2 * large)
+            report(f"{count:,} rows, time", [(a[0], b[0]) for a, b in runs], at_least=4 * large)
         report(
             f"{count:,} rows, memory",
             [(a[1], b[1]) for a, b in runs],

@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -17,9 +18,10 @@ from streamhmm.readings.grid import rules_of
 from streamhmm.readings.stepper import OutOfOrder, Stepper
 from streamhmm.readings.times import write_time
 from streamhmm.tables.rows import read_rows
-from streamhmm.tables.steps import blank_impossible
+from streamhmm.tables.steps import Rows, blank_impossible
 from streamhmm.tables.table import Table
 
+_WORTH_A_HANDOVER = 20_000  # values
 _log = logging.getLogger("streamhmm")
 Decoded = tuple[str | None, Commits, Integers | None]  # a stream, its commits, and their times
 
@@ -52,7 +54,8 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
         pending[steps.stream] = times[len(commits) :].copy()
         return steps.stream, commits, times[: len(commits)]
 
-    for rows in read_rows(table, scorer.features, timed=rules is not None):
+    parts = read_rows(table, scorer.features, timed=rules is not None)
+    for rows in parts if table.is_pipe else _read_ahead(parts):
         try:
             yield from map(push, steppers[rows.batch.stream].take_rows(rows.batch))
         except Impossible as error:
@@ -66,3 +69,25 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
         yield from map(push, stepper.finish(stream))
     for stream, decoder in decoders.items():
         yield stream, decoder.flush_many(), pending[stream] if table.time_columns else None
+
+
+def _read_ahead(parts: Generator[Rows, None, None]) -> Iterator[Rows]:
+    """Another thread reads the next while the caller decodes these. Arrow lets go of the GIL."""
+
+    def some() -> list[Rows]:
+        """A file of many streams has many small parts."""
+        found, size = [], 0
+        for rows in parts:
+            found.append(rows)
+            if (size := size + rows.batch.values.size) >= _WORTH_A_HANDOVER:
+                break
+        return found
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            coming = thread.submit(some)
+            while found := coming.result():
+                coming = thread.submit(some)
+                yield from found
+        finally:
+            thread.submit(parts.close)

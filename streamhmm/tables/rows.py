@@ -1,6 +1,6 @@
 """A table's cells as the values of features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +23,7 @@ class Strays:
 
 def read_rows(
     table: Table, features: Sequence[Feature], timed: bool, strays: dict[str, Strays] | None = None
-) -> Iterator[Rows]:
+) -> Generator[Rows, None, None]:
     """An empty cell is ABSENT. Given `strays`, it counts such rows there and omits them."""
     if timed and not table.time_columns:
         remedy = "its times of day have no date" if table.dated else "name its column with --time"
