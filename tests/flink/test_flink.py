@@ -203,12 +203,13 @@ def test_a_changed_model_flushes_under_its_old_names_and_is_announced_again(job)
         ]
     )
     job.start(1, mode="process")
-    job.output(4)
+    entities = 6
+    job.output(3 + entities)
     savepoint = job.save_and_stop()
     job.config.write_text(old.read_text().replace("weather.toml", "health.toml"))
     job.give([("diary/a", "dizzy", start + 2500), ("the end", "", start + 99_000)])
     job.start(1, savepoint, previous=old, mode="process")
-    topics = by_topic(job.output(9))
+    topics = by_topic(job.output(8 + 2 * entities))
     job.client.cancel().result()
     assert [(m["index"], m["state"]) for m in topics["weather/a"]] == [
         (0, "sunny"),
@@ -216,7 +217,7 @@ def test_a_changed_model_flushes_under_its_old_names_and_is_announced_again(job)
         (2, "fever"),
     ]
     assert topics["streamhmm/errors"][0]["field"] == "activity"
-    (sensors,) = (found for topic, found in topics.items() if topic.startswith("homeassistant/"))
+    (sensors,) = (found for found in topics.values() if "options" in found[0])
     assert sorted(s["options"] for s in sensors) == [["healthy", "fever"], ["rainy", "sunny"]]
     assert not any("availability_topic" in sensor for sensor in sensors)
 
