@@ -142,6 +142,17 @@ class AmbiguousTimes(InputError):
     """A column's times can be read in several ways."""
 
 
+def joined(parts: Sequence[Any]) -> Any:
+    """The cells of the columns that `time_columns.find` gave, as one column."""
+    if len(parts) == 1:
+        return parts[0]
+    day, clock, *half = (part.cast(pa.string()) for part in parts)
+    if ":" not in clock[0].as_py():
+        for form, usual in time_columns.BARE_CLOCKS:
+            clock = pc.replace_substring_regex(clock, form, usual)
+    return pc.binary_join_element_wise(day, clock, *half, arrow.text(" "))
+
+
 def _are_serial(usual: float, has_fractions: bool, stem: str) -> bool:
     if stem in ("date", "datetime"):
         return usual < 1e6

@@ -26,7 +26,7 @@ from streamhmm.tables import (
     time_columns,
 )
 from streamhmm.tables.cells import loose
-from streamhmm.tables.clocks import AmbiguousTimes, Clock
+from streamhmm.tables.clocks import AmbiguousTimes, Clock, joined
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.formats import open_contents
 from streamhmm.tables.numerals import Marks, Numerals, Surroundings
@@ -174,7 +174,7 @@ class Table:
             return self._clock.read(self._time_cells(chunk))
 
     def _time_cells(self, chunk: Chunk) -> Any:
-        return time_columns.joined([chunk.columns[column] for column in self.time_columns])
+        return joined([chunk.columns[column] for column in self.time_columns])
 
     def _find_times(self) -> None:
         options, units = self.options, self.contents.units

@@ -2,22 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from streamhmm.kernels.packing import Floats
 from streamhmm.readings.values import NUMBER
-from streamhmm.tables import arrow, cells, dates
+from streamhmm.tables import cells, dates
 
 SAMPLE = 300
 Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and times of day
 
 _NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", "date", "ts"]
 _NAMES += ["epoch", "unixtime", "unixtimestamp", "elapsed", "elapsedtime", "timeelapsed", "t", ""]
-_BARE_CLOCKS = [  # times of day without colons, beside a date
+BARE_CLOCKS = [  # times of day without colons, beside a date
     (r"^([01]?\d|2[0-4])$", r"\1:00"),
     (r"^([012]\d)\.?([0-5]\d)$", r"\1:\2"),
     (r"^([012]?\d)\.([0-5]\d)\.([0-5]\d)$", r"\1:\2:\3"),
@@ -77,19 +74,8 @@ def _is_bare_clock(name: str, sample: Sequence[str]) -> bool:
     if not (is_hour or re.search("time|hhmm|zeit", name.lower())):
         return False
     filled = [cell.strip() for cell in sample if cell.strip()]
-    forms = [_BARE_CLOCKS[0][0]] if is_hour else [form for form, _ in _BARE_CLOCKS[1:]]
+    forms = [BARE_CLOCKS[0][0]] if is_hour else [form for form, _ in BARE_CLOCKS[1:]]
     return bool(filled) and any(all(re.match(form, cell) for cell in filled) for form in forms)
-
-
-def joined(parts: Sequence[Any]) -> Any:
-    """The cells of the columns that `find` gave, as one column."""
-    if len(parts) == 1:
-        return parts[0]
-    day, clock, *half = (part.cast(pa.string()) for part in parts)
-    if ":" not in clock[0].as_py():
-        for form, usual in _BARE_CLOCKS:
-            clock = pc.replace_substring_regex(clock, form, usual)
-    return pc.binary_join_element_wise(day, clock, *half, arrow.text(" "))
 
 
 def zone_column(names: Sequence[str], samples: Sequence[Sequence[str]]) -> str:

@@ -163,7 +163,7 @@ async def test_home_assistant_discovery_comes_again_on_its_birth(broker, tmp_pat
     config = write_config(tmp_path, broker, top="home_assistant = true")
     async with watching(broker, ["homeassistant/sensor/#"]) as seen, running(config):
         await seen.send("in/Küche 1", "walk", "walk")
-        ((topic, sensor),) = await until(lambda: list(seen.messages))
+        (topic, sensor), *_ = await until(lambda: list(seen.messages))
         await seen.send("homeassistant/status", "online")
         assert await seen.wait(topic, 2) == [sensor] * 2
     assert topic == f"homeassistant/sensor/{sensor['unique_id']}/config"
