@@ -260,12 +260,12 @@ class Session:
                 self._trips.current = None  # its answer is behind messages that will not be read
             return
         self._service.store.note_settled(self._service.deliveries.settle(trip.position))
+        if self._trips.found_no_backlog(trip) and not self._reader.inbox:
+            self._subscription.caught_up(trip.sent)
         if self._stopping or self._reader.inbox:
             return
         self._listening.heard()
         self._listening.confirmed = min(trip.clock, self._listening.clock)
-        if self._trips.found_no_backlog(trip) and self._is_subscribed:
-            self._subscription.caught_up(trip.sent)
         # A trip that was under way when the outage began says nothing of its backlog.
         if self._gathering_since is not None and trip.sent >= self._gathering_since:
             if self._trips.found_no_backlog(trip):

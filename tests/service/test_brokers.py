@@ -74,8 +74,8 @@ async def test_a_backlog_that_comes_with_retain_set_is_decoded(mosquitto, tmp_pa
 
     async with Meddler(broker.port, to_client=set_retain) as proxy, watching(broker.url) as seen:
         await seen.send("in/a", "clean", retain=True)  # no reading, though it has RETAIN too
-        async with running(config := write_config(tmp_path, proxy.url, broker=OLDER)):
-            pass
+        async with running(config := write_config(tmp_path, proxy.url, broker=OLDER)) as service:
+            await until(lambda: service.store.get("subscribed")[1])  # its copies have all come
         await seen.send("in/a", "walk", "shop", "clean", retain=True)
         is_backlog = True
         async with running(config):
