@@ -26,7 +26,6 @@ from streamhmm.kernels.memory import (
     MAX_LAG,
     NO_LAG,
     OLDEST,
-    RESTART,
     STATE_MASK,
     STEPS,
 )
@@ -269,11 +268,6 @@ class Decoder:
     def expire(self, through: int) -> list[Commit]:
         """`flush` up to an index, with the reason `lag`."""
         return self._force(through, LAG)
-
-    @property
-    def awaits_first_commit(self) -> bool:
-        """Whether a sequence has restarted, and none of its states is committed yet."""
-        return bool(self._trellis.head[RESTART])
 
     def set_max_lag(self, max_lag: int) -> list[Commit]:
         """Returns what a shorter lag forces."""
