@@ -43,8 +43,8 @@ class Dated(NamedTuple):
     repeated: bool = False  # true if it is an old reading, sent again
     # The true time of the reading before it, which was only held up and was dated too late.
     corrects: int | None = None
-    # True if a backlog gave other values under this very stamp, so that the clock may have stood.
-    disputed: bool = False
+    # True in a slow sensor's backlog. A clock that stood or was put back would have sent the same.
+    unchecked: bool = False
 
 
 class Likeness(Enum):
@@ -94,14 +94,23 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     delay_before: int = 0  # of the reading before the last
     was_punctual: bool = False  # whether a reading has ever come at once
     in_doubt: bool = False
+    is_slow: bool = False  # whether its last silence, or any in this backlog, could hide a fault
 
-    def date(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
+    def date(
+        self, stamp: int, now: Moment, allowance: int, period: int, likeness: Likeness
+    ) -> Dated:
+        """`period` is 0 off a grid, where a time only labels its state."""
+        if period and stamp > self.stamp != NEVER:
+            was_silent = stamp - self.stamp > max(NEAR, 2 * period)
+            self.is_slow = was_silent or (self.is_slow and now.waited)
         judge = self._end_trial if self.on_trial and stamp > self.stamp else self._date
         dated = judge(stamp, now, allowance, likeness)
         # Only a reading whose arrival is known can clear a clock that is in doubt.
         if now.waited:
             self.in_doubt |= self.offset != 0
-            return dated._replace(guessed=True) if self.in_doubt else dated
+            is_recent = now.earliest - dated.time < _WIDEST_ZONE_ERROR
+            unchecked = dated.unchecked or (self.is_slow and is_recent)
+            return dated._replace(guessed=dated.guessed or self.in_doubt, unchecked=unchecked)
         self.in_doubt = dated.guessed
         return dated
 
@@ -174,7 +183,9 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         is_seamless = abs(stamp - self.time) <= max(NEAR, min(FAR, abs(self.offset) // 4))
         if now.waited and is_seamless and 2 * abs(stamp - now.time) < abs(time - now.time):
             return True
-        has_jumped = not self.time - NEAR <= time <= now.latest + FAR
+        # A batch may run ahead of its arrival, but only by its own short intervals.
+        lead = NEAR if time - self.time > NEAR else FAR
+        has_jumped = not self.time - NEAR <= time <= now.latest + lead
         return has_jumped and self.time - FAR <= stamp <= now.latest + NEAR
 
     def _is_in_burst(self, time: int, now: Moment) -> bool:
@@ -211,7 +222,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             goes_on = True
         if not goes_on and (repeated or step_back <= FAR + allowance):
             time = stamp + self.offset if step_back else self.time
-            return Dated(time, time != stamp, not step_back, repeated=repeated, disputed=disputed)
+            return Dated(time, time != stamp, not step_back, repeated=repeated, unchecked=disputed)
         if step_back:
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
         # It may have stopped before its last reading, which then only seemed late.
@@ -221,7 +232,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.delay = min(self.delay, self.delay_before)
         self._keep(stamp, self.expected(now), now)
         is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR
-        return Dated(self.time, guessed=True, fault=STUCK if is_plain else None, disputed=disputed)
+        return Dated(self.time, guessed=True, fault=STUCK if is_plain else None, unchecked=disputed)
 
     def _note_lag(self, time: int, now: Moment, ordinary: int) -> bool:
         """Whether the reading is so late that its clock may be behind."""

@@ -46,7 +46,9 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
             )
         return skipped == RETRY
 
-    def date(self, reading: Reading, now: Moment, allowance: int, out: Outcomes) -> Dated:
+    def date(
+        self, reading: Reading, now: Moment, allowance: int, period: int, out: Outcomes
+    ) -> Dated:
         """The time to give a reading. A fault in its clock is reported once."""
         if reading.time is None:
             return Dated(now.time)
@@ -54,7 +56,8 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
             return Dated(reading.time)
         self.clock = self.clock or DeviceClock()
         mark = _mark(reading)
-        dated = self.clock.date(reading.time, now, allowance, self._likeness(reading, mark))
+        likeness = self._likeness(reading, mark)
+        dated = self.clock.date(reading.time, now, allowance, period, likeness)
         if dated.in_order:
             self.last = reading.values
         self.recent = appended(self.recent, mark, _REMEMBERED)

@@ -171,7 +171,8 @@ class Stepper:
         timeline.listen(now, not all(publisher.queued for publisher in publishers.values()))
 
     def _date(self, reading: Reading, now: Moment, out: Outcomes) -> Dated:
-        return self._publisher(reading.topic).date(reading, now, self._allowance, out)
+        period = self._grid.period if self._grid else 0
+        return self._publisher(reading.topic).date(reading, now, self._allowance, period, out)
 
     def _offer(self, timeline: Timeline, reading: Reading, now: Moment, out: Outcomes) -> int:
         publisher = self._publisher(reading.topic)
@@ -182,7 +183,7 @@ class Stepper:
             earlier = Dated(dated.corrects, guessed=True, rewound=True)
             timeline.offer(earlier, last, now, None)
         in_time = timeline.offer(dated, reading.values, now, reading.delivery.replay_speed)
-        guessed = dated.guessed or (now.waited and reading.time is None)
+        guessed = dated.guessed or dated.unchecked or (now.waited and reading.time is None)
         out.outcomes["estimated" if guessed else "on_time" if in_time else "late"] += 1
         return dated.time
 

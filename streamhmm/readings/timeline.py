@@ -115,12 +115,12 @@ class Timeline:
                 self.end(min(time, at.newest), through=lasted)
         if dated.fault:
             self._mark_unknown(at.newest, time)
-        if dated.disputed:
+        if dated.unchecked:
             self.set_doubt([feature for feature, _ in values], at.newest, now.latest)
         in_time = self.grid.tick_of(time) >= at.closed
         # A reading that is too late in a backlog may belong anywhere in the outage.
         guessed_until = FOR_EVER if dated.guessed or (now.waited and not in_time) else NEVER
-        if dated.disputed or (now.waited and time == now.time):
+        if dated.unchecked or (now.waited and time == now.time):
             guessed_until = max(guessed_until, now.latest)
         if not in_time and dated.in_order:
             time = max(time, at.closed - self.grid.period)

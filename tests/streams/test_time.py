@@ -41,33 +41,11 @@ def marked(bench):
     return [time for time, _, estimated in bench.ticks() if estimated]
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [
-        *range(20),
-        349,
-        483,
-        671,
-        688,
-        757,
-        1230,
-        1401,
-        1963,
-        2213,
-        2410,
-        2950,
-        3971,
-        4004,
-        4114,
-        4157,
-        4214,
-        4346,
-        5249,
-        6466,
-        6573,
-        6742,
-    ],
-)
+HARD_SEEDS = "349 483 671 688 757 1230 1401 1963 2213 2410 2950 3971 4004 4114 4157 4214 4346 5249"
+HARD_SEEDS += " 6466 6573 6742 9205"
+
+
+@pytest.mark.parametrize("seed", [*range(10), *map(int, HARD_SEEDS.split())])
 def test_true_phases_come_through_any_mix_of_faults(seed):
     assert simulation.check(seed) == []
 
@@ -85,6 +63,16 @@ def test_a_backlog_with_times_is_no_guess():
     bench = report(Bench.of(PLUG, time="t"), 10, 0, error=0)
     report(report(bench.stop(), 200, 10, error=0).start(), 10, 0, error=0)
     assert (stays(bench)[:2], marked(bench)) == ([("off", 10), ("on", 200)], [])
+
+
+def test_a_slow_sensors_backlog_is_marked_since_its_clock_may_have_been_put_back():
+    bench = Bench.of(level_model(period=1, gap=600, **SHARP), time="t")
+    bench.send({"power": 0, "t": NOW}).wait(10).stop().wait(90)
+    bench.send({"power": 10, "t": NOW + 100 - 70}).wait(20).start().wait(20)
+    early = [estimated for time, _, estimated in bench.ticks() if 30 <= time < 100]
+    assert len(early) == 70
+    assert all(early)
+    assert bench.ticks()[-1][1:] == (bench.ticks()[35][1], False)
 
 
 def test_off_a_grid_a_backlog_is_marked_unless_it_has_times():

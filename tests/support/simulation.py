@@ -143,30 +143,12 @@ def faults_in(scenario, bench):
     for time, state, estimated in ticks:
         near = {scenario.truth(time + step) for step in (-PERIOD, 0, PERIOD)}
         is_true = -PERIOD <= time <= LENGTH + PERIOD and state in near
-        if not (
-            estimated or is_true or 0 <= time <= first_late_batch or _is_unseen(scenario, time)
-        ):
+        if not (estimated or is_true or 0 <= time <= first_late_batch):
             yield f"{state} at {time} is false, and has no mark"
     if sum(problem.field == "t" for problem in bench.problems) > bool(scenario.fault):
         yield "a clock is reported more than once, or for no fault"
     stays = [(state, PERIOD * len(list(run))) for state, run in groupby(t[1] for t in ticks)]
     yield from _missing_phases(scenario, stays, first_late_batch)
-
-
-def _is_unseen(scenario, time):
-    """An on-change sensor's clock is put back around an outage, by less than it had been silent.
-
-    Its messages are then just those of a good clock, until a live one comes.
-    """
-    kind, begins, _ = scenario.fault or (None, 0, 0)
-    if kind != "nudged" or scenario.interval:
-        return False
-    for start, end, kept in scenario.outages:
-        first_live = min((at for at, _ in scenario.phases if at > end), default=LENGTH)
-        last_live = max(at for at, _ in scenario.phases if at <= start)
-        if kept and last_live < begins < end and start <= time <= first_live:
-            return True
-    return False
 
 
 def _missing_phases(scenario, stays, first_late_batch):
