@@ -157,13 +157,14 @@ class Session:
         is_new, is_5 = service.deliveries.is_new, self._reader.is_5
         birth = discovery.BIRTH_TOPIC if service.config.home_assistant else None
         own_prefix = service.config.progress_prefix
+        subscription = self._subscription
         ids, taken = [], 0
         for name, payload, packet_id, dup, retain, speed in inbox:
             if not reception.is_open:
                 break
             taken += 1
             topic = name.decode(errors="replace")
-            is_copy = retain and self._subscription.takes_as_copy(topic, packet_id)
+            is_copy = (dup or retain) and subscription.takes_as_copy(topic, packet_id, dup, retain)
             if packet_id:
                 ids.append(packet_id)
                 if not is_new(name, payload, packet_id, dup, is_copy):
@@ -180,7 +181,7 @@ class Session:
             delivery = _delivery(packet_id != 0, retain if is_5 else None, speed)
             reception.receive(Envelope(topic, payload, delivery), now)
         service.received += taken
-        self._trips.count(len(ids))
+        self._trips.count(len(ids), began)
         self._saver.holding.add(ids, began)
         self._reader.take(taken)
 
@@ -225,8 +226,9 @@ class Session:
         wait = self._until_trip(now - self._trips.last_sent)
         if wait > 0:
             return min(wait, _HEARTBEAT)
+        may_end_backlog = self._is_subscribed and not self._trips.may_overtake_backlog(now)
         self._trips.start(
-            self._listening.clock, self._service.deliveries.acknowledged, self._is_subscribed
+            self._listening.clock, self._service.deliveries.acknowledged, may_end_backlog
         )
         return _HEARTBEAT
 
@@ -236,6 +238,8 @@ class Session:
         unsettled = deliveries.unsettled_before(deliveries.acknowledged)
         if self._stopping:
             return 0 if unsettled and not self._reader.full else _HEARTBEAT
+        if self._subscription.awaits_backlog or self._trips.may_overtake_backlog(time.monotonic()):
+            return _SHORTEST_TRIP_INTERVAL - since_last
         if self._reception.is_gathering and self._is_subscribed and not self._reader.inbox:
             return 0
         wait = (_HEARTBEAT if unsettled else _LONGEST_TRIP_INTERVAL) - since_last
@@ -252,7 +256,7 @@ class Session:
             self._gathering_since = now
         trip = self._trips.finished()
         # It is online once any backlog has come, or is so long that there is no waiting for it.
-        has_waited = trip.after_subscribing if trip else self._reader.full
+        has_waited = trip.may_end_backlog if trip else self._reader.full
         if has_waited and self._is_subscribed and not (self._said_online or self._stopping):
             self._say_online()
         if trip is None:
@@ -268,7 +272,7 @@ class Session:
         self._listening.confirmed = min(trip.clock, self._listening.clock)
         # A trip that was under way when the outage began says nothing of its backlog.
         if self._gathering_since is not None and trip.sent >= self._gathering_since:
-            if self._trips.found_no_backlog(trip):
+            if trip.may_end_backlog and self._trips.found_no_backlog(trip):
                 if self._listening.may_have_overflowed:
                     self._service.say_once(
                         "A backlog was long enough to fill a broker's default queue, which drops"

@@ -2,7 +2,8 @@
 
 The copies come on the connection that publishes, because on the other, RETAIN has to mean that a
 message was published as retained. MQTT 5 can ask for that. Under 3.1.1 every subscription brings
-copies, so none is made twice: aedes sets RETAIN on a backlog, which must not be taken for them.
+copies, and aedes sets RETAIN on a backlog, which must not be taken for them. So none is made twice,
+and a new one waits until the backlog has come.
 """
 
 import asyncio
@@ -21,6 +22,7 @@ QOS_0 = (
     "Some input comes at QoS 0: it is decoded, but an outage or a crash loses it. Publish at QoS 1,"
     " or set `upgrade_outgoing_qos true` in mosquitto"
 )
+_LULL = 0.5  # seconds with no RETAIN that end such a backlog: aedes lets a pong overtake it
 _log = logging.getLogger("streamhmm")
 
 
@@ -55,6 +57,11 @@ class Subscription:
         self._with_copies = Filters[bool]()
         for topic in () if reader.is_5 else self._new:
             self._with_copies.owners_of(topic).append(True)
+        self._may_ask = asyncio.Event()
+        if reader.is_5 or not self._new or not (reader.session_present or made):
+            self._may_ask.set()
+        self._retained_at = time.monotonic()
+        self._marks_repeats = False  # whether the broker has set DUP, as aedes never does
         self._last_copy = 0  # its position among the marks of deliveries
         self._is_caught_up = self._is_noted = False
         self._made_at = math.inf
@@ -72,6 +79,7 @@ class Subscription:
     async def make(self, fresh: list[Plan]) -> None:
         """The `fresh` plans may have missed retained messages."""
         service, reader, writer = self._service, self._reader, self._writer
+        await self._may_ask.wait()
         before = [topic for topic in service.store.get("filters", "").split("\n") if topic]
         service.store.put(filters="\n".join({*before, *self.filters}))
         service.store.commit()
@@ -90,15 +98,28 @@ class Subscription:
         await writer.forget(held)
         service.has_subscribed = True
 
-    def takes_as_copy(self, topic: str, packet_id: int) -> bool:
-        """Of a message with RETAIN on the reading connection, before it is marked."""
-        is_copy = any(self._with_copies.overlapping(topic))
+    @property
+    def awaits_backlog(self) -> bool:
+        return not self._may_ask.is_set()
+
+    def takes_as_copy(self, topic: str, packet_id: int, dup: bool, retain: bool) -> bool:
+        """Of a message with DUP or RETAIN on the reading connection, before it is marked.
+
+        Before we subscribe, a copy can only be left over from a subscription that a crash cut
+        short. Those come behind a message with DUP. With none, it is kept as a reading.
+        """
+        self._marks_repeats |= dup
+        self._retained_at = time.monotonic()
+        may_be_copy = retain and (self._marks_repeats or not self.awaits_backlog)
+        is_copy = may_be_copy and any(self._with_copies.overlapping(topic))
         if is_copy and packet_id:
             self._last_copy = self._service.deliveries.position + 1
         return is_copy
 
     def caught_up(self, asked_at: float) -> None:
         """The broker had no more to send at that time."""
+        if asked_at - self._retained_at > _LULL:
+            self._may_ask.set()
         self._is_caught_up |= asked_at >= self._made_at
 
     def note_when_made(self) -> None:

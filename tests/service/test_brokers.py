@@ -1,11 +1,15 @@
 """Brokers that behave otherwise than a plain mosquitto: by their settings, or through a proxy."""
 
+import asyncio
+
 import aiohttp
 import pytest
 
 from streamhmm.errors import InputError
 from streamhmm.mqtt import sending
 from streamhmm.state import outbox_rows
+from streamhmm.state.folder import opened
+from streamhmm.streams.config import Config
 from tests.support.brokers import ROOMY, flood, running, until, watching, write_config
 from tests.support.meddling import CONNACK, CONNECT, PUBLISH, Meddler
 from tests.support.models import ROOT
@@ -80,6 +84,72 @@ async def test_a_backlog_that_comes_with_retain_set_is_decoded(mosquitto, tmp_pa
         is_backlog = True
         async with running(config):
             assert [c["state"] for c in await seen.wait("out/a", 3)] == ["sunny", "rainy", "rainy"]
+
+
+async def test_a_backlog_that_pongs_overtake_is_still_marked(mosquitto, tmp_path):
+    """As on aedes. The broker here is only given it slowly, from when the service connects."""
+    broker, has_connected = mosquitto(), asyncio.Event()
+
+    def note(header, body):
+        if header >> 4 == CONNACK and body[0]:  # it has our session
+            has_connected.set()
+        return header, body
+
+    async def trickle():
+        await has_connected.wait()
+        for _ in range(30):
+            await flood(broker.url, [("in/a", b"walk")] * 20)
+
+    async with Meddler(broker.port, to_client=note) as proxy:
+        async with running(config := write_config(tmp_path, proxy.url, broker=OLDER)):
+            pass
+        backlog = asyncio.create_task(trickle())
+        async with running(config) as service:
+            await backlog
+            await until(lambda: service.received == 600)
+            assert service.out.outcomes["estimated"] == 600
+
+
+def forget_the_subscription(config):
+    """As a crash would, right after it was made."""
+    with opened(Config.load(config).state_dir) as store:
+        store.put(subscribed=[None, []])
+        store.commit()
+
+
+async def test_so_is_one_that_follows_a_crash_in_the_first_subscription(mosquitto, tmp_path):
+    broker, is_backlog = mosquitto(), False
+
+    def set_retain(header, body):
+        return header | (is_backlog and header >> 4 == PUBLISH), body
+
+    async with Meddler(broker.port, to_client=set_retain) as proxy, watching(broker.url) as seen:
+        async with running(config := write_config(tmp_path, proxy.url, broker=OLDER)):
+            pass
+        forget_the_subscription(config)
+        await seen.send("in/a", *["walk"] * 50, retain=True)
+        is_backlog = True
+        async with running(config) as service:
+            await until(lambda: service.received == 51)  # with the new subscription's copy
+            assert service.out.outcomes["estimated"] == 50
+
+
+async def test_copies_that_a_crash_left_at_the_broker_are_no_readings(mosquitto, tmp_path):
+    broker, is_cut_short = mosquitto(), True
+
+    def drop_copies(header, body):
+        return None if is_cut_short and header >> 4 == PUBLISH and header & 1 else (header, body)
+
+    async with Meddler(broker.port, to_client=drop_copies) as proxy, watching(broker.url) as seen:
+        for stream in range(30):  # more than the broker's window
+            await seen.send(f"in/{stream}", "walk", retain=True)
+        async with running(config := write_config(tmp_path, proxy.url, broker=OLDER)):
+            pass
+        forget_the_subscription(config)
+        is_cut_short = False
+        async with running(config) as service:
+            await until(lambda: service.received == 60)
+            assert not service.fleet.resident
 
 
 async def test_a_shorter_session_than_was_asked_for_is_mentioned(mosquitto, tmp_path, caplog):
