@@ -8,6 +8,7 @@ from streamhmm.mqtt.link import Link
 from streamhmm.service.outbox import MAX_OUTBOX, Outbox
 from streamhmm.service.service import Service
 
+_MOST_SORTED = 500  # events. A service with more at once is short of time, not of disk
 # In seconds:
 _LONGEST_UNTIDY = 0.25  # until then, a crash publishes again what the broker has taken
 _LONGEST_UNSAVED = 60.0  # a crash should find how long the service had listened
@@ -37,6 +38,7 @@ class Saver:
 
     def save(self, has_posted: bool = False) -> None:
         service = self._service
+        self._send_refreshes()
         messages = service.take_messages()
         self._outbox.write(messages)
         has_progressed = has_posted or bool(messages)
@@ -47,6 +49,16 @@ class Saver:
         self._saved = self._tidied = time.monotonic()
         self._reader.acknowledge(self.holding.release(self._saved))
         service.deliveries.acknowledged = service.deliveries.position
+
+    def _send_refreshes(self) -> None:
+        """On a grid every stream has one at the tick of another's news. They need no write."""
+        out = self._service.out
+        if self._outbox.has_unsent or out.problems or len(out.events) > _MOST_SORTED:
+            return
+        news = out.take_news()
+        if out.events:
+            self._outbox.send_unstored(self._service.take_messages())
+        out.events = news
 
     def _is_time_to_save(self, now: float, is_stopping: bool) -> bool:
         service, out = self._service, self._service.out

@@ -14,7 +14,7 @@ from streamhmm.state.tally import Tally
 
 # Whole pages are written, so small ones spare the disk. An older database keeps its own size.
 _SETTINGS = """PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-    PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 8000"""
+    PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 8000; PRAGMA secure_delete = FAST"""
 _log = logging.getLogger("streamhmm")
 
 

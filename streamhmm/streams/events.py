@@ -91,6 +91,21 @@ class Output(Outcomes):
         """Whether any event must be stored before it is published."""
         return not all(type(event) is Current and event.is_refresh for event in self.events)
 
+    def take_news(self) -> list[Event]:
+        """Leaves only the refreshes that follow no news of their stream."""
+        news: list[Event] = []
+        refreshes: list[Event] = []
+        with_news = set()
+        for event in self.events:
+            topic = (event.commit if isinstance(event, Changed) else event).address.topic
+            if type(event) is Current and event.is_refresh and topic not in with_news:
+                refreshes.append(event)
+            else:
+                news.append(event)
+                with_news.add(topic)
+        self.events = refreshes
+        return news
+
     def count_commit(self, reason: Reason, lag: int) -> None:
         self.reasons[reason] += 1
         self.lags[lag.bit_length()] += 1

@@ -1,6 +1,7 @@
 """What is written to disk, and what waits."""
 
 from streamhmm.mqtt import holding
+from streamhmm.state.outbox_rows import OutboxRows
 from streamhmm.streams import stream
 from tests.support.brokers import Process, running, until, watching, write_config
 from tests.support.models import level_model
@@ -25,6 +26,23 @@ async def test_silent_ticks_and_refreshes_write_nothing(mosquitto, tmp_path, mon
         saves = await settle(service, seen)
         await seen.wait("out/a/current", len(seen.on("out/a/current")) + 10)
         assert service.store.latest.saves == saves
+
+
+async def test_refreshes_are_not_stored_with_another_streams_news(mosquitto, tmp_path, monkeypatch):
+    monkeypatch.setattr(stream, "REFRESH", 0)
+    broker, stored, post = mosquitto(), [], OutboxRows.post
+
+    def note(rows, messages, *more):
+        stored.extend(topic for topic, _, _ in messages)
+        post(rows, messages, *more)
+
+    async with watching(broker.url) as seen, running(on_a_grid(tmp_path, broker.url)) as service:
+        await settle(service, seen)
+        monkeypatch.setattr(OutboxRows, "post", note)
+        for count in range(1, 5):
+            await seen.send("in/b", 10 * (count % 2))
+            await seen.wait("out/b", count)
+    assert set(stored) == {"out/b", "out/b/current"}
 
 
 async def test_readings_that_change_no_state_share_a_write(mosquitto, tmp_path, monkeypatch):
