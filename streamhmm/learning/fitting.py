@@ -173,7 +173,19 @@ def learn(
     else:
         outcome = _learn_anew(inputs, request, effort)
     said = outcome.training.data.warnings + outcome.result.warnings
-    return replace(outcome, result=replace(outcome.result, warnings=said))
+    model = _with_units(outcome.result.model, outcome.training.features, inputs)
+    return replace(outcome, result=replace(outcome.result, model=model, warnings=said))
+
+
+def _with_units(model: Model, features: Sequence[Feature], inputs: Sequence[Recorded]) -> Model:
+    """So that a file in another unit can be refused."""
+    units = {
+        feature.name: feature.unit or max(each.unit(feature.name) for each in inputs)
+        for feature in features
+        if feature.symbols is None
+    }
+    named = {name: unit for name, unit in units.items() if unit}
+    return model.model_copy(update={"units": named}) if named else model
 
 
 def _learn_anew(inputs: Sequence[Recorded], request: Request, effort: Effort) -> Outcome:

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import os
 import weakref
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -53,6 +53,7 @@ class Model(Document):
     period: Annotated[Duration, Field(ge=0.001)] | None = None
     gap: Duration | None = None
     stale_after: dict[str, Duration] | None = None
+    units: dict[str, str] | None = None  # by feature
     # None where the emissions list the features in this order anyway. Read `features` instead.
     feature_order: list[Name] | None = Field(default=None, alias="features")
     emissions: list[Annotated[Family, Field(discriminator="kind")]] = Field(min_length=1)
@@ -155,6 +156,7 @@ class Model(Document):
                 raise ValueError(f"emissions[{number}]: {error}") from None
         order = self._checked_order(features)
         self._check_timing()
+        self._require_features("units", self.units)
         if self.classifier:
             try:
                 self.classifier.check(states, [f for e in emissions for f in e.encoders()])
@@ -195,10 +197,13 @@ class Model(Document):
                 raise ValueError('"gap" and "stale_after" belong to a time grid; add a "period"')
         elif self.gap is not None and not 1 <= self.gap / self.period <= MAX_GAP_TICKS:
             raise ValueError(f"gap is {self.gap:g} s; it must be 1 to {MAX_GAP_TICKS:,} periods")
+        self._require_features("stale_after", self.stale_after)
+
+    def _require_features(self, key: str, names: Iterable[str] | None) -> None:
         features = self.features
-        for feature in self.stale_after or ():
-            if feature not in features:
-                raise ValueError(f"stale_after names {quote(feature)}; use {listing(features)}")
+        for name in names or ():
+            if name not in features:
+                raise ValueError(f"{key} names {quote(name)}; use {listing(features)}")
 
 
 def per_model(derive: Callable[[Model], _T]) -> Callable[[Model], _T]:

@@ -61,6 +61,7 @@ class Feature:
         self.name = name
         self.symbols = symbols
         self.domain = domain
+        self.unit = ""  # if its model names one
         self.positions = {symbol: position for position, symbol in enumerate(symbols or ())}
         self._symbols_are_positions = symbols == list(range(len(self.positions)))
 

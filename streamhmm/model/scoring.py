@@ -185,4 +185,8 @@ class Scorer:
 
 @per_model
 def scorer_of(model: Model) -> Scorer:
-    return Scorer(model.emissions, len(model.states), model.features)
+    scorer = Scorer(model.emissions, len(model.states), model.features)
+    if model.units:
+        for feature in scorer.features:
+            feature.unit = model.units.get(feature.name, "")
+    return scorer

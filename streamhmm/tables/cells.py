@@ -85,6 +85,11 @@ def split_unit(cell: str) -> tuple[str, str]:
     return (match[1], match[2]) if match and is_number(match[1]) else (cell, "")
 
 
+def loose_unit(unit: str) -> str:
+    """So that °C, [C] and degC are one."""
+    return re.sub(r"^deg|[\s°()\[\]]", "", unicodedata.normalize("NFKC", unit).casefold())
+
+
 def is_quantity(cell: str) -> bool:
     """A number, perhaps with a unit. One such as 5V could as well be a name."""
     return is_number(cell) or bool(split_unit(cell)[1] and not cell.strip().isalnum())

@@ -71,7 +71,7 @@ class File(Recorded):
         return numbers, texts if numbers else texts + nones
 
     def unit(self, name: str) -> str:
-        return self._table.numerals(self._table.column(name)).unit
+        return self._table.unit(self._table.column(name))
 
     def words(self, name: str) -> Counter[str]:
         words: Counter[str] = Counter()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from streamhmm.tables import cells
 
 _LOOKED_AT = 300  # cells of each part of a column
 _EITHER = r"^\s*[+−-]?[1-9]\d{0,2}[.,]\d{3}(\s*[^\d\s.,eE].*)?\s*$"  # such as 1,234
+_PAIR = r"^\s*-?\d+,(?P<second>0|[1-9]\d{0,2})\s*$"  # such as 120,80, but not 21,05
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Marks:
     lists: float = 0  # such as 1,2,3
     hundreds: bool = False  # whether any is a whole number of three digits
     either: str = ""  # one that could have either; with a comma, if any has
+    only_pairs: bool = True  # whether every cell with a digit could be two whole numbers
+    seconds: set[str] = field(default_factory=set)  # and what follows their commas
 
     def add(self, column: Any) -> None:
         if column.type != pa.string():
@@ -33,6 +36,11 @@ class Marks:
         self.hundreds |= (
             pc.any(pc.match_substring_regex(column, r"^\s*-?\d{3}\s*$")).as_py() or False
         )
+        if self.only_pairs:
+            filled = column.filter(pc.match_substring_regex(column, r"\d"))
+            pairs = pc.extract_regex(filled, _PAIR).drop_null()
+            self.only_pairs = len(pairs) == len(filled)
+            self.seconds.update(pairs.field("second").unique().to_pylist())
         marked = column.filter(pc.match_substring_regex(column, "[.,]"))
         is_either = pc.match_substring_regex(marked, _EITHER)
         either, telling = marked.filter(is_either), marked.filter(pc.invert(is_either))
@@ -116,9 +124,34 @@ class Numerals:
                     break
         if marks.mark == "," and 2 * marks.commas < marks.cells and not around.said:
             return "." if self._has_only_points_beside_it() else ","  # they are lists, if so
+        if marks.mark == "," and marks.only_pairs:
+            return around.said or self._unless_pairs(marks)
         if marks.mark or not marks.either:
             return marks.mark
         return around.said or self._by_neighbours(marks.either, marks.hundreds)
+
+    def _unless_pairs(self, marks: Marks) -> str:
+        """A decimal comma, unless the cells look as much like pairs, such as 120,80."""
+        around = self._around
+        for part in around.whole():
+            marks.add(part)
+            if not marks.only_pairs:
+                return ","
+        others = around.neighbours()
+        if any(other.mark == "," and not other.only_pairs for other in others):
+            return ","
+        widths = {len(second) for second in marks.seconds}
+        # Decimals have one width, or else no zero at the end.
+        is_padded = any(len(second) > 1 and second.endswith("0") for second in marks.seconds)
+        is_odd = len(widths) > 1 and is_padded
+        if not around.may_group_with_points:  # such a file seldom has decimal commas
+            is_odd |= widths in ({2}, {3}) or any(other.mark == "." for other in others)
+        if not is_odd:
+            return ","
+        raise InputError(
+            f"{around.where}: its cells may be numbers with decimal commas, or pairs of numbers;"
+            " give --decimal , for numbers, or --decimal . for pairs"
+        )
 
     def _has_only_points_beside_it(self) -> bool:
         others = self._around.neighbours()

@@ -36,7 +36,7 @@ class Recorded(ABC):
         """How many of a column's values are numbers, and how many are text."""
 
     def unit(self, name: str) -> str:
-        """The one that stands after each of a column's numbers, once `tally` has seen them."""
+        """That of a column's numbers, if it says, once `tally` has seen them."""
         return ""
 
     @abstractmethod

@@ -39,6 +39,8 @@ def read_rows(
         for n, column in enumerate(wanted):
             with table.blaming(chunk, column):
                 values[:, n] = converters[n](chunk.columns[column])
+            if features[n].unit:
+                _require_unit(table, column, features[n].unit)
             if strays is not None and (stray := values[:, n] == columns.STRAY).any():
                 row = int(stray.argmax())
                 example = f"{quote(chunk.columns[column][row].as_py())} on {chunk.place(row)}"
@@ -54,6 +56,15 @@ def read_rows(
             if timed and table.has_only_days:
                 _require_a_row_a_day(table, rows)
             yield rows
+
+
+def _require_unit(table: Table, column: int, wanted: str) -> None:
+    unit = table.unit(column)
+    if unit and cells.loose_unit(unit) != cells.loose_unit(wanted):
+        raise InputError(
+            f"{table.name}, column {quote(table.names[column])}: is in {quote(unit)}, and the model"
+            f' in {quote(wanted)}; convert it, or if they are the same, edit the model\'s "units"'
+        )
 
 
 def _require_a_row_a_day(table: Table, rows: Rows) -> None:

@@ -26,7 +26,8 @@ DEVICES |= {
     for ending in ("", "id", "name")
 }
 # Beside a column of values, these say nothing more than the series' name does.
-BOOKKEEPING = {"result", "table", "domain", "friendlyname", "unit", "units", "unitofmeasurement"}
+UNITS = {"unit", "units", "unitofmeasurement"}
+BOOKKEEPING = {"result", "table", "domain", "friendlyname", *UNITS}
 _SWITCH_WORDS = {*TRUTH, "0", "1", "open", "closed", ""}
 
 

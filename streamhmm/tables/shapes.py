@@ -1,5 +1,6 @@
 """A table's shape, wide or long, and the columns that follow from it."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,8 @@ class Shaped:
         self.left_out: dict[str, str] = {}
         self.pivot: Pivot | None = None
         shape = _find_shape(table)
+        self._first, self._value = table.first, shape.value
+        self._units = [n for n, name in enumerate(self.names) if loose(name) in series.UNITS][:1]
         self.keys = [*shape.streams, *shape.series]
         self.stream_column = self._add_joined(shape.streams, "/")
         series_column = self._add_joined(shape.series, ".")
@@ -44,6 +47,19 @@ class Shaped:
             self._widen(table, shape, series_column)
         except Pivot.TooWide as error:
             raise InputError(f"{table.name}: {error}") from None
+
+    def units_of(self, column: int) -> set[str]:
+        """Those that a column of units gives its numbers. Beside one, "unit" may be a machine."""
+        if not self._units:
+            return set()
+        (units,) = self._units
+        if self.pivot:
+            owner, source = self.pivot.features[self.names[column]]
+            return self.pivot.first_cells(owner, units) if source == self._value else set()
+        found = {str(cell).strip() for cell in self._first.columns[units].unique().to_pylist()}
+        bases = {unit.lstrip("kMmh") for unit in found - {""}}
+        is_unit = units == column + 1 and len(bases) == 1 and not re.search(r"^\d", min(bases))
+        return found - {""} if is_unit else set()
 
     def _add_joined(self, parts: list[int], separator: str) -> int | None:
         if not parts:

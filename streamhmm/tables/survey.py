@@ -72,7 +72,8 @@ def require_some(
 def _survey(inputs: Sequence[Recorded], name: str) -> tuple[Feature, int, int]:
     """A column as a feature, how many values of its kind it has, and how many texts."""
     numbers, texts = np.sum([each.tally(name) for each in inputs], axis=0).tolist()
-    if len(units := {each.unit(name) for each in inputs} - {""}) > 1:
+    units = {each.unit(name) for each in inputs} - {""}
+    if numbers >= texts and len(set(map(cells.loose_unit, units))) > 1:
         raise InputError(f"the column {quote(name)} is in {listing(sorted(units))}; use one unit")
     if numbers >= texts:
         return Feature(name, None), numbers, texts

@@ -67,11 +67,13 @@ class Table:
         self.dated = time_columns.dated_columns(self.sample)
         self.names = list(contents.names or self._positional_names())
         self._numerals: dict[int, Numerals] = {}
+        self._unit_row = contents.units
         self._width = contents.width  # the columns after these are made from them
         self._find_times()
         self._shape = shapes.Shaped(self)
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
+        self._units_of = functools.cache(self._shape.units_of)
 
     @property
     def is_long(self) -> bool:
@@ -129,6 +131,20 @@ class Table:
             )
             self._numerals[column] = Numerals(around)
         return self._numerals[column]
+
+    def unit(self, column: int) -> str:
+        """From its cells, once they are studied; a row under the header; or a column of units."""
+        if unit := self.numerals(column).unit:
+            return unit
+        if column < len(self._unit_row):
+            return "" if cells.is_blank(unit := self._unit_row[column]) else unit.strip()
+        found = self._units_of(column)
+        if len({cells.loose_unit(unit) for unit in found}) > 1:
+            raise InputError(
+                f"{self.name}, column {quote(self.names[column])}: its numbers are in"
+                f" {listing(sorted(found), 3)}; give them one unit"
+            )
+        return min(found, default="")
 
     def chunks(self, wanted: Sequence[int], by_time: bool = False) -> Timed:
         """Rows and times, in the file's order unless it is long, newest first, or `by_time`."""

@@ -47,8 +47,8 @@ SAVED = {
             ]
         ]
     ),
-    "gzip": gzip.compress(CSV.encode()),
-    "gzip of JSON Lines": gzip.compress("\n".join(map(json.dumps, RECORDS)).encode()),
+    "gzip": gzip.compress(CSV.encode(), mtime=0),
+    "gzip of JSON Lines": gzip.compress("\n".join(map(json.dumps, RECORDS)).encode(), mtime=0),
     "files joined": "\n".join([*CSV.split("\n")[:3], "time,power", *CSV.split("\n")[3:]]),
     "units": CSV.replace("power\n", "power\nUTC,W\n,Avg\n"),
     "workbook": workbook(

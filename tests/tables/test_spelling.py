@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from streamhmm import Model
 from streamhmm.errors import InputError
 from streamhmm.tables import text
 from tests.support.files import Loaded, table
@@ -38,6 +39,28 @@ def test_a_mark_is_judged_from_the_whole_column(tmp_path, monkeypatch):
 def test_a_list_is_no_number(tmp_path, cell):
     loaded = Loaded(tmp_path, table("a,b", [p + 0.5 for p in POWER], [cell, *POWER[1:]]))
     assert (list(loaded.values), loaded.left_out["b"][:14]) == (["a"], "it holds lists")
+
+
+@pytest.mark.parametrize(
+    ("beside", "cells", "separator"),
+    [
+        ([7, 8], ['"100,20"', '"120,80"'], ","),
+        ([7.5, 8.5], ['"100,2"', '"120,8"'], ","),
+        ([7, 8], ["100,20", "120,5"], ";"),
+    ],
+)
+def test_a_column_that_may_hold_pairs_is_not_guessed(tmp_path, beside, cells, separator):
+    content = table(f"a{separator}b", beside * 4, cells * 4, separator=separator)
+    with pytest.raises(InputError, match="or pairs"):
+        Loaded(tmp_path, content)
+    assert list(Loaded(tmp_path, content, decimal=".").values) == ["a"]
+    assert Loaded(tmp_path, content, decimal=",").values["b"][0] == 100.2
+
+
+@pytest.mark.parametrize("cells", [["21,50", "21,05"], ["21,5", "21,25"], ["21,50", "22"]])
+def test_decimal_commas_that_are_no_pairs(tmp_path, cells):
+    content = table("a,b", POWER, [f'"{cell}"' for cell in cells] * 4)
+    assert Loaded(tmp_path, content).values["b"][0] == 21.5
 
 
 @pytest.mark.parametrize(
@@ -154,3 +177,38 @@ def test_files_in_different_units_are_not_mixed(cli, tmp_path):
         (tmp_path / unit).write_text(table("a", [f"{power} {unit}" for power in POWER]))
     with pytest.raises(InputError, match='is in "W", "kW"'):
         cli("fit", tmp_path / "W", tmp_path / "kW", "--states", 2, "-o", tmp_path / "m.toml")
+
+
+def in_cells(unit):
+    return table("power", [f"{power} {unit}" for power in POWER])
+
+
+def under_the_header(unit):
+    return table("hall,power", ["C", *POWER[::-1]], [unit, *POWER])
+
+
+def beside_the_values(unit):
+    return table("power,unit", POWER, [unit] * len(POWER))
+
+
+def in_a_long_table(unit):
+    rows = [
+        f"{1772357400 + n},power,{p},{unit}\n{1772357400 + n},hall,{p % 3},C"
+        for n, p in enumerate(POWER)
+    ]
+    return "\n".join(["time,sensor,value,unit", *rows])
+
+
+@pytest.mark.parametrize(
+    "spelled", [in_cells, under_the_header, beside_the_values, in_a_long_table]
+)
+def test_a_file_in_another_unit_than_its_model_is_refused(cli, tmp_path, spelled):
+    for unit in ("W", "w", "kW"):
+        (tmp_path / f"{unit}.csv").write_text(spelled(unit))
+    model, refitted = tmp_path / "m.toml", tmp_path / "n.toml"
+    cli("fit", tmp_path / "W.csv", "--states", 2, "-o", model)
+    cli("fit", tmp_path / "w.csv", "--initial", model, "-o", refitted)
+    assert Model.load(refitted).units["power"] == "W"
+    for command in ("decode", "evaluate"):
+        with pytest.raises(InputError, match='is in "kW", and the model in "W"'):
+            cli(command, refitted, tmp_path / "kW.csv")
