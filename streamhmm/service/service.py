@@ -165,7 +165,7 @@ class Service:
         self.fleet.changed.clear()
         self.fleet.evict()
         if self.archive:
-            self.archive.write_if_due()
+            self.archive.keep_up()
 
     def status(self, word: bytes) -> Message:
         return self.config.status_topic, word, True

@@ -1,12 +1,15 @@
 """The streams' history, in a database of its own. One thread reads and writes it.
 
-Nothing waits for that thread, and nothing that goes wrong in it reaches the decoders.
+Nothing waits for that thread, and nothing that goes wrong in it reaches the decoders. A stream's
+steps are written in blocks, minutes apart. Until then, each save puts all streams' news in one row
+of `recent`, which is read only after a crash.
 """
 
 import logging
 import sqlite3
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -27,13 +30,17 @@ _VERSION = 1
 _PAGE = 1024
 _SCHEMA = f"""PRAGMA page_size = {_PAGE}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
     PRAGMA journal_size_limit = 8000000; PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA secure_delete = FAST;
     CREATE TABLE IF NOT EXISTS layouts (id INTEGER PRIMARY KEY, layout BLOB UNIQUE);
     CREATE TABLE IF NOT EXISTS blocks (id INTEGER PRIMARY KEY, written REAL, decoder TEXT, key TEXT,
         first INTEGER, last INTEGER, layout INTEGER, content BLOB);
+    CREATE TABLE IF NOT EXISTS recent (content BLOB);
     CREATE INDEX IF NOT EXISTS by_stream ON blocks (decoder, key, last, first);
     PRAGMA user_version = {_VERSION}"""
 _OWN = "FROM blocks WHERE decoder = ? AND key = ?"
+_Part = tuple[Name, Plan, bytes, bytes]  # of a trail: steps and pieces
 _Result = TypeVar("_Result")
+_decode_recent = msgspec.msgpack.Decoder(list[tuple[Name, int, bytes, bytes]]).decode
 _log = logging.getLogger("streamhmm")
 
 
@@ -99,8 +106,7 @@ class Reader:
 
     def _stored(self, condition: str, *values: int) -> Iterator[Block]:
         """A damaged block is passed over."""
-        rows = self._run("SELECT id, layout FROM layouts")
-        layouts = {id: msgspec.json.decode(layout, type=Layout) for id, layout in rows}
+        layouts = _layouts_in(self._run)
         for layout, content in self._run(
             f"SELECT layout, content {_OWN} {condition}", (*self._name, *values)
         ):
@@ -121,26 +127,28 @@ class Archive:
         self._writes: list[Future[None]] = []
         self._written = time.monotonic()
         self._has_warned = False
+        self._thread.submit(self._guarded, self._recover)
 
-    def write_if_due(self) -> None:
+    def keep_up(self) -> None:
+        """After each save of the streams."""
+        trails = self.trails
+        self._writes = [write for write in self._writes if not write.done()]
         is_late = time.monotonic() - self._written >= SECONDS_BETWEEN_WRITES
-        if is_late or self.trails.size > _MOST_UNWRITTEN:
+        if is_late or trails.size > _MOST_UNWRITTEN:
             self.write()
+        elif trails.touched and self.seconds and len(self._writes) < _MOST_WAITING // 2:
+            news = [(trail.name, trail.plan, *trail.news()) for trail in trails.touched]
+            trails.touched.clear()
+            self._writes.append(self._thread.submit(self._guarded, _store_recent, news))
 
     def write(self) -> None:
-        unwritten = self.trails.unwritten
-        taken = [
-            (name, t.plan, t.steps.tobytes(), t.pieces.tobytes())
-            for name in unwritten
-            for t in unwritten[name]
-        ]
-        for trail in (trail for trails in unwritten.values() for trail in trails):
-            del trail.steps[:], trail.pieces[:]
-        unwritten.clear()
-        self.trails.size = 0
+        trails = self.trails
+        taken = [(t.name, t.plan, *t.take()) for own in trails.unwritten.values() for t in own]
+        trails.unwritten.clear()
+        trails.touched.clear()
+        trails.size = 0
         self._written = time.monotonic()
-        self._writes = [write for write in self._writes if not write.done()]
-        if len(self._writes) < _MOST_WAITING:
+        if sum(not write.done() for write in self._writes) < _MOST_WAITING:
             self._writes.append(self._thread.submit(self._guarded, self._store, taken))
         else:
             self._warn("the disk is too slow")
@@ -164,8 +172,8 @@ class Archive:
         """If the database proves damaged, it is moved aside, and the work is done on a new one."""
         for _ in range(2):
             try:
-                self._database = self._database or sqlite3.connect(self.path)
-                if self._database.execute("PRAGMA user_version").fetchone()[0] != _VERSION:
+                if self._database is None:
+                    self._database = sqlite3.connect(self.path)
                     self._database.executescript(_SCHEMA)
                 with self._database:
                     return work(self._database, *more)
@@ -178,18 +186,27 @@ class Archive:
                     break
         return None
 
-    def _store(
-        self, database: sqlite3.Connection, taken: list[tuple[Name, Plan, bytes, bytes]]
-    ) -> None:
+    def _recover(self, database: sqlite3.Connection) -> None:
+        """Make blocks of what a crash left in `recent`."""
+        parts = defaultdict[tuple[Name, int], list[tuple[bytes, bytes]]](list)
+        for (content,) in database.execute("SELECT content FROM recent"):
+            for name, number, steps, pieces in _read_recent(content):
+                parts[name, number].append((steps, pieces))
+        layouts = _layouts_in(database.execute)
+        for (name, number), own in parts.items():
+            if number in layouts:
+                steps, pieces = map(b"".join, zip(*own, strict=True))
+                _store_block(database, name, number, Block(layouts[number], steps, pieces))
+        database.execute("DELETE FROM recent")
+
+    def _store(self, database: sqlite3.Connection, taken: list[_Part]) -> None:
         run, now = database.execute, time.time()
         layouts = {plan: Layout.of(plan) for plan in {plan for _, plan, _, _ in taken}}
         numbers = {plan: _number_of(database, layout) for plan, layout in layouts.items()}
         if self.seconds:
             for name, plan, steps, pieces in taken:
-                content = zlib.compress(msgspec.msgpack.encode((steps, pieces)), 1)
-                times = Block(layouts[plan], steps, pieces).times()
-                row = now, *name, *times, numbers[plan], content
-                run("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+                _store_block(database, name, numbers[plan], Block(layouts[plan], steps, pieces))
+        run("DELETE FROM recent")
         oldest = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks ORDER BY id LIMIT 20)"
         while run(f"{oldest} AND written < ?", (now - self.seconds,)).rowcount:
             pass
@@ -221,6 +238,33 @@ class Archive:
 
 def _block_of(trail: Trail) -> Block:
     return Block(Layout.of(trail.plan), trail.steps.tobytes(), trail.pieces.tobytes())
+
+
+def _store_block(database: sqlite3.Connection, name: Name, layout: int, block: Block) -> None:
+    content = zlib.compress(msgspec.msgpack.encode((block.steps, block.pieces)), 1)
+    row = time.time(), *name, *block.times(), layout, content
+    database.execute("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def _store_recent(database: sqlite3.Connection, news: list[_Part]) -> None:
+    plans = {plan for _, plan, _, _ in news}
+    numbers = {plan: _number_of(database, Layout.of(plan)) for plan in plans}
+    parts = [(name, numbers[plan], steps, pieces) for name, plan, steps, pieces in news]
+    content = zlib.compress(msgspec.msgpack.encode(parts), 1)
+    database.execute("INSERT INTO recent VALUES (?)", (content,))
+
+
+def _read_recent(content: bytes) -> list[tuple[Name, int, bytes, bytes]]:
+    """Nothing, if it is damaged."""
+    try:
+        return _decode_recent(zlib.decompress(content))
+    except (zlib.error, TypeError):
+        return []
+
+
+def _layouts_in(run: Callable[..., Any]) -> dict[int, Layout]:
+    rows = run("SELECT id, layout FROM layouts")
+    return {id: msgspec.json.decode(layout, type=Layout) for id, layout in rows}
 
 
 def _number_of(database: sqlite3.Connection, layout: Layout) -> int:

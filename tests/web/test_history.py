@@ -6,7 +6,8 @@ import aiohttp
 import pytest
 
 from streamhmm.state import archive
-from tests.support.brokers import running, until, watching, write_config
+from streamhmm.state.store import read_only
+from tests.support.brokers import Process, running, until, watching, write_config
 from tests.support.histories import WEB, feed
 from tests.support.models import level_model
 
@@ -43,6 +44,23 @@ async def test_it_outlives_a_restart_and_a_new_model(config, tmp_path):
     assert stays == [(0, "off"), (HOUR, "on"), (4 * HOUR, "low")]
     assert (data["steps"], max(data["features"][0]["highs"])) == (240, 101_349.25)
     assert data["gaps"] == [[(began + 3 * HOUR - 60) * 1000, (began + 4 * HOUR) * 1000]]
+
+
+async def test_it_outlives_a_kill(broker, config, tmp_path):
+    def saves_in_history():
+        with read_only(tmp_path / "service.state/history.db") as database:
+            return database.execute("SELECT count(*) FROM recent").fetchone()[0]
+
+    async with watching(broker) as seen, Process(config) as process:
+        for count, power in enumerate([0, 0, 10, 10, 0], 1):
+            await seen.send("in/a", power)
+            await seen.wait("out/a", count)
+            await until(lambda count=count: saves_in_history() == count)
+        await process.end(9)
+    for _ in range(2):  # and it is not recovered twice
+        async with running(config) as service:
+            data = await look(service)
+        assert (data["steps"], [state for *_, state in data["stays"]]) == (5, [0, 1, 0])
 
 
 async def test_a_stay_that_reaches_past_the_window_has_its_whole_length(config):
