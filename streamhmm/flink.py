@@ -21,9 +21,10 @@ from streamhmm.errors import InputError, quote
 from streamhmm.readings.outcomes import Outcomes
 from streamhmm.readings.reading import Envelope, Reading, moment_at
 from streamhmm.readings.routing import Router
+from streamhmm.readings.times import SECOND
 from streamhmm.streams.config import Config
-from streamhmm.streams.events import Output
-from streamhmm.streams.messages import Encoder, Message
+from streamhmm.streams.events import Announced, Output, Withdrawn
+from streamhmm.streams.messages import Encoder, Message, outdated, withdrawal
 from streamhmm.streams.plan import Plan, plans_for
 from streamhmm.streams.stream import Stream
 
@@ -32,6 +33,7 @@ MESSAGE = Types.TUPLE([Types.STRING(), Types.STRING(), Types.BOOLEAN()])
 _ROUTED = Types.TUPLE([Types.STRING(), _BYTES, Types.LONG()])
 _NO_STREAM = ""  # the key of a report, which only passes through
 _VERSION = 2
+_HOUR = 3_600_000  # each stream is looked at this often, since Flink cannot list them
 _END_OF_TIME = 1 << 52  # in milliseconds; the last watermark of a bounded input is later still
 
 _Text = tuple[str, str, bool]
@@ -49,6 +51,7 @@ class _Kept(msgspec.Struct, array_like=True):
     timer: int | None = None
     record: bytes | None = None
     waiting: list[bytes] = []  # for the watermark: readings, or in version 1 whole messages
+    announced_under: str | None = None  # the status topic in its discovery ids
 
 
 _pack, _unpack = msgspec.msgpack.encode, msgspec.msgpack.decode
@@ -137,6 +140,7 @@ class _Step(KeyedProcessFunction):
         self._state = runtime_context.get_state(ValueStateDescriptor("stream", _BYTES))
         self._out = Output()
         self._out.wants_changes = self._encoder.announces
+        self._ahead: list[Message] = []  # of what `_out` holds: an old config's last messages
 
     def process_element(self, value: Any, ctx: Any) -> Iterator[_Text]:
         if value[0] == _NO_STREAM:
@@ -154,52 +158,77 @@ class _Step(KeyedProcessFunction):
 
     def on_timer(self, timestamp: int, ctx: Any) -> Iterator[_Text]:
         name, _, key = ctx.get_current_key().partition("\n")
-        if name not in self._marks:  # the decoder has left the config
+        stored = self._state.value()
+        # If it is not the stream's timer, an earlier one has done its work.
+        if stored is None or (kept := _read_kept(stored)).timer != timestamp:
             return
-        kept = self._load(name, key, timer=timestamp)
-        if kept.timer == timestamp:  # if not, an earlier timer has done this one's work
-            kept.timer = None
+        if name not in self._marks and kept.mark not in self._plans:
+            return  # its decoder has left the config, and `previous` too
+        self._bring_up_to_date(name, key, kept)
+        kept.timer = due = None
+        if name in self._marks and self._plans[kept.mark].keeps(key):
             now = min(max(timestamp, ctx.timer_service().current_watermark()), _END_OF_TIME)
-            yield from self._save(kept, self._advance(key, kept, now), ctx)
+            due = self._advance(key, kept, now)
+        yield from self._save(kept, due, ctx)
 
     def _advance(self, key: str, kept: _Kept, now: int) -> int | None:
         """Bring the stream up to `now`. Returns when it next has something to do."""
-        stream = self._stream(key, kept)
-        kept.waiting = self._feed(stream, kept, now)
-        _catch_up(stream, kept, now, self._out)
-        kept.record = stream.dump()
+        stream = self._feed(key, kept, now)
+        kept.record = stream.dump() if stream else None
         times = [_read_timed(packed)[0] for packed in kept.waiting[:1]]
-        if (due := stream.due()) is not None:
-            times.append(-(-due // 1000))
+        if stream and now < _END_OF_TIME:
+            times.append(now + _HOUR)
+            if (due := stream.timer()) is not None:
+                times.append(-(-due // 1000))
         return min(times, default=None)
 
-    def _stream(self, key: str, kept: _Kept) -> Stream:
-        plan = self._plans[kept.mark]
-        if kept.record is None:
-            return Stream.new(plan, key, self._out)
-        return Stream.load(plan, key, kept.record)
-
-    def _feed(self, stream: Stream, kept: _Kept, now: int) -> list[bytes]:
-        """Take the waiting readings up to `now`, in order of time. Returns the rest, in order."""
-        later = []
+    def _feed(self, key: str, kept: _Kept, now: int) -> Stream | None:
+        """Take the waiting readings up to `now`, in order of time, and leave the rest in order."""
+        plan, later = self._plans[kept.mark], []
+        stream = None if kept.record is None else Stream.load(plan, key, kept.record)
         for time, reading in sorted(map(_read_timed, kept.waiting), key=lambda timed: timed[0]):
             if time > now:
                 later.append(_pack((time, reading)))
                 continue
-            _catch_up(stream, kept, time, self._out)
+            stream = self._catch_up(stream, kept, time) or self._new(plan, key, kept.clock)
             stream.accept(reading, moment_at(time * 1000, kept.clock), self._out)
-            _catch_up(stream, kept, time, self._out)
-        return later
+        kept.waiting = later
+        return self._catch_up(stream, kept, now)
 
-    def _load(self, name: str, key: str, timer: int | None = None) -> _Kept:
-        """The stream's state in today's format and under today's plan, unless `timer` is stale."""
-        mark = self._marks[name]
+    def _new(self, plan: Plan, key: str, clock: int) -> Stream:
+        """Nothing is kept of a forgotten stream, so the time sets it apart from an earlier one."""
+        generation = 0 if plan.forget_after is None else clock // SECOND
+        stream = Stream.new(plan, key, self._out, generation)
+        stream.record.heard = clock
+        return stream
+
+    def _catch_up(self, stream: Stream | None, kept: _Kept, now: int) -> Stream | None:
+        """None if it has been silent for `forget_after`. The end of the input is no silence."""
+        clock = max(kept.clock, now * 1000)
+        if now < _END_OF_TIME:
+            kept.clock = clock
+        if stream is None:
+            return None
+        while (due := stream.due()) is not None and due <= clock:
+            stream.wake(moment_at(due), self._out)
+        expiry = stream.expiry()
+        if expiry is None or expiry > kept.clock:
+            return stream
+        stream.close(expiry, self._out)
+        self._out.events.append(Withdrawn(stream.address))
+        return None
+
+    def _load(self, name: str, key: str) -> _Kept:
         stored = self._state.value()
         if stored is None:
-            return _Kept(_VERSION, mark, self._epoch)
+            under = self._encoder.announced_under
+            return _Kept(_VERSION, self._marks[name], self._epoch, announced_under=under)
         kept = _read_kept(stored)
-        if timer is not None and timer != kept.timer:
-            return kept
+        self._bring_up_to_date(name, key, kept)
+        return kept
+
+    def _bring_up_to_date(self, name: str, key: str, kept: _Kept) -> None:
+        """Into today's format, and under today's config."""
         if kept.version > _VERSION:
             raise InputError(
                 f"the savepoint has format {kept.version}, not {_VERSION}; upgrade streamhmm"
@@ -209,23 +238,47 @@ class _Step(KeyedProcessFunction):
                 f"decoder {quote(name)} has changed since the savepoint;"
                 f" give its old config as `previous`"
             )
+        old, under = self._plans[kept.mark], self._encoder.announced_under
         if kept.version == 1:
-            _read_waiting_messages(kept, self._plans[kept.mark], key)
-        if kept.mark != mark:
-            # What is waiting was read under the old plan, so that one takes it.
-            stream = self._stream(key, kept)
-            kept.waiting = self._feed(stream, kept, _END_OF_TIME)
-            kept.record = stream.moved_to(self._plans[mark], kept.clock, self._out).dump()
-            kept.mark = mark
-        return kept
+            _read_waiting_messages(kept, old, key)
+            kept.announced_under = under
+        if kept.mark != self._marks.get(name):
+            self._move(name, key, kept)
+        if kept.announced_under != under and kept.record is not None:
+            gone = Withdrawn(old.address(key), current=False)
+            self._ahead += withdrawal(gone, kept.announced_under)
+            if name in self._marks and self._plans[kept.mark].keeps(key):
+                self._out.events.append(Announced(self._plans[kept.mark].address(key)))
+        kept.announced_under = under
+
+    def _move(self, name: str, key: str, kept: _Kept) -> None:
+        """What is waiting was read under the old plan, so that one takes it."""
+        new = self._plans[self._marks[name]] if name in self._marks else None
+        waiting = [_read_timed(packed)[0] for packed in kept.waiting]
+        stream = self._feed(key, kept, max(waiting, default=0))
+        kept.mark = self._marks.get(name, kept.mark)
+        kept.record = None
+        if stream is None:
+            return
+        if stream.ends_under(new):
+            stream.close(kept.clock, self._out)
+        self._ahead += self._drain(kept) + outdated(stream.address, new, kept.announced_under)
+        kept.record = (stream.moved_to(new, kept.clock, self._out) if new else stream).dump()
+
+    def _drain(self, kept: _Kept) -> list[Message]:
+        return self._encoder.drain(self._out, kept.epoch, kept.clock)
 
     def _save(self, kept: _Kept, due: int | None, ctx: Any) -> list[_Text]:
         """Returns what the stream has said."""
         if due is not None and (kept.timer is None or due < kept.timer):
             kept.timer = due
             ctx.timer_service().register_event_time_timer(due)
-        self._state.update(_pack(kept))
-        return _as_text(self._encoder.drain(self._out, kept.epoch, kept.clock))
+        if kept.record is None and not kept.waiting:
+            self._state.clear()
+        else:
+            self._state.update(_pack(kept))
+        messages, self._ahead = self._ahead + self._drain(kept), []
+        return _as_text(messages)
 
 
 def _read_waiting_messages(kept: _Kept, plan: Plan, key: str) -> None:
@@ -246,9 +299,3 @@ def _as_text(messages: list[Message]) -> list[_Text]:
 
 def _mark(described: tuple[str, str]) -> int:
     return zlib.crc32("".join(described).encode())
-
-
-def _catch_up(stream: Stream, kept: _Kept, now: int, out: Output) -> None:
-    kept.clock = max(kept.clock, now * 1000)
-    while (due := stream.due()) is not None and due <= kept.clock:
-        stream.wake(moment_at(due), out)

@@ -8,7 +8,7 @@ from streamhmm.errors import quote
 from streamhmm.state.store import Store
 from streamhmm.streams.config import Config
 from streamhmm.streams.events import Output, Withdrawn
-from streamhmm.streams.messages import Message, withdrawal
+from streamhmm.streams.messages import Message, outdated, withdrawal
 from streamhmm.streams.plan import Plan
 from streamhmm.streams.stream import Stream
 from streamhmm.streams.trail import Trail, Trails
@@ -75,7 +75,7 @@ class Migration:
                 store.streams.remove({(old.name, stream.key) for stream in gone})
                 used = max(stream.record.generation for stream in gone)
                 store.put(generation=max(store.get("generation", 0), used + 1))
-            stale = (message for s in streams for message in _stale(s, new, announced))
+            stale = (m for s in streams for m in outdated(s.address, new, announced))
             self._post(list(stale))
 
     def _withdraw_announcements(self, old: Plan, announced: str) -> None:
@@ -100,16 +100,6 @@ class Migration:
             for stream in streams:
                 stream.trail = Trail(self._trails, plan, stream.key) if self._trails else None
             yield streams
-
-
-def _stale(stream: Stream, new: Plan | None, announced: str | None) -> list[Message]:
-    """Clears what is retained for the stream and will not be written again."""
-    old = stream.address
-    if new is None or not new.keeps(stream.key):
-        return withdrawal(Withdrawn(old), announced)
-    heir = new.address(stream.key)
-    rewritten = {topic for topic, _, _ in withdrawal(Withdrawn(heir), announced)}
-    return [m for m in withdrawal(Withdrawn(old), announced) if m[0] not in rewritten]
 
 
 def _stored_plan(config: str, model: str) -> Plan:

@@ -13,6 +13,7 @@ from streamhmm.streams.events import (
     Output,
     Withdrawn,
 )
+from streamhmm.streams.plan import Plan
 from streamhmm.streams.problems import Reporter
 
 Message = tuple[str, bytes, bool]  # topic, payload, retained
@@ -62,6 +63,7 @@ class Encoder:
         self._errors_topic = config.errors_topic
         self._status_topic = config.status_topic
         self.announces = config.home_assistant
+        self.announced_under = config.status_topic if config.home_assistant else None
 
     def drain(self, out: Output, epoch: str, now: int) -> list[Message]:
         messages = []
@@ -73,7 +75,7 @@ class Encoder:
             elif isinstance(event, Changed):
                 messages.append(_change(event.commit, epoch))
             elif isinstance(event, Withdrawn):
-                messages += withdrawal(event, self._status_topic if self.announces else None)
+                messages += withdrawal(event, self.announced_under)
             elif self.announces:
                 entities = discovery.announce(event.address, self._status_topic, self._has_status)
                 messages += [(topic, payload, True) for topic, payload in entities]
@@ -89,6 +91,15 @@ def withdrawal(event: Withdrawn, announced_under: str | None) -> list[Message]:
     if announced_under:
         topics += discovery.topics(event.address, announced_under)
     return [(topic, b"", True) for topic in topics]
+
+
+def outdated(old: Address, new: Plan | None, announced_under: str | None) -> list[Message]:
+    """Clears what is retained for a stream, and will not be written again under the new plan."""
+    clearing = withdrawal(Withdrawn(old), announced_under)
+    if new is None or not new.keeps(old.stream):
+        return clearing
+    rewritten = withdrawal(Withdrawn(new.address(old.stream)), announced_under)
+    return [message for message in clearing if message not in rewritten]
 
 
 def _change(event: Committed, epoch: str) -> Message:

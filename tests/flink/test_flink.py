@@ -27,6 +27,7 @@ from tests.support.models import ROOT, level_model
 # Workers run on threads here, and complain when their job is cancelled.
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 
+HOUR = 3_600_000
 UNTOUCHED = dict(os.environ)  # those workers also leave their settings in this process
 PLUG = {"means": (0, 1), "period": 1, "gap": 6, "stale_after": {"power": 3}}
 CONFIG = f"""
@@ -220,6 +221,39 @@ def test_a_changed_model_flushes_under_its_old_names_and_is_announced_again(job)
     (sensors,) = (found for found in topics.values() if "options" in found[0])
     assert sorted(s["options"] for s in sensors) == [["healthy", "fever"], ["rainy", "sunny"]]
     assert not any("availability_topic" in sensor for sensor in sensors)
+
+
+def test_a_stream_that_is_forgotten_excluded_or_moved_leaves_nothing_retained(job):
+    def cleared():
+        return {topic for topic, payload in job.output() if not payload}
+
+    def epochs():
+        return {json.loads(p)["epoch"] for topic, p in job.output() if p and topic == "w/b/current"}
+
+    old, start = job.folder / "old.toml", NOW * 1000
+    old.write_text(CONFIG.replace('max_delay = "3s"', 'forget_after = "3h"'))
+    job.config.write_text(old.read_text())
+    job.give([("diary/a", "walk", start), ("diary/b", "walk", start), ("x", "", start + 5000)])
+    job.start(1)
+    job.output(2)
+    savepoint = job.save_and_stop()
+    job.config.write_text(old.read_text().replace('"weather/{id}"', '"w/{id}"\nexclude = ["a"]'))
+    job.give([("x", "", start + 2 * HOUR)])
+    job.start(1, savepoint, previous=old)
+    wait_until(job, lambda: cleared() == {"weather/a/current", "weather/b/current"})
+    job.give([("x", "", start + 4 * HOUR)])
+    wait_until(job, lambda: "w/b/current" in cleared())
+    job.give([("diary/b", "walk", start + 5 * HOUR)])
+    wait_until(job, lambda: len(epochs()) == 2)
+    job.client.cancel().result()
+
+
+def wait_until(job, is_done):
+    while count := len(job.output()):
+        if is_done():
+            return
+        job.output(count + 1)
+    raise AssertionError("the job has written nothing")
 
 
 def test_the_example_job_runs_as_it_is(job):
