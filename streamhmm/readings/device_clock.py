@@ -94,7 +94,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     delay_before: int = 0  # of the reading before the last
     was_punctual: bool = False  # whether a reading has ever come at once
     in_doubt: bool = False
-    is_slow: bool = False  # whether its last silence, or any in this backlog, could hide a fault
+    is_unchecked: bool = False  # whether its last silence, or this backlog, could hide a fault
 
     def date(
         self, stamp: int, now: Moment, allowance: int, period: int, likeness: Likeness
@@ -102,14 +102,15 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         """`period` is 0 off a grid, where a time only labels its state."""
         if period and stamp > self.stamp != NEVER:
             was_silent = stamp - self.stamp > max(NEAR, 2 * period)
-            self.is_slow = was_silent or (self.is_slow and now.waited)
+            self.is_unchecked = was_silent or (self.is_unchecked and now.waited)
         judge = self._end_trial if self.on_trial and stamp > self.stamp else self._date
         dated = judge(stamp, now, allowance, likeness)
         # Only a reading whose arrival is known can clear a clock that is in doubt.
         if now.waited:
             self.in_doubt |= self.offset != 0
             is_recent = now.earliest - dated.time < _WIDEST_ZONE_ERROR
-            unchecked = dated.unchecked or (self.is_slow and is_recent)
+            self.is_unchecked |= dated.unchecked
+            unchecked = self.is_unchecked and is_recent
             return dated._replace(guessed=dated.guessed or self.in_doubt, unchecked=unchecked)
         self.in_doubt = dated.guessed
         return dated
@@ -127,14 +128,21 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
 
     def expected(self, now: Moment) -> int:
         """The time that the pace of arrival gives."""
-        return max(self.time, now.time - max(0, self.delay))
+        return self._not_before_last(now.time - max(0, self.delay), now)
+
+    def _not_before_last(self, time: int, now: Moment) -> int:
+        """A backlog's readings must not pile up on the last. They share the outage's rest."""
+        if time > self.time or not (now.waited and max(self.arrival, self.time) < now.latest):
+            return max(time, self.time)
+        share = max(0, now.time - self.arrival) / (now.latest - self.arrival)
+        return self.time + round(share * (now.latest - self.time))
 
     def _date(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
         if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong
             self.stamp = self.time = self.arrival = NEVER
             self.offset = self.delay = self.delay_before = self.on_trial = 0
         if self._may_be_mended_unseen(stamp, now):
-            self._keep(stamp, max(self.time, now.time), now)
+            self._keep(stamp, self._not_before_last(now.time, now), now)
             return Dated(self.time, guessed=True)
         if self.offset and self._is_mended(stamp, now):
             self.offset = 0
@@ -144,14 +152,14 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         self.strays = 0
         time = stamp + self.offset
         if time < FIRST_REAL_TIME:
-            return self._reset(stamp, max(self.time, now.time), now, UNSET)
+            return self._reset(stamp, self._not_before_last(now.time, now), now, UNSET)
         if time < self.time - NEAR:
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
         if time > now.latest + NEAR and not self._is_in_burst(time, now):
             if self.time > now.latest + FAR:
                 return self._reset(stamp, now.time, now, AHEAD)._replace(rewound=True)
             if time > self.expected(now) + NEAR or time > now.latest + FAR:
-                return self._reset(stamp, max(self.time, now.time), now, AHEAD)
+                return self._reset(stamp, self._not_before_last(now.time, now), now, AHEAD)
         if self.is_rough and self.offset and not now.waited:
             self.is_rough = False
             if time < now.time - NEAR:
@@ -212,13 +220,14 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.strays_since = now.time if repeated else self.arrival
         self.strays += 1
         patience = max(_JITTER, allowance) if step_back else _JITTER
-        goes_on = now.time - self.strays_since > patience
+        goes_on = has_lasted = now.time - self.strays_since > patience
         # Readings do not keep coming through an outage under a time from before it.
         may_be_true = step_back or stamp + self.offset + self.delay_before >= now.earliest - NEAR
         if now.waited and may_be_true and self.strays < _REPEATS_IN_A_BACKLOG:
             goes_on = False
-        disputed = likeness is Likeness.CONTRARY and now.waited and now.time - self.arrival > NEAR
-        if disputed and stamp % SECOND:  # a whole second can hold two values, but no instant can
+        disputed = likeness is Likeness.CONTRARY and now.waited and has_lasted
+        # A whole second can hold two values, but no instant can.
+        if disputed and stamp % SECOND and now.time - self.arrival > NEAR:
             goes_on = True
         if not goes_on and (repeated or step_back <= FAR + allowance):
             time = stamp + self.offset if step_back else self.time

@@ -42,7 +42,7 @@ def marked(bench):
 
 
 HARD_SEEDS = "349 483 671 688 757 1230 1401 1963 2213 2410 2950 3971 4004 4114 4157 4214 4346 5249"
-HARD_SEEDS += " 6466 6573 6742 9205"
+HARD_SEEDS += " 6466 6573 6742 9205 11691 11859"
 
 
 @pytest.mark.parametrize("seed", [*range(10), *map(int, HARD_SEEDS.split())])
