@@ -30,7 +30,8 @@ test-home-assistant: .venv/.test .venv-home-assistant/.ready
 test-wheel:
 	PYTHON=$(PYTHON) bash tests/wheel.sh
 
-benchmark: .venv/.test
+# Needs GHMM, as Debian's libghmm-dev and libatlas3-base.
+benchmark: .venv/.benchmark
 	.venv/bin/python -m benchmarks $(SECTIONS)
 
 benchmark-flink: .venv-flink/.ready

@@ -38,11 +38,12 @@ def heading(title, ours="streamhmm", theirs="Peer"):
     )
 
 
-def report(case, pairs, at_least=None, at_most=None, show=duration):
+def report(case, pairs, at_least=None, at_most=None, show=duration, peer=""):
     """`pairs` are (ours, theirs) costs. A target `at_most` is on ours ÷ theirs."""
     ratios = [ours / theirs if at_most else theirs / ours for ours, theirs in pairs]
     ratio = statistics.median(ratios)
     ours, theirs = (show(statistics.median(side)) for side in zip(*pairs, strict=True))
+    theirs += f", {peer}" if peer else ""
     target = f"≤ {at_most}" if at_most else f"≥ {at_least}" if at_least else ""
     missed = ratio > at_most if at_most else ratio < (at_least or 0)
     digits = 0 if ratio >= 100 else 1 if ratio >= 2 else 2

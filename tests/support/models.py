@@ -9,7 +9,7 @@ import pytest
 from streamhmm import Model
 
 ROOT = Path(__file__).parents[2]
-SHAPES = ["dense", "sticky", "zeros", "ties", "onward", "sparse", "apart"]
+SHAPES = ["dense", "sticky", "zeros", "ties", "onward", "ring", "banded", "sparse", "apart"]
 
 
 def recording(name):
@@ -42,6 +42,10 @@ def chain(random, states, shape):
         transitions += np.eye(states) * random.choice([0, 30])
     elif shape == "onward":
         start, transitions = np.eye(states)[0], 0.9 * np.eye(states) + 0.1 * np.eye(states, k=1)
+    elif shape == "ring":
+        transitions = 0.9 * np.eye(states) + 0.1 * np.roll(np.eye(states), 1, axis=1)
+    elif shape == "banded":
+        transitions = np.triu(np.tril(transitions + 0.01, 2), -2) + np.eye(states)
     elif shape == "sparse":
         transitions = np.zeros((states, states))
         for row in transitions:
