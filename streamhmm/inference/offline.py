@@ -8,10 +8,13 @@ import numpy as np
 from streamhmm.inference.passes import passes_of
 from streamhmm.inference.sequences import beginnings, in_parallel, shares
 from streamhmm.inference.trellis import Codes, Engine, Trellis, engine_of
-from streamhmm.kernels.memory import FLUSH, STATE_MASK
+from streamhmm.kernels.memory import FLUSH, SCORE, STATE_MASK, allocate
 from streamhmm.kernels.packing import Flags, Floats
 from streamhmm.model.model import Model
 from streamhmm.model.scoring import Encoded, scorer_of
+
+_FEW_STEPS = 256
+_MOST_POINTERS = 1 << 25  # bytes of ψ that are worth keeping to the end
 
 
 def viterbi(
@@ -48,25 +51,44 @@ def prepare(
 
 def path_through(engine: Engine, encoded: Encoded, begins: Flags) -> tuple[Codes, float]:
     path = np.empty(len(encoded), np.int32)
+    if len(path) <= _FEW_STEPS:
+        return path, _trace_at_the_end(engine, encoded, begins, path, 0)
 
     def decode(share: slice) -> float:
-        trellis = Trellis(engine, None)
-        written = share.start
-        flags = begins[share]
-        for at, table, rows in engine.evidence().tables(encoded[share], share.start, flags):
-            written += trellis.steps(table, rows, flags[at : at + len(rows)], path[written:])
-        path[written : share.stop] = trellis.force(len(path), FLUSH)
-        path[share] &= STATE_MASK
-        return trellis.score
+        fits = len(path) * engine.row_bytes <= _MOST_POINTERS
+        way = _trace_at_the_end if fits else _trace_as_paths_meet
+        return way(engine, encoded[share], begins[share], path[share], share.start)
 
     return path, sum(in_parallel(decode, shares(begins, engine.states)))
+
+
+def _trace_at_the_end(
+    engine: Engine, encoded: Encoded, begins: Flags, path: Codes, offset: int
+) -> float:
+    """Fills in the path, and returns its score."""
+    memory, history = allocate(engine.states, 1 << len(path).bit_length()), engine.history()
+    for at, table, rows in engine.evidence().tables(encoded, offset, begins):
+        engine.whole(engine.chain, memory, table, rows, begins[at:], path, history)
+    return float(memory.view(np.float64)[SCORE])
+
+
+def _trace_as_paths_meet(
+    engine: Engine, encoded: Encoded, begins: Flags, path: Codes, offset: int
+) -> float:
+    """The same, keeping the backpointers of the pending steps only."""
+    trellis, written = Trellis(engine, None), 0
+    for at, table, rows in engine.evidence().tables(encoded, offset, begins):
+        written += trellis.steps(table, rows, begins[at : at + len(rows)], path[written:])
+    path[written:] = trellis.force(len(path), FLUSH)
+    path &= STATE_MASK
+    return trellis.score
 
 
 def total_likelihood(model: Model, encoded: Encoded, begins: Flags) -> float:
     passes, scorer = passes_of(model), scorer_of(model)
 
     def score(share: slice) -> float:
-        return passes.filter(scorer, encoded[share], begins[share].copy(), None, share.start)
+        return passes.log_likelihood(scorer, encoded[share], begins[share], share.start)
 
     return sum(in_parallel(score, shares(begins, passes.states)))
 
@@ -83,9 +105,7 @@ def posteriors_of(model: Model, encoded: Encoded, begins: Flags) -> Floats:
     result = passes.rows(len(encoded))
 
     def smooth(share: slice) -> None:
-        flags = begins[share].copy()
-        passes.filter(engine.evidence(), encoded[share], flags, result[share], share.start)
-        passes.smooth(result[share], flags)
+        passes.smooth(engine.evidence(), encoded[share], begins[share], result[share], share.start)
 
     in_parallel(smooth, shares(begins, passes.states))
     return result[:, : passes.states]

@@ -2,7 +2,8 @@
 
 The array holds the model's fingerprint, the trellis's numbers, its prediction (float64), its
 pending rows of ψ, and the tracker's state and surprise if there is one. Version 2 adds a
-classifier's windows, and what a surprise is worked out from. Arrays are little-endian.
+classifier's windows, and what a surprise is worked out from, and changes the tracker's state for a
+chain with zeros. Arrays are little-endian.
 """
 
 import msgspec
@@ -38,10 +39,14 @@ def write(*fields: object) -> bytes:
     return sealed(_OPENING + _encode(fields))
 
 
+def version_of(data: bytes) -> int:
+    return data[len(_MAGIC)]
+
+
 def read(data: bytes, fingerprint: bytes, engine: Engine) -> Snapshot:
     if len(data) < len(_OPENING) or data[: len(_MAGIC)] != _MAGIC:
         raise InputError("this is not a decoder's snapshot")
-    if not 1 <= (version := data[len(_MAGIC)]) <= _VERSION:
+    if not 1 <= (version := version_of(data)) <= _VERSION:
         raise InputError(f"the snapshot has version {version}, not {_VERSION}; upgrade streamhmm")
     if unsealed(data) is None:
         raise damaged()

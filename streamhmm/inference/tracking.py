@@ -9,7 +9,6 @@ from streamhmm.inference.passes import Passes
 from streamhmm.kernels.packing import Flags, Floats, Integers
 
 _FIRST = np.zeros(1, np.int64)
-_CLEAR = np.zeros(1, np.bool_)
 _SET = np.ones(1, np.bool_)
 
 
@@ -25,9 +24,8 @@ class Tracker:
         self.surprise = 0.0
 
     def step(self, row: Floats, begins: bool) -> None:
-        # The log-space kernel sets the flag when no path survives, so it needs its own copy.
-        clear = np.zeros(1, np.bool_) if self._passes.in_logs else _CLEAR
-        self._advance(row[None], _FIRST, _SET if begins else clear)
+        # A kernel sets the flag when no path survives, so a clear one cannot be shared.
+        self._advance(row[None], _FIRST, _SET if begins else np.zeros(1, np.bool_))
 
     def steps(self, table: Floats, rows: Integers, begins: Flags, fresh: bool) -> None:
         begins = begins.copy()
@@ -37,8 +35,7 @@ class Tracker:
         self._advance(table, rows[-1:], begins[-1:])
 
     def _advance(self, table: Floats, rows: Integers, begins: Flags) -> None:
-        passes = self._passes
-        self.surprise = -passes.forward(passes.chain, self._state, table, rows, begins, self._last)
+        self.surprise = -self._passes.advance(self._state, table, rows, begins, self._last)
 
     @property
     def probabilities(self) -> Floats:
@@ -52,11 +49,14 @@ class Tracker:
     def dump(self) -> bytes:
         return self._state[:, : self._passes.states].tobytes()
 
-    def load(self, dumped: bytes, surprise: float) -> None:
+    def load(self, dumped: bytes, surprise: float, is_format_1: bool = False) -> None:
         states = self._passes.states
-        if len(dumped) != 8 * states * len(self._state):
-            raise snapshots.damaged()
-        self._state[:, :states] = np.frombuffer(dumped).reshape(-1, states)
+        try:
+            rows = np.frombuffer(dumped).reshape(-1, states)
+            rows = self._passes.from_snapshot_1(rows) if is_format_1 else rows
+            self._state[:, :states] = rows.reshape(len(self._state), states)
+        except ValueError:
+            raise snapshots.damaged() from None
         self.surprise = surprise
 
 

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamhmm.kernels import decoding, recursion
+from streamhmm.kernels import decoding, deferring, recursion
 from streamhmm.kernels import memory as slots
 from streamhmm.kernels.memory import CAPACITY, CODES, MAX_LAG, OLDEST, PREDICTED, PSI, STEPS
-from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.kernels.packing import Flags, Floats, Integers, aligned
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.scoring import Scorer, scorer_of
 from streamhmm.model.stream_scoring import Judge, StreamScorer, judge_of
 
 Codes = NDArray[np.int32]
+_NO_HISTORY = np.zeros(0)
 _RUN = 512  # steps between tracebacks, where the lag leaves a choice
 
 
@@ -26,14 +27,24 @@ class Engine:
     ) -> None:
         self.scorer, self.judge = scorer, judge
         self.states = len(start)
-        self.chain = recursion.pack_chain(start, transitions)
-        self.variant = decoding.variant(self.states)
+        self.chain, self._shape = recursion.pack_chain(start, transitions)
+        self.variant = decoding.variant(self.states, self._shape)
         self.row_bytes = (self.states + 1) * slots.entry_size(self.states)
         self.start = self.chain[self.chain[recursion.START] // 8 :][: self.states].tobytes()
 
     def evidence(self) -> Scorer | StreamScorer:
         """What scores a sequence for decoding. With a classifier, each caller needs its own."""
         return StreamScorer(self.scorer, self.judge) if self.judge else self.scorer
+
+    def history(self) -> Floats:
+        """Scratch for the kernel of many steps."""
+        if self._shape != recursion.RESTLESS:
+            return _NO_HISTORY
+        return aligned(deferring.history_size(self.scorer.width))
+
+    @functools.cached_property
+    def whole(self) -> Any:
+        return decoding.steps(*self.variant, False)
 
     @functools.cached_property
     def step(self) -> Any:
@@ -118,14 +129,15 @@ class Trellis:
 
     def steps(self, table: Floats, rows: Integers, begins: Flags, out: Codes) -> int:
         """Take many steps, writing commits to `out`. Returns how many there are."""
-        first, kernel = self.head[OLDEST], decoding.steps(*self.engine.variant)
+        first, kernel = self.head[OLDEST], decoding.steps(*self.engine.variant, True)
+        chain, history = self.engine.chain, self.engine.history()
         while len(rows):
             pending = self.head[STEPS] - self.head[OLDEST]
             room = min(len(rows), _RUN, self.head[MAX_LAG] + 1 - pending)
             if self.head[CAPACITY] - 1 - pending < (room + 1) // 2:
                 self.grow(room)
             written = self.head[OLDEST] - first
-            taken = kernel(self.engine.chain, self.memory, table, rows, begins, out[written:])
+            taken = kernel(chain, self.memory, table, rows, begins, out[written:], history)
             rows, begins = rows[taken:], begins[taken:]
         return self.head[OLDEST] - first
 

@@ -84,7 +84,7 @@ def _turn(memory: Pointer, psi: Pointer, out: Pointer, oldest: int) -> int:
             ancestors[j] = ancestor = row[later[j]]
             differ |= ancestor ^ state
         if not differ:
-            _trace(memory, psi, out, oldest, step, state)
+            trace(memory, psi, out, oldest, step, state)
             return int(step) + 1
         later = ancestors
         step -= 1
@@ -92,7 +92,7 @@ def _turn(memory: Pointer, psi: Pointer, out: Pointer, oldest: int) -> int:
 
 
 @inline
-def _trace(memory: Pointer, psi: Pointer, out: Pointer, oldest: int, step: int, state: int) -> None:
+def trace(memory: Pointer, psi: Pointer, out: Pointer, oldest: int, step: int, state: int) -> None:
     """Commit the one path that leads to `state` at `step`."""
     entries, mask = memory[STATES] + 1, memory[CAPACITY] - 1
     out[step], shift = state, 8 * state

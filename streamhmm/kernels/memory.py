@@ -23,6 +23,7 @@ SLOTS = 17
 STATE_MASK, REASON_SHIFT, RESTARTS = 0xFFFF, 16, 1 << 18
 CONVERGED, LAG, FLUSH = (number << REASON_SHIFT for number in range(3))
 NO_LAG = 1 << 60
+_SMALL = 8192  # bytes
 
 
 def entry_size(states: int) -> int:
@@ -35,6 +36,8 @@ def allocate(states: int, capacity: int) -> Integers:
     One row stays free, because a vector of backpointers may spill over into the next row.
     """
     front, words = _layout(states, capacity)
+    if len(front) == words:
+        return front.copy()
     memory = np.zeros(words, np.int64)
     memory[: len(front)] = front
     return memory
@@ -44,7 +47,7 @@ def allocate(states: int, capacity: int) -> Integers:
 def _layout(states: int, capacity: int) -> tuple[Integers, int]:
     width, row = width_for(states), (states + 1) * entry_size(states)
     header = np.zeros(SLOTS, np.int64)
-    header[[STATES, CAPACITY, PIVOT]] = states, capacity, -1
+    header[[BEST, MAX_LAG, STATES, CAPACITY, PIVOT]] = -1, NO_LAG, states, capacity, -1
     sizes = {PREDICTED: 8 * width, DELTA: 8 * width, LIVE: 4 * width, CODES: 4 * capacity}
     sizes |= {BACK: row, SPARE: row, PSI: row * (capacity + 1), FRONT: row * capacity}
     end = 8 * SLOTS
@@ -52,4 +55,7 @@ def _layout(states: int, capacity: int) -> tuple[Integers, int]:
         header[slot] = end
         end += size + -size % 8
     unreachable = np.full(width, -np.inf).view(np.int64)  # PREDICTED, whose spare lanes stay so
-    return np.concatenate([header, unreachable]), end // 8
+    front = np.concatenate([header, unreachable])
+    if end <= _SMALL:  # one copy is quicker than two steps
+        front = np.append(front, np.zeros(end // 8 - len(front), np.int64))
+    return front, end // 8

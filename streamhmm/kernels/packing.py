@@ -108,6 +108,12 @@ def section(_: Any, header: Any, slot: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def recast(_: Any, at: Any, like: Any) -> Any:
+    """A pointer to the same place, with the type of another."""
+    return like(at, like), lambda c, builder, s, values: builder.bitcast(values[0], values[1].type)
+
+
+@intrinsic
 def as_float(_: Any, header: Any, slot: Any) -> Any:
     """A pointer to a slot of the header that holds a float64."""
     result = types.CPointer(types.float64)

@@ -1,4 +1,4 @@
-"""The Viterbi recursion, in three shapes that do the same arithmetic.
+"""The Viterbi recursion, in several shapes that do the same arithmetic.
 
     δ[j] = predicted[j] + log-likelihood[j], less its maximum
     predicted[j], ψ[j] = max and argmax over i of δ[i] + log A[i, j]
@@ -8,10 +8,12 @@ Ties go to the lowest state. Step t reads row rows[t] of `table`. Each function 
 """
 
 from math import inf
+from typing import Any
 
 import numpy as np
 
 from streamhmm.kernels.compiling import inline
+from streamhmm.kernels.lists import packed_tightly
 from streamhmm.kernels.memory import BEST, CAPACITY, DELTA, LIVE, PREDICTED, SCORE, STATES, STEPS
 from streamhmm.kernels.packing import (
     MAX_LANES,
@@ -42,34 +44,32 @@ from streamhmm.kernels.vectors import (
     where,
 )
 
-# Slots of a packed chain. SPARSE says which of the sections after WEIGHTS it has.
-WIDTH, SPARSE, START, WEIGHTS, DIAGONAL, BOUNDS, BOUNDED, SOURCES, DEPTHS = range(9)
+# Slots of a packed chain. Its shape says which of the sections after WEIGHTS it has.
+WIDTH, START, WEIGHTS, DIAGONAL, BOUNDS, BOUNDED, COLUMNS, SOURCES, DEPTHS = range(9)
+NARROW, LISTS, MATRIX, RESTLESS = range(4)  # shapes. The last is a matrix whose states soon change
 _ROUNDING = 1e-9  # far above the error in a sum of two logarithms of probabilities
+_MOST_RESTLESS = 512  # states
 
 
-def pack_chain(start: Floats, transitions: Floats) -> Integers:
+def pack_chain(start: Floats, transitions: Floats) -> tuple[Integers, int]:
+    """The chain, and its shape."""
     states, width = len(start), width_for(len(start))
+    slots: dict[int, Any] = {WIDTH: width, START: padded(logarithm(start), -inf)}
+    if width >= MAX_LANES and np.count_nonzero(transitions) <= states * max(5, states / 8):
+        lists = packed_tightly(transitions)
+        if lists.depths.mean() <= max(5, states / 8):
+            slots |= {WEIGHTS: logarithm(lists.entries), SOURCES: lists.rows, DEPTHS: lists.depths}
+            return pack(slots), LISTS
     weights = logarithm(transitions)
-    shared = {WIDTH: width, START: padded(logarithm(start), -inf)}
-    fan_in = padded(np.count_nonzero(transitions, axis=0)).astype(np.int64)
-    depths = fan_in.reshape(-1, min(width, MAX_LANES)).max(axis=1)
-    if states <= MAX_LANES or depths.mean() > states / 8:
-        dense = {WEIGHTS: tiled(weights, -inf), DIAGONAL: padded(weights.diagonal(), -inf)}
-        bounds = {
-            BOUNDS: np.broadcast_to(inf, (states, width)),
-            BOUNDED: np.zeros(states, np.int64),
-        }
-        return pack({**shared, **dense, **bounds})  # type: ignore[dict-item]
-    # Each tile of targets lists its predecessors in rising order, as deep as its busiest target.
-    targets, sources = np.nonzero(transitions.T)
-    rank = np.arange(len(targets)) - (np.cumsum(fan_in) - fan_in)[targets]
-    ends = np.cumsum(depths)
-    at = ((ends - depths)[targets // MAX_LANES] + rank, targets % MAX_LANES)
-    listed = np.zeros((ends[-1], MAX_LANES), np.int32)
-    listed_weights = np.full(listed.shape, -inf)
-    listed[at], listed_weights[at] = sources, weights[sources, targets]
-    sparse = {SPARSE: 1, WEIGHTS: listed_weights, SOURCES: listed, DEPTHS: depths}
-    return pack({**shared, **sparse})  # type: ignore[dict-item]
+    slots[WEIGHTS] = tiled(weights, -inf)
+    if states <= MAX_LANES:
+        return pack(slots), NARROW
+    slots[DIAGONAL] = padded(weights.diagonal(), -inf)
+    slots[BOUNDS] = np.broadcast_to(inf, (states, width))
+    slots[BOUNDED] = np.zeros(states, np.int64)
+    if states > _MOST_RESTLESS or transitions.diagonal().mean() > 0.5:
+        return pack(slots), MATRIX
+    return pack(slots | {COLUMNS: padded(weights.T, -inf)}), RESTLESS
 
 
 @inline
@@ -131,40 +131,52 @@ def narrow(
 
 
 @inline
+def observe(memory: Pointer, scores: Tiles, delta: Tiles, count: int) -> int:
+    """Writes δ, and returns the best state, or -1 if no reachable state fits."""
+    predicted = tiles(section(memory, PREDICTED, np.float64), MAX_LANES)
+    highest = fill(scores, -inf)
+    for k in range(count):
+        delta[k] = predicted[k] + scores[k]
+        highest = larger(delta[k], highest)
+    top = greatest(highest)
+    if top == -inf:
+        return -1
+    best = count * MAX_LANES
+    for k in range(count):
+        found = bits(delta[k] == top)
+        best = min(best, k * MAX_LANES + lowest_bit(found)) if found else best
+        delta[k] -= top
+    memory[BEST] = best
+    as_float(memory, SCORE)[0] += top
+    return best
+
+
+@inline
 def wide(
+    shape: int,
     chain: Pointer,
     memory: Pointer,
     psi: Pointer,
-    table: Tiles,
+    table: Pointer,
     rows: Pointer,
     begin: int,
     end: int,
 ) -> int:
-    """Any number of states, a tile of targets at a time."""
-    count = chain[WIDTH] // MAX_LANES
-    predicted = tiles(section(memory, PREDICTED, np.float64), MAX_LANES)
-    delta = tiles(section(memory, DELTA, np.float64), MAX_LANES)
+    """A tile of targets at a time."""
+    width = chain[WIDTH]
+    delta, predicted = section(memory, DELTA, np.float64), section(memory, PREDICTED, np.float64)
     for t in range(begin, end):
-        highest = fill(table, -inf)
-        for k in range(count):
-            delta[k] = predicted[k] + table[rows[t] * count + k]
-            highest = larger(delta[k], highest)
-        top = greatest(highest)
-        if top == -inf:
+        scores = tiles(ahead(table, rows[t] * width), MAX_LANES)
+        best = observe(memory, scores, tiles(delta, MAX_LANES), width // MAX_LANES)
+        if best < 0:
             return t
-        best = chain[WIDTH]
-        for k in range(count):
-            found = bits(delta[k] == top)
-            best = min(best, k * MAX_LANES + lowest_bit(found)) if found else best
-            delta[k] -= top
         row = ring_row(memory, psi, memory[STEPS])
-        if chain[SPARSE]:
+        if shape == LISTS:
             _through_lists(chain, memory, row, best)
         else:
-            _through_matrix(chain, memory, row, best)
-        row[memory[STATES]] = memory[BEST] = best
+            through_matrix(chain, memory, delta, predicted, row, best)
+        row[memory[STATES]] = best
         memory[STEPS] += 1
-        as_float(memory, SCORE)[0] += top
     return end
 
 
@@ -186,21 +198,29 @@ def _through_lists(chain: Pointer, memory: Pointer, row: Pointer, best: int) -> 
 
 
 @inline
-def _through_matrix(chain: Pointer, memory: Pointer, row: Pointer, best: int) -> None:
-    """Skips each source that the best state strictly beats at every other target."""
-    width = chain[WIDTH]
-    weights = tiles(section(chain, WEIGHTS, np.float64), MAX_LANES)
-    diagonal = tiles(section(chain, DIAGONAL, np.float64), MAX_LANES)
-    predicted = tiles(section(memory, PREDICTED, np.float64), MAX_LANES)
-    numbers, live = section(memory, DELTA, np.float64), section(memory, LIVE, np.int32)
-    delta, bounds = tiles(numbers, MAX_LANES), _bounds(chain, memory[STATES], best)
+def _find_live(chain: Pointer, memory: Pointer, delta: Tiles, best: int) -> int:
+    """Lists the sources, but for those that the best strictly beats at every other target."""
+    live, bounds = section(memory, LIVE, np.int32), _bounds(chain, memory[STATES], best)
     alive = 0
-    for k in range(width // MAX_LANES):
+    for k in range(chain[WIDTH] // MAX_LANES):
         found = bits(delta[k] + bounds[k] >= -_ROUNDING)
         while found:
             live[alive] = k * MAX_LANES + lowest_bit(found)
             alive += 1
             found &= found - 1
+    return alive
+
+
+@inline
+def through_matrix(
+    chain: Pointer, memory: Pointer, numbers: Pointer, out: Pointer, row: Pointer, best: int
+) -> None:
+    """From δ in `numbers` to the prediction in `out`, and a row of ψ."""
+    width, live = chain[WIDTH], section(memory, LIVE, np.int32)
+    weights = tiles(section(chain, WEIGHTS, np.float64), MAX_LANES)
+    diagonal = tiles(section(chain, DIAGONAL, np.float64), MAX_LANES)
+    delta, predicted = tiles(numbers, MAX_LANES), tiles(out, MAX_LANES)
+    alive = _find_live(chain, memory, delta, best)
     for k in range(width // MAX_LANES):
         score, source = fill(weights, -inf), fill(weights, best)
         for n in range(alive):

@@ -180,13 +180,24 @@ def larger(_: Any, a: Any, b: Any) -> Any:
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a × b + c, fused where the processor can."""
 
+    return _lanewise(_Vector(_lanes(a, b, c)), _named("fmuladd"), a, b, c)
+
+
+@intrinsic
+def round_down(_: Any, vector: Any) -> Any:
+    return _lanewise(_Vector(vector.lanes), _named("floor"), vector)
+
+
+def _named(operation: str) -> Callable[..., Any]:
+    """One of LLVM's own, from vectors to a vector."""
+
     def build(builder: Any, *values: Any) -> Any:
         kind = values[0].type
-        name = f"llvm.fmuladd.v{kind.count}f64"
-        signature = ir.FunctionType(kind, [kind] * 3)
+        name = f"llvm.{operation}.v{kind.count}f64"
+        signature = ir.FunctionType(kind, [kind] * len(values))
         return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
-    return _lanewise(_Vector(_lanes(a, b, c)), build, a, b, c)
+    return build
 
 
 def _fold(combine: Callable[..., Any], vector: Any) -> Any:

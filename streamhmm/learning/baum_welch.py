@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from streamhmm.errors import InputError
-from streamhmm.inference.passes import Passes
+from streamhmm.inference.passes import passes_for
 from streamhmm.inference.sequences import in_parallel, shares
 from streamhmm.kernels.packing import Floats, Integers, padded
 from streamhmm.learning.training_set import TrainingSet
@@ -37,8 +37,8 @@ class Estimate:
         return Scorer(self.emissions, len(self.start), data.names)
 
     def likelihood_of(self, data: TrainingSet) -> float:
-        passes = Passes(self.start, self.transitions)
-        return passes.filter(self.scorer(data), data.encoded, data.begins.copy())
+        passes = passes_for(self.start, self.transitions)
+        return passes.log_likelihood(self.scorer(data), data.encoded, data.begins)
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,13 @@ def expect(
         )
         scorer = Scorer([*estimate.emissions, certain], states, [*data.names, _LABEL])
         encoded = np.column_stack([data.x, np.where(labels < 0, np.nan, labels)])
-    passes = Passes(estimate.start, estimate.transitions)
+    passes = passes_for(estimate.start, estimate.transitions)
     weights = previous.weights if previous else passes.rows(len(encoded))
 
     def part(share: slice) -> tuple[float, Floats]:
-        begins = data.begins[share].copy()
-        total = passes.filter(scorer, encoded[share], begins, weights[share], share.start)
-        return total, passes.smooth_and_count(weights[share], begins)
+        begins, moves = data.begins[share], np.zeros((states, states))
+        total = passes.smooth(scorer, encoded[share], begins, weights[share], share.start, moves)
+        return total, moves
 
     totals, moves = zip(*in_parallel(part, shares(data.begins, states)), strict=True)
     if sum(totals) == -inf:

@@ -111,5 +111,5 @@ def probabilities_from(model: Model, evidence: Floats, begins: Flags) -> Floats:
     """Each step's, given the evidence up to it."""
     passes = passes_of(model)
     rows, steps = passes.rows(len(evidence)), np.arange(len(evidence))
-    passes.forward(passes.chain, passes.carry(), evidence, steps, begins.copy(), rows)
+    passes.advance(passes.carry(), evidence, steps, begins.copy(), rows)
     return passes.probabilities(rows)

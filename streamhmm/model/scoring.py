@@ -140,7 +140,10 @@ class Scorer:
             if not self._possible.all() and not (fine := self._possible[rows]).all():
                 step = int(fine.argmin())
                 raise self._refusal(np.array([[rows[step]]], np.float64), offset + step)
-            yield 0, self._table, rows
+            if len(rows) < len(self._table) // 4:  # a pass works on the whole of its table
+                yield 0, self._table[rows], np.arange(len(rows))
+            else:
+                yield 0, self._table, rows
             return
         space = aligned(min(self.chunk, len(encoded)) * self.width).reshape(-1, self.width)
         for first in range(0, len(encoded), self.chunk):

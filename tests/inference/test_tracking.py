@@ -16,7 +16,7 @@ HEAVY = {
     "means": [[0], [1]],
     "scales": [[1e-3], [2e-3]],
 }
-SHAPES = ["sticky", "zeros"]  # the scaled kernels, and those in logarithms
+SHAPES = ["sticky", "zeros"]  # the scaled kernels, and the extended
 
 
 @pytest.mark.parametrize("shape", SHAPES)

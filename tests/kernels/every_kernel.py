@@ -39,7 +39,7 @@ def model_of(emissions, transitions=STICKY, **more):
 
 def results(folder):
     found = {}
-    for name, transitions in (("scaled", STICKY), ("logspace", LEFT_TO_RIGHT)):
+    for name, transitions in (("scaled", STICKY), ("extended", LEFT_TO_RIGHT)):
         model = model_of(EMISSIONS, transitions)
         x = sample(model, 200, seed=0)[1]
         decoder = Decoder(model)
@@ -54,6 +54,7 @@ def results(folder):
         model = random_model(np.random.default_rng(0), states, shape)
         x = sample(model, 20, seed=0)[1]
         found[shape] = [log_likelihood(model, x), viterbi(model, x)[1], len(Decoder(model).push(0))]
+    found["underflow"] = posteriors(model_of([COUNTS], LEFT_TO_RIGHT), [900, 0]).tolist()
     found["counts"] = log_likelihood(model_of([COUNTS]), [5])
     scores = model_of([{"kind": "scores", "features": ["off", "on"]}])
     found["scores"] = log_likelihood(scores, np.array([[0.7, 0.2]]))
