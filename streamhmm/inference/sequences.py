@@ -21,7 +21,8 @@ _WORTH_A_THREAD = 1 << 17  # steps × states
 def beginnings(steps: int, lengths: Sequence[int] | None) -> Flags:
     """True at each sequence's first step."""
     begins = np.zeros(steps, np.bool_)
-    begins[:1] = True
+    if steps:
+        begins[0] = True
     if lengths is not None:
         sizes = np.asarray(lengths)
         if sizes.ndim != 1 or (sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 0)):

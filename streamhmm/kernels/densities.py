@@ -11,13 +11,12 @@ from math import floor, inf, isnan, lgamma
 
 from streamhmm.kernels.compiling import Kernel, inline, kernel, specialised
 from streamhmm.kernels.elementary import exp, log
-from streamhmm.kernels.packing import Floats, Integers, pointer
+from streamhmm.kernels.packing import MAX_LANES, Floats, Integers, ahead, pointer
 from streamhmm.kernels.vectors import (
     Tiles,
     Vector,
     fill,
     larger,
-    multiply_add,
     positions,
     tiles,
     where,
@@ -25,6 +24,7 @@ from streamhmm.kernels.vectors import (
 
 # Planes of `parameters`, which is [feature, plane, state].
 OFFSET, CENTRE, SCALE, POWER, CEILING = range(5)
+_BLOCK = 32
 LEAST_SCORE = 1e-6  # so that a classifier's 0 does not rule a state out
 
 
@@ -51,51 +51,29 @@ def gaussian_or_t(lanes: int, heavy: bool) -> Kernel:
     """
 
     def gaussian_or_t(columns: Integers, parameters: Floats, x: Floats, table: Floats) -> None:
-        count, out, planes = table.shape[1] // lanes, tiles(table, lanes), tiles(parameters, lanes)
-        values, picked, stride = pointer(x), pointer(columns), x.shape[1]
-        for t in range(len(x)):
-            for k in range(count):
-                score = out[t * count + k]
-                for d in range(len(columns)):
-                    value = values[t * stride + picked[d]]
-                    if not isnan(value):
-                        at = d * parameters.shape[1] * count + k
-                        z = (value - planes[at + CENTRE * count]) * planes[at + SCALE * count]
-                        cost = z * z
-                        if heavy:
-                            cost = planes[at + POWER * count] * log(1.0 + cost)
-                            ceiling = planes[at + CEILING * count]
-                            cost = where(cost < ceiling, cost, ceiling)
-                            cost += 0.0 * value  # NaN for an infinite value, so it is refused
-                        score += planes[at + OFFSET * count] - cost
-                out[t * count + k] = score
+        out, planes = tiles(table, lanes), tiles(parameters, lanes)
+        count = table.shape[1] // lanes if lanes == MAX_LANES else 1
+        # A block of steps stays in the cache while each feature's parameters stay in registers.
+        for begin in range(0, len(x), _BLOCK):
+            for d in range(len(columns)):
+                values = ahead(pointer(x), columns[d])
+                for k in range(count):
+                    at = d * parameters.shape[1] * count + k
+                    offset, centre = planes[at + OFFSET * count], planes[at + CENTRE * count]
+                    scale = planes[at + SCALE * count]
+                    for t in range(begin, min(begin + _BLOCK, len(x))):
+                        value = values[t * x.shape[1]]
+                        if not isnan(value):
+                            z = (value - centre) * scale
+                            cost = z * z
+                            if heavy:
+                                cost = planes[at + POWER * count] * log(1.0 + cost)
+                                ceiling = planes[at + CEILING * count]
+                                cost = where(cost < ceiling, cost, ceiling)
+                                cost += 0.0 * value  # NaN for an infinite value, so it is refused
+                            out[t * count + k] += offset - cost
 
     return gaussian_or_t
-
-
-@specialised
-def whitened(lanes: int) -> Kernel:
-    """Adds offset - |W (x - mean)|², for rows with no missing value among `columns`.
-
-    Rows of `parameters`: the offset, D means, then the lower triangle of W by row.
-    """
-
-    def whitened(columns: Integers, parameters: Floats, x: Floats, table: Floats) -> None:
-        count, out, rows = table.shape[1] // lanes, tiles(table, lanes), tiles(parameters, lanes)
-        values, picked, stride = pointer(x), pointer(columns), x.shape[1]
-        for t in range(len(x)):
-            for k in range(count):
-                score, at = rows[k], 1 + len(columns)
-                for d in range(len(columns)):
-                    z = fill(out, 0.0)
-                    for e in range(d + 1):
-                        deviation = values[t * stride + picked[e]] - rows[(1 + e) * count + k]
-                        z = multiply_add(deviation, rows[at * count + k], z)
-                        at += 1
-                    score -= z * z
-                out[t * count + k] += larger(score, -inf)  # an overflow may have left NaN
-
-    return whitened
 
 
 @specialised
@@ -185,18 +163,11 @@ def apportion(lanes: int) -> Kernel:
 def first_impossible(table: Floats, states: int) -> int:
     """The first row that fits no state, or -1."""
     for t in range(len(table)):
-        j = 0
+        if table[t, 0] > -inf:
+            continue
+        j = 1
         while j < states and not table[t, j] > -inf:
             j += 1
         if j == states:
             return t
     return -1
-
-
-@kernel
-def any_missing(columns: Integers, x: Floats) -> bool:
-    for t in range(len(x)):
-        for d in range(len(columns)):
-            if isnan(x[t, columns[d]]):
-                return True
-    return False

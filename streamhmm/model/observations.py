@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from streamhmm.errors import ObservationError, listing, quote
 from streamhmm.kernels.packing import Floats, Integers
+from streamhmm.model.symbols import SymbolReader, has_codes
 
 Column = NDArray[Any] | Sequence[Any]
 
@@ -63,7 +64,10 @@ class Feature:
         self.domain = domain
         self.unit = ""  # if its model names one
         self.positions = {symbol: position for position, symbol in enumerate(symbols or ())}
-        self._symbols_are_positions = symbols == list(range(len(self.positions)))
+
+    @functools.cached_property
+    def reader(self) -> SymbolReader:
+        return SymbolReader(self.positions)
 
     def one(self, value: Any) -> float:
         if self.symbols is None:
@@ -90,11 +94,8 @@ class Feature:
             numbers = _numeric(values)
             if numbers is not None:
                 return numbers.astype(np.float64, copy=False)
-        elif len(values):
-            try:
-                return self._positions(values)
-            except (KeyError, TypeError):
-                pass  # a missing or unknown value: look at each
+        elif (positions := self.reader.read(values)) is not None:
+            return positions
         encoded = np.empty(len(values))
         for step, value in enumerate(values):
             try:
@@ -102,19 +103,6 @@ class Feature:
             except ObservationError as error:
                 raise ObservationError(f"observation {step}: {error}") from None
         return encoded
-
-    def _positions(self, values: Column) -> Integers:
-        if isinstance(values, np.ndarray) and values.dtype.kind in "iub":
-            whole = np.require(values, np.int64, ["C", "W"])
-            if self._symbols_are_positions and whole.view(np.uint64).max() < len(self.positions):
-                return whole
-            low, high = int(values.min()), int(values.max())
-            if high - low <= len(values):
-                known = np.array([self.positions.get(v, -1) for v in range(low, high + 1)])
-                if (found := known[whole - low]).min() >= 0:
-                    return found  # type: ignore[no-any-return]
-        items = values.tolist() if isinstance(values, np.ndarray) else values
-        return np.fromiter(map(self.positions.__getitem__, items), np.int64, len(items))
 
 
 def _numeric(values: Any) -> NDArray[Any] | None:
@@ -185,13 +173,14 @@ def names_in(observations: Any) -> list[Any] | None:
     return None
 
 
-def columns_of(observations: Any, names: Sequence[str]) -> list[Column]:
-    """Many observations as a column for each of `names`."""
+def columns_of(observations: Any, names: Sequence[str], keeps_codes: bool = False) -> list[Column]:
+    """Many observations as a column for each of `names`. It may keep one that `has_codes`."""
     if (found := names_in(observations)) is not None:
         by_text = {str(name): name for name in found}
         if not by_text.keys() >= set(names):
             raise _absent(names, found)
-        columns = [as_column(observations[by_text[name]]) for name in names]
+        given = [observations[by_text[name]] for name in names]
+        columns = [c if keeps_codes and has_codes(c) else as_column(c) for c in given]
         if len({len(column) for column in columns}) > 1:
             raise ObservationError(f"the columns differ in length: {listing(map(len, columns))}")
         return columns

@@ -10,6 +10,7 @@ import numpy as np
 from streamhmm.errors import ObservationError, listing, quote
 from streamhmm.kernels.densities import first_impossible
 from streamhmm.kernels.packing import Flags, Floats, Integers, aligned, logarithm, padded, width_for
+from streamhmm.kernels.symbols import as_rows
 from streamhmm.model.families.emission import Emission, LogDensity
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.observations import Feature, as_matrix, columns_of, values_of
@@ -65,6 +66,7 @@ class Scorer:
             self._table = aligned((probabilities.shape[1] + 1) * self.width).reshape(-1, self.width)
             self._table[:-1] = padded(logarithm(probabilities).T, -inf)
             self._possible = self._table.max(axis=1) > -inf
+            self._all_possible = bool(self._possible.all())
 
     @functools.cached_property
     def features(self) -> list[Feature]:
@@ -96,12 +98,18 @@ class Scorer:
         return table[0, : self.states]
 
     def encode(self, observations: Any) -> Encoded:
+        if self._table is not None:
+            positions = self.features[0].reader.read(observations)
+            if positions is not None:
+                return positions if positions.dtype.kind == "i" else positions[:, None]
         if type(observations) is list and self._numeric:
             observations = as_matrix(observations, len(self.names))
         plain = type(observations) is np.ndarray and observations.dtype.kind in "fiub"
+        if plain and observations.ndim == 1 and self._numeric and len(self.names) == 1:
+            observations = observations[:, None]
         if plain and self._numeric and observations.shape[1:] == (len(self.names),):
             return np.require(observations, np.float64, ["C", "W"])
-        columns = zip(self.features, columns_of(observations, self.names), strict=True)
+        columns = zip(self.features, columns_of(observations, self.names, True), strict=True)
         encoded = [feature.many(column) for feature, column in columns]
         if self._table is not None and encoded[0].dtype == np.int64:
             return encoded[0]
@@ -136,8 +144,9 @@ class Scorer:
         if self._table is not None:
             rows: Any = encoded
             if encoded.ndim > 1:
-                rows = np.nan_to_num(encoded[:, 0], nan=len(self._table) - 1).astype(np.int64)
-            if not self._possible.all() and not (fine := self._possible[rows]).all():
+                rows = np.empty(len(encoded), np.int64)
+                as_rows(np.ascontiguousarray(encoded[:, 0]), len(self._table) - 1, rows)
+            if not self._all_possible and not (fine := self._possible[rows]).all():
                 step = int(fine.argmin())
                 raise self._refusal(np.array([[rows[step]]], np.float64), offset + step)
             if len(rows) < len(self._table) // 4:  # a pass works on the whole of its table

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamhmm.errors import quote
-from streamhmm.kernels import densities, moments
-from streamhmm.kernels.packing import Flags, Floats, Integers, lanes_for, padded
+from streamhmm.kernels import correlated, densities, moments
+from streamhmm.kernels.packing import Flags, Floats, Integers, aligned, lanes_for, padded, width_for
 from streamhmm.model import checks
 from streamhmm.model.families.emission import Emission, Evidence, LogDensity, Structure, ratio
 from streamhmm.model.observations import Domain, Feature
@@ -206,7 +206,8 @@ def _patterns(x: Floats) -> Iterator[tuple[Flags, Any]]:
 
 def _correlated(columns: Integers, means: Floats, covariances: Floats) -> LogDensity:
     """Rows with missing values are scored by the marginal of what they have."""
-    kernel = densities.whitened(lanes_for(len(means)))
+    lanes = lanes_for(len(means))
+    kernel, spare_size = correlated.whitened(lanes), correlated.spare_size(len(columns), lanes)
     roots = np.linalg.cholesky(covariances)
 
     @functools.lru_cache(maxsize=max(2, (8 << 20) // covariances.size))
@@ -220,17 +221,19 @@ def _correlated(columns: Integers, means: Floats, covariances: Floats) -> LogDen
         offsets = -np.log(factors.diagonal(0, 1, 2)).sum(axis=1) - size * log(2 * pi) / 2
         whitening = np.linalg.inv(factors)[:, *np.tril_indices(size)] * 0.5**0.5
         rows = [padded(offsets[None], -inf), padded(means[:, seen].T), padded(whitening.T)]
-        return columns[seen], np.concatenate(rows)
+        by_tile = np.concatenate(rows).reshape(-1, width_for(len(means)) // lanes, lanes)
+        return columns[seen], np.ascontiguousarray(by_tile.transpose(1, 0, 2))
 
     complete = marginal(b"\1" * len(columns))
 
     def log_density(x: Floats, table: Floats) -> None:
-        if not densities.any_missing(columns, x):
-            kernel(*complete, x, table)
+        spare = aligned(spare_size) if len(x) > 1 else np.empty(spare_size)
+        if not kernel(*complete, x, table, spare):
             return
-        for seen, rows in _patterns(x[:, columns]):
-            part = table[rows]
-            kernel(*marginal(seen.tobytes()), x[rows], part)
-            table[rows] = part
+        left = np.flatnonzero(np.isnan(x[:, columns]).sum(axis=1) > correlated.MOST_MISSING)
+        for seen, rows in _patterns(x[left][:, columns]):
+            part = table[left[rows]]
+            kernel(*marginal(seen.tobytes()), x[left[rows]], part, spare)
+            table[left[rows]] = part
 
     return log_density
