@@ -1,63 +1,96 @@
-"""The Python interface beside hmmlearn. Every run draws new models and observations."""
+"""The Python interface beside the fastest peer. Every run draws new models and observations."""
 
 import logging
 import warnings
+from functools import partial
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import streamhmm
+from benchmarks.peers import contest, posteriors_on_blas
 from benchmarks.timing import heading, one_core, race
 from streamhmm import Decoder, Model, log_likelihood, posteriors, sample, viterbi
 from tests.support.models import ROOT, column, random_model, twin
 
 random = np.random.default_rng()
 warnings.simplefilter("ignore", UserWarning)  # that one iteration has not converged
-FAMILIES = ["categorical", "gaussian", "full", "poisson", "mixture"]
+BANDS = {"ring": "ring", "banded": "banded", "onward": "left to right"}
+PASSES = {"log_likelihood": "`log_likelihood`", "posteriors": "`posteriors`"}
+PASSES["baum_welch"] = "Baum-Welch"
 
 
-def problem(states, shape="sticky", family="categorical", steps=None, cost=1):
-    """A model and enough of its observations to keep the peer busy for about 0.1 s."""
-    sizes = {"symbols": max(8, states)} if family == "categorical" else {"features": 6}
+def problem(states, shape="sticky", family="categorical", steps=None, features=6):
+    """A model and enough of its observations to keep a peer busy for some 20 ms."""
+    is_symbolic = family == "categorical"
+    sizes = {"symbols": 8} if is_symbolic else {"features": features}
     model = random_model(random, states, shape, family, **sizes)
-    cells = cost * (states**2 + (20 if family == "categorical" else 100 * states))
-    steps = steps or max(500, min(1_000_000, 100_000_000 // cells))
+    moves = np.count_nonzero(model.transitions)
+    cells = moves + 10 * states * (1 if is_symbolic else features)
+    steps = steps or max(2000, min(500_000, 20_000_000 // cells))
     return model, column(sample(model, steps, seed=random.integers(1 << 32))[1])
 
 
-def decode(case, model, x, target):
-    peer = twin(model)
-    assert np.isclose(viterbi(model, x)[1], peer.decode(x)[0], rtol=1e-9)
-
-    def streamed():
-        return Decoder(model).push_many(x).states
-
-    race(f"`push_many`, {case}", streamed, lambda: peer.decode(x), len(x), at_least=target)
-    race(
-        f"`viterbi`, {case}",
-        lambda: viterbi(model, x),
-        lambda: peer.decode(x),
-        len(x),
-        at_least=target,
+def decode(case, model, x, target=2):
+    contest(f"`viterbi`, {case}", "viterbi", model, x, target)
+    contest(
+        f"`push_many`, {case}", "viterbi", model, x, target, lambda: Decoder(model).push_many(x)
     )
 
 
 def decoding():
-    heading("Decoding, time a step", theirs="hmmlearn `decode`")
-    for states, target in {2: 2, 4: 3, 16: 6, 64: 8, 256: 30, 1024: 80}.items():
-        decode(f"sticky, {states} states", *problem(states), target)
-    for states, target in {5: 2, 17: 2, 64: 4, 256: 12}.items():
-        decode(f"unstructured, {states} states", *problem(states, "dense"), target)
-    decode("three successors, 1024 states", *problem(1024, "sparse"), 500)
+    heading("Decoding, time a step")
+    for states in (2, 4, 16, 64, 256, 1024):
+        decode(f"sticky, {states} states", *problem(states, steps=500 if states > 256 else None))
+    for states in (5, 17, 32, 64, 256):
+        decode(f"unstructured, {states} states", *problem(states, "dense"))
+    for shape, name in BANDS.items():
+        for states in (4, 16, 64):
+            decode(f"{name}, {states} states", *problem(states, shape))
+    decode("three successors, 1024 states", *problem(1024, "sparse", steps=1000))
+    for states in (2, 4):
+        one = problem(states, family="gaussian", features=1)
+        decode(f"one Gaussian feature, {states} states", *one, 1.5)
     for states in (4, 16, 64):
-        decode(f"6 Gaussian features, {states} states", *problem(states, family="gaussian"), 4)
-    for family in FAMILIES[2:]:
-        decode(f"6 {family} features, 4 states", *problem(4, family=family), 2)
-    decode("100 steps, 4 states", *problem(4, steps=100), 2)
+        decode(f"6 Gaussian features, {states} states", *problem(states, family="gaussian"))
+    for family in ("full", "poisson", "mixture"):
+        decode(f"6 {family} features, 4 states", *problem(4, family=family))
     office = ROOT.parent / "shared/data/occupancy"
     if office.exists():
         x = np.loadtxt(office / "datatraining.txt", delimiter=",", skiprows=1, usecols=range(2, 7))
-        decode("the office recording", Model.load(office / "model.json"), x, 2)
+        decode("the office recording", Model.load(office / "model.json"), x)
+    heading("Short sequences, time a call")
+    for steps in (10, 100):
+        short = problem(4, steps=steps)
+        contest(f"`viterbi`, {steps} steps, 4 states", "viterbi", *short, 1, repeats=2000)
+
+
+def inputs():
+    """hmmlearn takes no missing values, so it gets the same steps with none."""
+    heading("Other inputs to `viterbi`, time a step", theirs="Encoding, then hmmlearn")
+    model, x = problem(4, steps=300_000)
+    peer, is_missing = twin(model), random.random(len(x)) < 0.1
+    names = [f"symbol {n}" for n in range(8)]
+    named = Model.build(**dict(model) | {"emissions": [dict(model.emissions[0], symbols=names)]})
+    floats = np.where(is_missing, np.nan, x[:, 0])
+    words = np.where(is_missing, None, np.array(names, object)[x[:, 0]]).tolist()
+    frame = pd.DataFrame({"symbol": pd.Categorical(words, names)})
+    codes = {name: n for n, name in enumerate(names)} | {None: 0}
+    cases = {
+        "Symbols as floats, with NaN": (model, floats, lambda: np.nan_to_num(floats).astype(int)),
+        "Strings, with `None`": (named, words, lambda: np.array([codes[word] for word in words])),
+        "A category column": (named, frame, lambda: frame["symbol"].cat.codes.to_numpy().clip(0)),
+    }
+    for case, (own, given, encode) in cases.items():
+        ours, theirs = partial(viterbi, own, given), lambda e=encode: peer.decode(e()[:, None])
+        race(case, ours, theirs, len(x), at_least=2)
+    for features, share, target in ((20, 0.1, 1), (100, 0, 1.5)):
+        model, x = problem(4, family="full", steps=20_000, features=features)
+        gappy = np.where(random.random(x.shape) < share, np.nan, x)
+        case = f"Full covariance, {features} features" + ", a tenth missing" * (share > 0)
+        ours, theirs = partial(viterbi, model, gappy), partial(twin(model).decode, x)
+        race(case, ours, theirs, len(x), at_least=target)
 
 
 def stepping():
@@ -93,43 +126,43 @@ def push(model, observations, max_lag=256):
         decoder.push(observation)
 
 
-def score(case, model, x, implementation):
-    target = 5 if len(model.states) >= 16 else 2
-    peer = twin(model, implementation=implementation)
-    assert np.isclose(log_likelihood(model, x), peer.score(x), rtol=1e-9)
-    learner = twin(model, implementation=implementation, n_iter=1)
-    contests = {
-        "`log_likelihood`": (lambda: log_likelihood(model, x), lambda: peer.score(x)),
-        "`posteriors`": (lambda: posteriors(model, x), lambda: peer.predict_proba(x)),
-        "Baum-Welch": (
-            lambda: streamhmm.fit(x, initial=model, max_iterations=1),
-            lambda: learner.fit(x),
-        ),
-    }
-    if model.emissions[0].kind == "mixture":
-        # GMMHMM.fit runs k-means before it iterates, whatever it is told to keep.
-        learner.n_features = x.shape[1]
-        learner._init = lambda *_: None
-    for name, (ours, theirs) in contests.items():
-        race(f"{name}, {case}", ours, theirs, len(x), at_least=target)
+def score(case, model, x, target=2):
+    for work, name in PASSES.items():
+        contest(f"{name}, {case}", work, model, x, target)
 
 
 def scoring():
-    heading("Scoring and learning, time a step", theirs="hmmlearn")
+    heading("Scoring and learning, time a step")
     for states in (2, 4, 16, 64, 256):
-        score(f"{states} states", *problem(states, cost=2), "scaling")
-    score("256 states, ten times the steps", *problem(256, steps=7500), "scaling")
-    for states, family in [(2, "gaussian"), (16, "gaussian"), *((4, f) for f in FAMILIES[2:])]:
-        score(
-            f"6 {family} features, {states} states",
-            *problem(states, family=family, cost=2),
-            "scaling",
-        )
-    for states, shape in ((2, "onward"), (4, "zeros"), (16, "zeros"), (64, "sparse")):
-        name = {"onward": "left to right", "zeros": "half zeros", "sparse": "three successors"}[
-            shape
-        ]
-        score(f"{name}, {states} states", *problem(states, shape, cost=20), "log")
+        score(f"{states} states", *problem(states))
+    for states in (2, 4):
+        one = problem(states, family="gaussian", features=1)
+        score(f"one Gaussian feature, {states} states", *one, 1.5)
+    families = [(2, "gaussian"), (16, "gaussian"), (4, "full"), (4, "poisson"), (4, "mixture")]
+    for states, family in families:
+        score(f"6 {family} features, {states} states", *problem(states, family=family))
+    for family in ("gaussian", "full"):
+        short = problem(4, family=family, steps=2000, features=100)
+        contest(f"Baum-Welch, 100 {family} features, 2,000 steps", "baum_welch", *short, 2)
+    heading("Posteriors, time a step", theirs="The same recursion on BLAS")
+    for states, target in {64: 2, 256: 1.2}.items():
+        model, x = problem(states)
+        theirs = posteriors_on_blas(model, x)
+        assert np.allclose(posteriors(model, x), theirs())
+        race(f"{states} states", partial(posteriors, model, x), theirs, len(x), at_least=target)
+
+
+def zeros():
+    heading("Scoring and learning with zeros in the transitions, time a step")
+    for shape, name in BANDS.items():
+        for states in (4, 16, 64, 256):
+            score(f"{name}, {states} states", *problem(states, shape), 1.5)
+    for states in (4, 16, 64):
+        score(f"half zeros, {states} states", *problem(states, "zeros"))
+    score("three successors, 64 states", *problem(64, "sparse"))
+    score(
+        "ring, one Gaussian feature, 16 states", *problem(16, "ring", "gaussian", features=1), 1.5
+    )
 
 
 def threads():
@@ -164,6 +197,6 @@ def single_threaded(section):
     return run
 
 
-SECTIONS = {s.__name__: single_threaded(s) for s in (decoding, stepping, scoring)} | {
-    "threads": threads
-}
+SECTIONS = {
+    s.__name__: single_threaded(s) for s in (decoding, inputs, stepping, scoring, zeros)
+} | {"threads": threads}

@@ -2,6 +2,7 @@
 
 import statistics
 
+import numba
 import numpy as np
 import pylibhmm
 
@@ -100,6 +101,28 @@ def distribution_of(emission, state):
     return found
 
 
+@numba.njit
+def _forward_backward(start, transitions, likelihoods, symbols):
+    rows = np.empty((len(symbols), len(start)))
+    predicted, beta = start.copy(), np.ones(len(start))
+    for t, symbol in enumerate(symbols):
+        rows[t] = predicted * likelihoods[symbol]
+        rows[t] /= rows[t].sum()
+        np.dot(rows[t], transitions, predicted)
+    for t in range(len(symbols) - 2, -1, -1):
+        np.dot(transitions, beta * likelihoods[symbols[t + 1]], beta)
+        beta /= np.dot(rows[t], beta)
+        rows[t] *= beta
+    return rows
+
+
+def posteriors_on_blas(model, x):
+    """A compiled loop round BLAS's products of a matrix and a vector."""
+    likelihoods = np.array(model.emissions[0].probabilities).T.copy()
+    arrays = np.array(model.start), np.array(model.transitions), likelihoods, x[:, 0].copy()
+    return lambda: _forward_backward(*arrays)
+
+
 def one_iteration(model, x):
     return streamhmm.fit(x, initial=model, max_iterations=1)
 
@@ -124,9 +147,11 @@ def is_right(work, peer, model, x):
 def fastest(work, model, x, repeats):
     """The peer's name, and its function."""
     times = {}
+    # The others visit every pair of states, so on a large, sparse chain they only waste minutes.
+    is_sparse = 40 * np.count_nonzero(model.transitions) < len(model.states) ** 2
     for kind in (Ghmm, Libhmm, ScaledHmmlearn, Hmmlearn):
         is_needless = kind is Hmmlearn and any(name == kind.name for name, _ in times)
-        if is_needless or not kind.takes(model):
+        if is_needless or (is_sparse and times) or not kind.takes(model):
             continue
         try:
             peer = kind(model, x)
