@@ -1,5 +1,6 @@
 """Whole sequences at once. `lengths` says that the observations are several, end to end."""
 
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from streamhmm.kernels.packing import Flags, Floats
 from streamhmm.model.model import Model
 from streamhmm.model.scoring import Encoded, scorer_of
 
+_read_float = struct.Struct("d").unpack_from
 _FEW_STEPS = 256
 _MOST_POINTERS = 1 << 25  # bytes of ψ that are worth keeping to the end
 
@@ -24,7 +26,9 @@ def viterbi(
 
     With a classifier, the second is a score of the path, and no probability.
     """
-    return path_through(engine_of(model), *prepare(model, observations, lengths))
+    engine = engine_of(model)
+    encoded = engine.scorer.encode(observations)
+    return path_through(engine, encoded, beginnings(len(encoded), lengths))
 
 
 def log_likelihood(model: Model, observations: Any, lengths: Sequence[int] | None = None) -> float:
@@ -68,8 +72,9 @@ def _trace_at_the_end(
     """Fills in the path, and returns its score."""
     memory, history = allocate(engine.states, 1 << len(path).bit_length()), engine.history()
     for at, table, rows in engine.evidence().tables(encoded, offset, begins):
-        engine.whole(engine.chain, memory, table, rows, begins[at:], path, history)
-    return float(memory.view(np.float64)[SCORE])
+        flags = begins[at:] if at else begins
+        engine.whole(engine.chain, memory, table, rows, flags, path, history)
+    return _read_float(memory, 8 * SCORE)[0]  # type: ignore[no-any-return]
 
 
 def _trace_as_paths_meet(

@@ -22,19 +22,36 @@ def spare_size(features: int, lanes: int) -> int:
 
 @inline
 def _dot(a: Tiles, first_a: int, b: Tiles, first_b: int, size: int) -> Vector:
-    """Narrow vectors keep four sums, so that none waits for its last addition."""
-    s0 = s1 = s2 = s3 = fill(a, 0.0)
-    unrolled = size - size % 4 if len(a) < MAX_LANES and size >= 8 else 0
-    for n in range(0, unrolled, 4):
-        s0 = multiply_add(a[first_a + n], b[first_b + n], s0)
-        s1 = multiply_add(a[first_a + n + 1], b[first_b + n + 1], s1)
-        s2 = multiply_add(a[first_a + n + 2], b[first_b + n + 2], s2)
-        s3 = multiply_add(a[first_a + n + 3], b[first_b + n + 3], s3)
-    if unrolled:
-        s0 = (s0 + s1) + (s2 + s3)
-    for n in range(unrolled, size):
-        s0 = multiply_add(a[first_a + n], b[first_b + n], s0)
-    return s0
+    summed = fill(a, 0.0)
+    for n in range(size):
+        summed = multiply_add(a[first_a + n], b[first_b + n], summed)
+    return summed
+
+
+@inline
+def _whiten(triangle: Tiles, work: Tiles, size: int) -> Vector:
+    """Writes z after the deviations in `work`, and returns |z|².
+
+    Narrow vectors take four rows of W at once, so that no sum waits for its last addition.
+    """
+    d = at = 0
+    while len(work) < MAX_LANES and d + 4 <= size:
+        r0, r1, r2, r3 = at, at + d + 1, at + 2 * d + 3, at + 3 * d + 6
+        z0 = z1 = z2 = z3 = fill(work, 0.0)
+        for e in range(d + 1):
+            z0 = multiply_add(triangle[r0 + e], work[e], z0)
+            z1 = multiply_add(triangle[r1 + e], work[e], z1)
+            z2 = multiply_add(triangle[r2 + e], work[e], z2)
+            z3 = multiply_add(triangle[r3 + e], work[e], z3)
+        work[size + d] = z0
+        work[size + d + 1] = z1 + _dot(triangle, r1 + d + 1, work, d + 1, 1)
+        work[size + d + 2] = z2 + _dot(triangle, r2 + d + 1, work, d + 1, 2)
+        work[size + d + 3] = z3 + _dot(triangle, r3 + d + 1, work, d + 1, 3)
+        d, at = d + 4, r3 + d + 4
+    for row in range(d, size):
+        work[size + row] = _dot(triangle, at, work, 0, row + 1)
+        at += row + 1
+    return _dot(work, size, work, size, size)
 
 
 @inline
@@ -59,7 +76,8 @@ def whitened(lanes: int) -> Kernel:
         work, picked = tiles(spare, lanes), pointer(columns)  # deviations, z, and columns of W
         has_left_any = False
         for k in range(count):
-            own = tiles(ahead(pointer(parameters), k * parameters.shape[1] * lanes), lanes)
+            first = ahead(pointer(parameters), k * parameters.shape[1] * lanes)
+            own, triangle = tiles(first, lanes), tiles(ahead(first, (1 + size) * lanes), lanes)
             for t in range(len(x)):
                 values, missing = ahead(pointer(x), t * x.shape[1]), 0
                 for d in range(size):
@@ -69,17 +87,13 @@ def whitened(lanes: int) -> Kernel:
                 if missing > MOST_MISSING or missing == size:
                     has_left_any |= missing < size
                     continue
-                score, at = own[0], 1 + size
-                for d in range(size):
-                    work[size + d] = z = _dot(own, at, work, 0, d + 1)
-                    score -= z * z
-                    at += d + 1
+                score = own[0] - _whiten(triangle, work, size)
                 if missing:
                     score, free = own[0], 2 * size
                     for e in range(size):
                         if isnan(values[picked[e]]):
                             for d in range(size):
-                                entry = own[1 + size + d * (d + 1) // 2 + min(d, e)]
+                                entry = triangle[d * (d + 1) // 2 + min(d, e)]
                                 work[free + d] = entry if d >= e else fill(out, 0.0)
                             for earlier in range(2 * size, free, size):
                                 _remove_part(work, free, earlier, size)

@@ -12,9 +12,10 @@ from streamhmm.kernels.compiling import inline
 from streamhmm.kernels.memory import DELTA, PREDICTED, STATES, STEPS
 from streamhmm.kernels.packing import MAX_LANES, Pointer, ahead, recast, section
 from streamhmm.kernels.recursion import COLUMNS, WEIGHTS, WIDTH, observe, ring_row, through_matrix
-from streamhmm.kernels.vectors import bits, fill, greatest, larger, lowest_bit, tiles
+from streamhmm.kernels.vectors import Tiles, Vector, bits, fill, greatest, larger, lowest_bit, tiles
 
 RUN = 256  # steps, at most
+_HALF = MAX_LANES // 2
 
 
 def history_size(width: int) -> int:
@@ -50,16 +51,28 @@ def deferred(
 
 
 @inline
+def _maxima(weights: Tiles, delta: Pointer, states: int) -> Vector:
+    """For the first lanes of one tile: as many as `weights` has."""
+    stride = MAX_LANES // len(weights)
+    even = odd = fill(weights, -inf)
+    for i in range(0, states, 2):
+        even = larger(delta[i] + weights[i * stride], even)
+        odd = larger(delta[i + 1] + weights[(i + 1) * stride], odd)
+    return larger(even, odd)
+
+
+@inline
 def _predict(chain: Pointer, memory: Pointer, delta: Pointer) -> None:
+    """Odd steps take the tiles in reverse, so they begin with what the cache still holds."""
     width, states = chain[WIDTH], memory[STATES]
-    weights = tiles(section(chain, WEIGHTS, np.float64), MAX_LANES)
-    predicted = tiles(section(memory, PREDICTED, np.float64), MAX_LANES)
-    for k in range(width // MAX_LANES):
-        even = odd = fill(weights, -inf)
-        for i in range(0, states, 2):
-            even = larger(delta[i] + weights[k * width + i], even)
-            odd = larger(delta[i + 1] + weights[k * width + i + 1], odd)
-        predicted[k] = larger(even, odd)
+    for n in range(0, width, MAX_LANES):
+        first = width - MAX_LANES - n if memory[STEPS] & 1 else n
+        weights = ahead(section(chain, WEIGHTS, np.float64), first * width)
+        out = ahead(section(memory, PREDICTED, np.float64), first)
+        if states - first > _HALF:
+            tiles(out, MAX_LANES)[0] = _maxima(tiles(weights, MAX_LANES), delta, states)
+        else:
+            tiles(out, _HALF)[0] = _maxima(tiles(weights, _HALF), delta, states)
 
 
 @inline

@@ -38,6 +38,12 @@ def aligned(size: int) -> Floats:
     return block[skip : skip + size]
 
 
+def aligned_copy(array: Floats) -> Floats:
+    copy = aligned(array.size).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def padded(values: ArrayLike, filler: float = 0.0) -> Floats:
     """A copy whose last axis, the states, is padded to the width."""
     given = np.asarray(values, np.float64)

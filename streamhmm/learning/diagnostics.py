@@ -1,5 +1,7 @@
 """What a user should be told about a fit."""
 
+from typing import Any
+
 import numpy as np
 
 from streamhmm.errors import listing, quote
@@ -20,8 +22,8 @@ def cautions(
     """Warnings about the data and the fit. `searched` means without labels or an initial model."""
     said = [
         f"feature {quote(name)} never changes, so it says nothing about the state"
-        for name, column in zip(data.names, data.x.T, strict=True)
-        if not (_varies(column[:_HEAD]) or _varies(column))
+        for name, column, varies in zip(data.names, data.x.T, _varies(data.x[:_HEAD]), strict=True)
+        if not (varies or _varies(column))
     ]
     if searched and _distinct_rows(data.x[:_HEAD]) < len(names):
         found = _distinct_rows(data.x)
@@ -85,8 +87,9 @@ def _misses(table: Integers) -> float:
     return float((table.sum() - table.max(axis=1).sum()) / by_constant) if by_constant else 1.0
 
 
-def _varies(column: Floats) -> bool:
-    return bool(np.fmax.reduce(column) > np.fmin.reduce(column))
+def _varies(x: Floats) -> Any:
+    """For a column, or for each."""
+    return np.fmax.reduce(x) > np.fmin.reduce(x)
 
 
 def _distinct_rows(x: Floats) -> int:

@@ -7,12 +7,11 @@ from typing import Self
 import numpy as np
 
 from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.learning.floors import variance_floors
 from streamhmm.learning.glitches import glitches_in
 from streamhmm.model.families.emission import Emission, Evidence, Structure
 from streamhmm.model.observations import Feature
 from streamhmm.model.scoring import Encoded
-
-SAMPLE = 10_000  # values that show a column's scale
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class TrainingSet:
     def floors(self) -> list[Floats]:
         """The least variance of each group's columns."""
         return [
-            np.array([_floor(column) if group.family.continuous else 1.0 for column in part.T])
+            variance_floors(part) if group.family.continuous else np.ones(part.shape[1])
             for group, part in zip(self.groups, self.parts, strict=True)
         ]
 
@@ -122,28 +121,3 @@ class TrainingSet:
     def can_spare(self, kept: Flags) -> bool:
         """Whether every feature has a value among those steps."""
         return not np.isnan(self.x[kept]).all(axis=0).any()
-
-
-def _floor(column: Floats) -> float:
-    """The larger of a millionth of the variance, and the square of the column's resolution."""
-    values = column[:: 1 + len(column) // SAMPLE]
-    values = np.sort(values[~np.isnan(values)])
-    if len(values) == 0 or values[0] == values[-1]:
-        values = np.sort(column[~np.isnan(column)])
-    if len(values) == 0 or values[0] == values[-1]:
-        return 1.0
-    tail = len(values) // 40  # glitches must not raise the floor
-    variance = values.clip(values[tail], values[-1 - tail]).var()
-    return float(max(1e-6 * variance, _resolution(values) ** 2, 1e-200))
-
-
-def _resolution(values: Floats) -> float:
-    """The usual gap between neighbouring values, of which there are at least two."""
-    distinct, counts = np.unique(values, return_counts=True)
-    gaps = np.diff(distinct)
-    if len(gaps) < 8:  # these are distances between states, not the sensor's resolution
-        return float(gaps.min() / 4)
-    # A wide state's readings are sparse. The sensor's steps show where readings crowd.
-    widths = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-    crowded = widths[counts > 1] if (counts > 1).sum() >= 3 else np.sort(gaps)[: len(gaps) // 2]
-    return float(min(np.sort(gaps)[len(gaps) // 2], np.median(crowded)))

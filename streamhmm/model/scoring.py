@@ -158,7 +158,8 @@ class Scorer:
         for first in range(0, len(encoded), self.chunk):
             x: Any = encoded[first : first + self.chunk]
             table = space[: len(x)]
-            table.fill(0.0)
+            if first:
+                table.fill(0.0)
             for log_density in self._densities:
                 log_density(x, table)
             if (step := first_impossible(table, self.states)) >= 0:

@@ -10,13 +10,23 @@ from numpy.typing import NDArray
 
 from streamhmm.errors import quote
 from streamhmm.kernels import correlated, densities, moments
-from streamhmm.kernels.packing import Flags, Floats, Integers, aligned, lanes_for, padded, width_for
+from streamhmm.kernels.packing import (
+    Flags,
+    Floats,
+    Integers,
+    aligned,
+    aligned_copy,
+    lanes_for,
+    padded,
+    width_for,
+)
 from streamhmm.model import checks
 from streamhmm.model.families.emission import Emission, Evidence, LogDensity, Structure, ratio
 from streamhmm.model.observations import Domain, Feature
 
 # Beyond this, the square of a reading's distance from the mean would overflow.
 SQUARABLE = Domain("a number under 1e140 in size", -1e140, 1e140)
+_MANY_FEATURES = 40  # BLAS multiplies more of them faster than our kernel
 
 
 class Gaussian(Emission):
@@ -122,10 +132,7 @@ class Gaussian(Emission):
             weights = evidence.weights[rows]
             observed = Evidence(x, weights, states, evidence.floors)
             weight, means, _ = observed.moments(centres[:, seen])
-            sums = np.zeros((x.shape[1], x.shape[1], weights.shape[1]))
-            moments.products(lanes_for(states))(x, weights, padded(centres[:, seen].T), sums)
-            lower = sums.transpose(2, 0, 1)[:states]
-            scatter = lower + np.tril(lower, -1).mT
+            scatter = _scatter(x, weights, centres[:, seen])
             regression = np.linalg.solve(old[:, seen][:, :, seen], old[:, seen]).mT
             mass += weight[:, :1]
             first += (regression @ (weight * (means - centres[:, seen]))[:, :, None])[:, :, 0]
@@ -146,6 +153,18 @@ class Gaussian(Emission):
             return self.replaced(variances=self.spreads() + extra)
         diagonal = extra[:, :, None] * np.eye(len(self.features))
         return self.replaced(covariances=np.array(self.covariances) + diagonal)
+
+
+def _scatter(x: Floats, weights: Floats, centres: Floats) -> Floats:
+    """[state, feature, feature]: the weighted products of deviations."""
+    states, size = centres.shape
+    if size > _MANY_FEATURES:
+        scaled = ((x - centre) * np.sqrt(weights[:, [n]]) for n, centre in enumerate(centres))
+        return np.stack([deviations.T @ deviations for deviations in scaled])
+    sums = np.zeros((size, size, weights.shape[1]))
+    moments.products(lanes_for(states))(x, weights, padded(centres.T), sums)
+    lower = sums.transpose(2, 0, 1)[:states]
+    return lower + np.tril(lower, -1).mT
 
 
 def _on_floor(variances: Floats, floors: Floats) -> Flags:
@@ -178,6 +197,8 @@ def _is_one_value(values: Floats, weights: Floats) -> bool:
 def _floored(matrices: Floats, floors: Floats) -> Floats:
     """The nearest covariances with at least the floor's variance in every direction."""
     units = np.sqrt(np.outer(floors, floors))
+    if checks.is_positive_definite(matrices / units - np.eye(len(floors))):  # which is far quicker
+        return (matrices + matrices.mT) / 2
     values, vectors = np.linalg.eigh(matrices / units)
     lifted = matrices + (vectors * np.maximum(1 - values, 0)[:, None, :]) @ vectors.mT * units
     return (lifted + lifted.mT) / 2  # type: ignore[no-any-return]
@@ -222,7 +243,7 @@ def _correlated(columns: Integers, means: Floats, covariances: Floats) -> LogDen
         whitening = np.linalg.inv(factors)[:, *np.tril_indices(size)] * 0.5**0.5
         rows = [padded(offsets[None], -inf), padded(means[:, seen].T), padded(whitening.T)]
         by_tile = np.concatenate(rows).reshape(-1, width_for(len(means)) // lanes, lanes)
-        return columns[seen], np.ascontiguousarray(by_tile.transpose(1, 0, 2))
+        return columns[seen], aligned_copy(by_tile.transpose(1, 0, 2))
 
     complete = marginal(b"\1" * len(columns))
 
