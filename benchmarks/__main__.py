@@ -2,13 +2,14 @@
 
 import sys
 
-from benchmarks import commands, durability, history, library, quality, service, writes
+from benchmarks import commands, durability, history, library, processor, quality, service, writes
 
 _OTHERS = (
     quality.quality,
     commands.files,
     commands.startup,
     service.service,
+    processor.processor,
     durability.memory,
     durability.durability,
     durability.brokers,

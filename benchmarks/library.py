@@ -6,12 +6,16 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import xgboost
+from hmmlearn import _hmmc
 from threadpoolctl import threadpool_limits
 
 import streamhmm
 from benchmarks.peers import contest, posteriors_on_blas
 from benchmarks.timing import heading, one_core, race
 from streamhmm import Decoder, Model, log_likelihood, posteriors, sample, viterbi
+from streamhmm.learning import boosting
+from streamhmm.model.stream_scoring import judge_of
 from tests.support.models import ROOT, column, random_model, twin
 
 random = np.random.default_rng()
@@ -93,6 +97,32 @@ def inputs():
         case = f"Full covariance, {features} features" + ", a tenth missing" * (share > 0)
         ours, theirs = partial(viterbi, model, gappy), partial(twin(model).decode, x)
         race(case, ours, theirs, len(x), at_least=target)
+
+
+def classifier():
+    """The peer is given the windows' statistics ready made, which streamhmm has to work out."""
+    heading("With a classifier, time a step", theirs="XGBoost, then hmmlearn")
+    plain, x = problem(4, family="gaussian", steps=50_000, features=1)
+    states = viterbi(plain, x)[0]
+    model = streamhmm.fit(x, labels=states.tolist(), classifier=True).model
+    windows, begins = judge_of(model).windows, np.arange(len(x)) == 0
+    rows = windows.summarise(windows.new_memory(), x, begins)[0]
+    settings = dict(boosting.SETTINGS, num_class=4, nthread=1)
+    booster = xgboost.train(settings, xgboost.DMatrix(rows, states), boosting.ROUNDS)
+    chain = np.array(model.start), np.array(model.transitions)
+
+    def theirs():
+        return _hmmc.viterbi(*chain, np.log(booster.inplace_predict(rows), dtype=np.float64))
+
+    race("`push_many`", lambda: Decoder(model).push_many(x), theirs, len(x), at_least=2)
+    values, singles = x[:2000, 0].tolist(), rows[:2000, None]
+    race(
+        "`push`, against `predict` on one row",
+        lambda: push(model, values),
+        lambda: [booster.inplace_predict(row) for row in singles],
+        len(values),
+        at_least=10,
+    )
 
 
 def stepping():
@@ -200,5 +230,5 @@ def single_threaded(section):
 
 
 SECTIONS = {
-    s.__name__: single_threaded(s) for s in (decoding, inputs, stepping, scoring, zeros)
+    s.__name__: single_threaded(s) for s in (decoding, inputs, classifier, stepping, scoring, zeros)
 } | {"threads": threads}

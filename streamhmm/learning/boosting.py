@@ -10,7 +10,7 @@ from streamhmm.kernels.packing import Floats, Integers, Singles
 from streamhmm.model.classifier import Tree
 
 ROUNDS = 60
-_SETTINGS = {
+SETTINGS = {
     "objective": "multi:softprob",
     "tree_method": "hist",
     "grow_policy": "lossguide",
@@ -38,7 +38,7 @@ def grow(
     """
     import xgboost
 
-    settings = dict(_SETTINGS, num_class=len(states), seed=seed % (1 << 31), nthread=1)
+    settings = dict(SETTINGS, num_class=len(states), seed=seed % (1 << 31), nthread=1)
     if margins is None:
         margins = np.zeros((len(labels), len(states)))
     else:  # rows on which the margins are sure weigh next to nothing, even where they are wrong
