@@ -31,20 +31,21 @@ def classified():
     return changed(classifier=trained.classifier)
 
 
-def with_times(batch):
-    """Each stream's readings are a second apart, and long past."""
+def with_times(batch, apart):
+    """Each stream's readings are that many seconds apart, and long past."""
     stamped = (
-        b'{"t":%d,%s' % (1_600_000_000 + n // STREAMS, p[1:]) for n, (_, p) in enumerate(batch)
+        b'{"t":%d,%s' % (1_600_000_000 + n // STREAMS * apart, p[1:])
+        for n, (_, p) in enumerate(batch)
     )
     return [(topic, payload) for (topic, _), payload in zip(batch, stamped, strict=True)]
 
 
-async def costs(model, is_timed=False):
+async def costs(model, apart=0, count=COUNT):
     """The service's and the broker's seconds a message, under `publish = "changes"`."""
     with tempfile.TemporaryDirectory() as folder, Mosquitto(folder) as broker:
         model.save(Path(folder, "m.json"))
-        settings = {"model": "m.json", "publish": "changes"} | ({"time": "t"} if is_timed else {})
-        batch, ends = messages(COUNT, STREAMS), []
+        settings = {"model": "m.json", "publish": "changes"} | ({"time": "t"} if apart else {})
+        batch, ends = messages(count, STREAMS), []
         async with (
             draining(broker.url, "out/#", lambda topic, _: None),
             draining(broker.url, "streamhmm/errors", lambda *_: ends.append(None)),
@@ -52,9 +53,10 @@ async def costs(model, is_timed=False):
         ):
             both = service.child, broker.process
             before = [busy_seconds(process) for process in both]
-            await flood(broker.url, [*(with_times(batch) if is_timed else batch), ("in/0", b"{")])
+            batch = with_times(batch, apart) if apart else batch
+            await flood(broker.url, [*batch, ("in/0", b"{")])
             await until(lambda: ends, 300)
-            return [(busy_seconds(p) - b) / COUNT for p, b in zip(both, before, strict=True)]
+            return [(busy_seconds(p) - b) / count for p, b in zip(both, before, strict=True)]
 
 
 async def silent_tick():
@@ -71,10 +73,8 @@ async def silent_tick():
             return (busy_seconds(p.child) - before) / ticks
 
 
-def against(model, other, is_timed=False):
-    return [
-        [asyncio.run(costs(each, is_timed))[0] for each in (model, other)] for _ in range(ROUNDS)
-    ]
+def against(model, other, apart=0):
+    return [[asyncio.run(costs(each, apart))[0] for each in (model, other)] for _ in range(ROUNDS)]
 
 
 def processor():
@@ -83,6 +83,8 @@ def processor():
     report("Changes only, against mosquitto's own time", pairs, at_most=1)
     grid = changed(period=1)
     report("On a grid, against none", against(grid, MODEL), at_most=1.3)
-    report("The same with times, and a tick for each", against(grid, MODEL, True), at_most=1.3)
+    report("The same with times, and a tick for each", against(grid, MODEL, 1), at_most=1.3)
     report("With a classifier, against none", against(classified(), MODEL), at_most=1.3)
-    print(f"\nA silent tick takes {duration(asyncio.run(silent_tick()))} (target: 5 µs).")
+    live = duration(asyncio.run(silent_tick()))
+    at_once = duration(asyncio.run(costs(grid, apart=1000, count=10_000))[0] / 1000)
+    print(f"\nA silent tick takes {live} live, and {at_once} in a backlog (target: 5 µs).")

@@ -74,7 +74,7 @@ def _trace_at_the_end(
     for at, table, rows in engine.evidence().tables(encoded, offset, begins):
         flags = begins[at:] if at else begins
         engine.whole(engine.chain, memory, table, rows, flags, path, history)
-    return _read_float(memory, 8 * SCORE)[0]  # type: ignore[no-any-return]
+    return _read_float(memory.data, 8 * SCORE)[0]  # type: ignore[no-any-return]
 
 
 def _trace_as_paths_meet(

@@ -130,7 +130,6 @@ def steps(lanes: int, shape: int, entry: str, is_live: bool) -> Kernel:
     must then hold all the steps, and `codes` have a place for each: the last ends the sequence.
     """
     dtype = np.dtype(entry).type
-    end_sequence = _end_sequence if is_live else _trace_best
 
     def steps(
         packed_chain: Integers,
@@ -148,7 +147,10 @@ def steps(lanes: int, shape: int, entry: str, is_live: bool) -> Kernel:
         t = next_begin = 0
         while t < len(rows) and memory[STEPS] - memory[OLDEST] < limit:
             if flags[t]:
-                end_sequence(memory, psi, out)
+                if is_live:
+                    _end_sequence(memory, psi, out)
+                else:
+                    _trace_best(memory, psi, out)
                 for j in range(memory[STATES]):
                     section(memory, PREDICTED, np.float64)[j] = section(chain, START, np.float64)[j]
             end = min(len(rows), t + limit - (memory[STEPS] - memory[OLDEST]))
@@ -164,13 +166,16 @@ def steps(lanes: int, shape: int, entry: str, is_live: bool) -> Kernel:
                     reached = wide(shape, chain, memory, psi, scores, order, t, end)
                 if reached > t:
                     break
-                end_sequence(memory, psi, out)
+                if is_live:
+                    _end_sequence(memory, psi, out)
+                else:
+                    _trace_best(memory, psi, out)
                 _start_anywhere(memory)
             if is_live:
                 settle(memory, psi, out, reached - t, memory[STEPS] - 1 - memory[MAX_LAG], LAG)
             t = reached
         if not is_live and memory[STEPS] == len(codes):
-            end_sequence(memory, psi, out)
+            _trace_best(memory, psi, out)
         return t
 
     return steps

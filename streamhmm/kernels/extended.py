@@ -9,6 +9,7 @@ Where one float must do, a probability is *folded*: exponent + mantissa - 1.
 
 import math
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def unfolded(folded: Floats) -> Floats:
 
 
 def pack_chain(start: Floats, into: tuple[Lists, bool], out_of: tuple[Lists, bool]) -> Integers:
-    slots: dict[int, int | Floats] = {STATES: len(start), START: split(padded(start))}
+    slots: dict[int, Any] = {STATES: len(start), START: split(padded(start))}
     for at, (lists, is_by_diagonals) in ((INTO, into), (OUT_OF, out_of)):
         parts = int(is_by_diagonals), lists.rows, *split(lists.entries), lists.depths
         slots.update(enumerate(parts, at))
@@ -82,7 +83,7 @@ def pack_chain(start: Floats, into: tuple[Lists, bool], out_of: tuple[Lists, boo
 
 
 def spare_size(width: int, into: Lists) -> int:
-    return 4 * (width + 2 * _MARGIN) + int(into.depths.max()) * into.rows.shape[1]
+    return 4 * (width + 2 * _MARGIN) + int(into.depths.max() * into.rows.shape[1])
 
 
 @inline

@@ -57,11 +57,12 @@ class Forest:
                 splits.append(
                     (number, *(c + first if c >= 0 else c - len(leaves) for c in children))
                 )
-            roots.append((first if tree.inputs else -1 - len(leaves), positions[tree.state]))
+            root = first if tree.inputs else -1 - len(leaves)
+            roots.append((root, positions[tree.state], len(tree.inputs)))
             leaves += tree.leaves
         self._arrays = (
-            np.array(roots, np.int64),
-            np.array(splits, np.int64).reshape(-1, 4),
+            np.array(roots, np.int32),
+            np.array(splits, np.int32).reshape(-1, 4),
             np.array([value for tree in trees for value in tree.thresholds], np.float32),
             np.array(leaves),
         )
@@ -69,5 +70,6 @@ class Forest:
     def margins(self, inputs: Singles) -> Floats:
         """[step, padded state]: the sum of each state's votes."""
         margins = np.zeros((len(inputs), self._width))
-        kernels.vote(*self._arrays, inputs, margins)
+        spare = np.empty(kernels.spare_size(len(self._arrays[0]), inputs), np.int32)
+        kernels.vote(*self._arrays, np.ascontiguousarray(inputs), margins, spare)
         return margins

@@ -76,7 +76,7 @@ class StreamScorer:
         else:
             assert begins is not None
             self._scorer.require_possible(encoded, offset)
-            size = max(16, _CHUNK_INPUTS // self._judge.windows.inputs)
+            size = max(256, _CHUNK_INPUTS // self._judge.windows.inputs)
             for first in range(0, len(x), size):
                 span = slice(first, first + size)
                 table = self._judge.table(self.memory, x[span], begins[span])

@@ -2,16 +2,16 @@
 
 aiomqtt acknowledges a message on receipt, hides its DUP flag, and reads without limit; the paho
 client under it spends several system calls and objects on each packet. `Link` reaches under both to
-acknowledge late, stop reading when full, and move packets in bulk. paho still does the coding,
-TLS and keep-alive.
+acknowledge late, stop reading when full, and move packets in bulk. It reads PUBLISH and
+writes PUBACK itself. paho does the other packets, TLS and keep-alive.
 """
 
 import asyncio
 import contextlib
 import functools
-import inspect
 import math
 import socket
+import struct
 from collections.abc import Callable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -30,15 +30,15 @@ from streamhmm.streams.messages import Message
 WINDOW = 2000  # unacknowledged messages that we ask the broker for, and hold in the inbox
 _INBOX_BYTES = 8 << 20
 _CHUNK = 1 << 15
-_PUBLISH, _PUBACK, _WITHOUT_PROPERTIES = int(paho.PUBLISH), int(paho.PUBACK), paho.MQTTv311
+_PUBLISH, _PUBACK = int(paho.PUBLISH), int(paho.PUBACK)
+_DUP, _QOS, _RETAIN = 8, 6, 1  # bits of a PUBLISH's first byte
 _ANY_SIZE = 1 << 28
 _REFUSED = 0x80  # reason codes from this one up are failures
 
 # Topic, payload, id (0 at QoS 0), DUP, RETAIN, and its speed if `replay` sent it.
 Packet = tuple[bytes, bytes, int, bool, bool, float | None]
 _REPLAY = "streamhmm-replay"  # the user property that holds that speed
-# Its wrapper only renames exceptions, and any exception ends the connection.
-_decode_publish = inspect.unwrap(_packet.decode_publish)
+_acknowledgement = struct.Struct(">BBH").pack
 
 
 class Lost(Exception):
@@ -66,6 +66,7 @@ class Link(aiomqtt.Client):
         self.on_answers: Callable[[], None] = wake.set
         self._inbox_bytes, self._paused = 0, False
         self._unread = bytearray()  # packets that wait for room in the inbox, or for their ends
+        self._wanted = 0  # bytes of the first of them
         self._publish_properties: Any = None
         self._paho: Any = getattr(self, "_client")  # noqa: B009 (untyped, as its insides are)
         self._paho.disable_logger()
@@ -113,9 +114,7 @@ class Link(aiomqtt.Client):
         return len(self.inbox) >= WINDOW or self._inbox_bytes >= _INBOX_BYTES
 
     def acknowledge(self, ids: Iterable[int]) -> None:
-        with self._in_one_write():
-            for number in ids:
-                self._paho._send_command_with_mid(paho.PUBACK, number, False)
+        self._write([_acknowledgement(_PUBACK, 2, number) for number in ids])
 
     def send(self, messages: Iterable[tuple[int, Message]]) -> None:
         """Publish at QoS 1 under the given ids, at most `window` of them unanswered."""
@@ -179,6 +178,9 @@ class Link(aiomqtt.Client):
             yield
         finally:
             del self._paho._packet_queue
+        self._write(packets)
+
+    def _write(self, packets: list[bytes]) -> None:
         if packets and self._paho.socket():
             self._paho._out_packet.append(
                 {
@@ -227,7 +229,9 @@ class Link(aiomqtt.Client):
 
     def _handle_packets(self) -> None:
         """Those that have come whole. paho's own loop takes three reads for each."""
-        unread, at = self._unread, 0
+        if len(self._unread) < self._wanted:
+            return
+        unread, at, self._wanted = bytes(self._unread), 0, 0
         while at + 1 < len(unread) and len(self.inbox) < WINDOW:
             length, size = unread[at + 1], 1
             if length >= 0x80:  # the length goes on in the next bytes
@@ -237,6 +241,7 @@ class Link(aiomqtt.Client):
                 length, size = VariableByteIntegers.decode(digits)  # type: ignore[no-untyped-call]
             end = at + 1 + size + length
             if end > len(unread):
+                self._wanted = end - at
                 break
             header, packet, at = unread[at], unread[end - length : end], end
             if header & 0xF0 == _PUBLISH:
@@ -244,22 +249,30 @@ class Link(aiomqtt.Client):
             elif header == _PUBACK:
                 self._handle_answer(packet)
             else:
-                self._paho._in_packet.update(command=header, remaining_length=length, packet=packet)
+                self._paho._in_packet.update(
+                    command=header, remaining_length=length, packet=bytearray(packet)
+                )
                 self._paho._loop_rc_handle(self._paho._packet_handle())
-        del unread[:at]
+        del self._unread[:at]
 
-    def _handle_publish(self, header: int, packet: bytearray) -> None:
-        # Version 5 only puts properties before the payload. Few have any, and they are slow.
-        got = _decode_publish(header, packet, _WITHOUT_PROPERTIES)
-        skip, speed = int(self.is_5), None
-        if skip and got.payload[0]:
-            skip = sum(VariableByteIntegers.decode(got.payload[:4]))  # type: ignore[no-untyped-call]
-            speed = _replay_speed(got.payload[:skip]) if skip < 256 else None
-        payload = got.payload[skip : skip + MAX_PAYLOAD_BYTES + 1]
-        self.inbox.append((got.topic, payload, got.mid, got.dup, got.retain, speed))
-        self._inbox_bytes += len(got.topic) + len(payload)
+    def _handle_publish(self, header: int, packet: bytes) -> None:
+        """A topic's length, the topic, an id unless at QoS 0, any properties, and a payload."""
+        at = 2 + (packet[0] << 8 | packet[1])
+        topic, number, speed = packet[2:at], 0, None
+        if header & _QOS:
+            number = packet[at] << 8 | packet[at + 1]
+            at += 2
+        if self.is_5:
+            size = 1
+            if packet[at]:  # few have any
+                size = sum(VariableByteIntegers.decode(packet[at : at + 4]))  # type: ignore[no-untyped-call]
+                speed = _replay_speed(packet[at : at + size]) if size < 256 else None
+            at += size
+        payload = packet[at : at + MAX_PAYLOAD_BYTES + 1]
+        self.inbox.append((topic, payload, number, header & _DUP > 0, header & _RETAIN > 0, speed))
+        self._inbox_bytes += len(topic) + len(payload)
 
-    def _handle_answer(self, packet: bytearray) -> None:
+    def _handle_answer(self, packet: bytes) -> None:
         why = None
         if len(packet) > 2 and packet[2] >= _REFUSED:
             why = str(_packet.decode_puback(paho.PUBACK, packet, paho.MQTTv5).reason)

@@ -25,7 +25,8 @@ class History:
         self._verdicts: dict[int, tuple[int, bool]] = {}  # by topic: its count, and if all differ
 
     def add(self, source: int, content: int) -> None:
-        self._entries.extend((source, content))
+        self._entries.append(source)  # two of these are quicker than `extend`
+        self._entries.append(content)
         if self._verdicts:
             self._verdicts.pop(source, None)
 

@@ -5,9 +5,9 @@ at the pace of their arrival, with their own intervals, until it tells the right
 """
 
 from enum import Enum, auto
-from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.reading import Moment
@@ -31,7 +31,7 @@ STUCK = "stands still"
 BEHIND = "is behind"
 
 
-class Dated(NamedTuple):
+class Dated(msgspec.Struct, gc=False):
     """The time that a reading is given."""
 
     time: int
@@ -108,11 +108,11 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         # Only a reading whose arrival is known can clear a clock that is in doubt.
         if now.waited:
             self.in_doubt |= self.offset != 0
-            is_recent = now.earliest - dated.time < _WIDEST_ZONE_ERROR
             self.is_unchecked |= dated.unchecked
-            unchecked = self.is_unchecked and is_recent
-            return dated._replace(guessed=dated.guessed or self.in_doubt, unchecked=unchecked)
-        self.in_doubt = dated.guessed
+            dated.guessed |= self.in_doubt
+            dated.unchecked = self.is_unchecked and now.earliest - dated.time < _WIDEST_ZONE_ERROR
+        else:
+            self.in_doubt = dated.guessed
         return dated
 
     def _end_trial(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
@@ -122,9 +122,9 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.offset -= shift
             earlier = self.time = self.time - shift
             self.lag = _Lag(shift, shift, now.time)
-            return self._date(stamp, now, allowance, likeness)._replace(corrects=earlier)
+            return replace(self._date(stamp, now, allowance, likeness), corrects=earlier)
         dated = self._date(stamp, now, allowance, likeness)
-        return dated._replace(fault=PUT_BACK) if self.offset and not dated.fault else dated
+        return replace(dated, fault=PUT_BACK) if self.offset and not dated.fault else dated
 
     def expected(self, now: Moment) -> int:
         """The time that the pace of arrival gives."""
@@ -141,7 +141,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong
             self.stamp = self.time = self.arrival = NEVER
             self.offset = self.delay = self.delay_before = self.on_trial = 0
-        if self._may_be_mended_unseen(stamp, now):
+        if self.offset and self._may_be_mended_unseen(stamp, now):
             self._keep(stamp, self._not_before_last(now.time, now), now)
             return Dated(self.time, guessed=True)
         if self.offset and self._is_mended(stamp, now):
@@ -157,7 +157,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
         if time > now.latest + NEAR and not self._is_in_burst(time, now):
             if self.time > now.latest + FAR:
-                return self._reset(stamp, now.time, now, AHEAD)._replace(rewound=True)
+                return replace(self._reset(stamp, now.time, now, AHEAD), rewound=True)
             if time > self.expected(now) + NEAR or time > now.latest + FAR:
                 return self._reset(stamp, self._not_before_last(now.time, now), now, AHEAD)
         if self.is_rough and self.offset and not now.waited:
@@ -182,7 +182,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     def _may_be_mended_unseen(self, stamp: int, now: Moment) -> bool:
         """In a slow sensor's backlog, a stamp may fit the outage with the offset and without."""
         is_slow = now.waited and now.time - self.arrival > NEAR and stamp > self.stamp
-        return is_slow and self.offset != 0 and now.earliest <= stamp <= now.latest
+        return is_slow and now.earliest <= stamp <= now.latest
 
     def _is_mended(self, stamp: int, now: Moment) -> bool:
         time = stamp + self.offset

@@ -13,6 +13,7 @@ from streamhmm.readings.times import SECOND
 
 Steps = tuple[Integers, Floats, Flags]  # times, values, and where a sequence begins
 _CELLS = 1 << 18
+_NO_TIMES, _NO_ROWS = np.zeros(0, np.int64), np.zeros((0, 0))
 
 
 def rules_for(
@@ -99,7 +100,30 @@ class Grid:
             if made:
                 yield steps[0][:made], steps[1][:made], steps[2][:made]
 
+    def close_tick(
+        self, times: list[int], rows: list[list[float]], tick: int
+    ) -> tuple[list[float], bool] | None:
+        """`advance` past one tick. If it is a step: its values, and whether a sequence begins."""
+        given = (
+            (np.array(times, np.int64), np.array(rows, np.float64))
+            if times
+            else (_NO_TIMES, _NO_ROWS)
+        )
+        step_time, values = np.empty(1, np.int64), np.empty((1, self.features))
+        begins = np.empty(1, np.bool_)
+        _, made = resample.tick(
+            self.rules, self.clock, self.held, *given, tick + 1, step_time, values, begins
+        )
+        return (values.tolist()[0], begins.item()) if made else None
+
+    def hold_until(self, until: int) -> tuple[Integers, Floats]:
+        """The times and values of a running sequence's ticks before then, with no new reading."""
+        room = (until - self.clock.item(NEXT_TICK)) // self.period + 2
+        for times, values, _ in self.advance(_NO_TIMES, _NO_ROWS, until, room):
+            return times, values
+        return _NO_TIMES, _NO_ROWS
+
     def finish(self) -> Iterator[Steps]:
         """Close the tick that the last reading falls in, as at the end of a file."""
         until = self.clock.item(resample.LAST_READING) + self.period
-        return self.advance(np.zeros(0, np.int64), np.zeros((0, self.features)), until, 2)
+        return self.advance(_NO_TIMES, _NO_ROWS, until, 2)

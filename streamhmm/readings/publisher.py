@@ -14,6 +14,7 @@ from streamhmm.readings.retries import RETRY, Count, appended
 from streamhmm.readings.times import SECOND
 
 _SAME_FAULT = 86400 * SECOND  # a clock has to be right for this long to be reported again
+_pack = msgspec.msgpack.Encoder().encode
 _REMEMBERED = 16  # readings with times
 
 
@@ -112,4 +113,4 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
 
 
 def _mark(reading: Reading) -> int:
-    return zlib.crc32(msgspec.msgpack.encode((reading.values, reading.time)))
+    return zlib.crc32(_pack((reading.values, reading.time)))

@@ -133,6 +133,15 @@ class Router:
             readings.append(reading)
         return readings or counts
 
+    def only_stream(self, topic: str) -> tuple[str, str] | None:
+        """The decoder and the stream, if each message on the topic is at most one new reading."""
+        routes = self._routes(topic)
+        if len(routes) != 1:
+            return None
+        intake, source, _, _, key = routes[0]
+        is_plain = not source.count_path and source is not intake.availability
+        return (intake.decoder, key) if is_plain and key else None
+
     def is_spread(self, topic: str) -> bool:
         for route in self._routes(topic):  # noqa: SIM110 (`any` takes three times as long)
             if route.intake.spreads:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from math import nan
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,7 +14,7 @@ from streamhmm.readings.grid import Grid, Steps
 from streamhmm.readings.outcomes import Outcomes
 from streamhmm.readings.publisher import Publisher
 from streamhmm.readings.reading import Moment, Reading, is_same
-from streamhmm.readings.timeline import Position, Step, Timeline
+from streamhmm.readings.timeline import Lull, Position, Step, Timeline
 
 
 class Stored(msgspec.Struct, array_like=True, gc=False):
@@ -105,7 +104,8 @@ class Stepper:
         if reading.time is None:
             time, guessed = now.time, now.doubtful or now.earliest < now.latest
         else:
-            time, guessed, *_ = self._date(reading, now, out)
+            dated = self._date(reading, now, out)
+            time, guessed = dated.time, dated.guessed
         out.outcomes["estimated" if guessed else "on_time"] += 1
         if self._width:
             values = [nan] * self._width
@@ -130,6 +130,14 @@ class Stepper:
             return self._timeline.next_step()
         step, self._step = self._step, None
         return step
+
+    def next_lull(self) -> Lull | None:
+        """If the next steps are many, and no reading comes among them."""
+        return self._timeline.next_lull() if self._timeline else None
+
+    def is_guess(self, time: int, values: list[float]) -> bool:
+        """Of a step in the last lull."""
+        return self._timeline is not None and self._timeline.is_guess(time, values)
 
     @property
     def has_step(self) -> bool:
@@ -167,8 +175,9 @@ class Stepper:
         return publishers[topic]
 
     def _listen(self, timeline: Timeline, now: Moment) -> None:
-        publishers: Any = self.publishers or {}
-        timeline.listen(now, not all(publisher.queued for publisher in publishers.values()))
+        if timeline.has_missed_time(now):
+            publishers = (self.publishers or {}).values()
+            timeline.listen(now, not all(publisher.queued for publisher in publishers))
 
     def _date(self, reading: Reading, now: Moment, out: Outcomes) -> Dated:
         period = self._grid.period if self._grid else 0

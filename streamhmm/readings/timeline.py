@@ -10,8 +10,8 @@ from bisect import insort
 from math import isnan
 
 import msgspec
-import numpy as np
 
+from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.kernels.resample import ABSENT, FOR_EVER, LATEST, NEVER
 from streamhmm.readings.device_clock import FAR, NEAR, Dated
 from streamhmm.readings.grid import Grid
@@ -22,7 +22,10 @@ Step = tuple[int, list[float], bool, bool]
 # A time, values, and the last tick at which they are a guess. A value that is ABSENT is no reading:
 # it only says that of the value that is held.
 Entry = tuple[int, Values, int]
+# Steps with no reading among them: their times and values.
+Lull = tuple[Integers, Floats]
 
+_SHORTEST_LULL, _LONGEST_LULL = 16, 1000  # ticks
 _LONGEST_DOUBTFUL_WAIT = 15 * FAR
 
 
@@ -134,11 +137,13 @@ class Timeline:
                 at.present = min(time, now.latest)
         return in_time
 
+    def has_missed_time(self, now: Moment) -> bool:
+        """Whether an outage or a jump of the host's clock has come since the last `listen`."""
+        return now.unheard != self.at.unheard or self.at.outage_from is not None or now.waited
+
     def listen(self, now: Moment, loses_messages: bool) -> None:
-        """Take note of any outage or jump of the host's clock since the last call."""
+        """Take note of that."""
         at = self.at
-        if now.unheard == at.unheard and at.outage_from is None and not now.waited:
-            return
         if at.outage_from is None:
             at.outage_from = self._present(now.broke_at)
             at.has_backlog = False
@@ -176,14 +181,27 @@ class Timeline:
     def next_step(self) -> Step | None:
         return self.at.ready.pop(0) if self.at.ready else self._close_tick()
 
+    def next_lull(self) -> Lull | None:
+        """Many closed ticks at once, as far as the next reading or change in what is a guess."""
+        at, tick = self.at, self.grid.next_tick
+        if tick is None or at.ready or at.closed - tick < _SHORTEST_LULL * self.grid.period:
+            return None
+        edges = [at.closed, *(edge + 1 for edge in at.guessed_until if edge >= tick)]
+        edges += [edge for span in at.unknown for edge in span if edge >= tick]
+        edges += [time for time, _, _ in at.waiting[:1]]
+        until = min(*edges, tick + _LONGEST_LULL * self.grid.period)
+        if until - tick < _SHORTEST_LULL * self.grid.period:
+            return None
+        times, values = self.grid.hold_until(until)
+        return (times, values) if len(times) else None
+
     def end(self, next_start: int, through: int = NEVER) -> None:
         """End the sequence at its newest reading's tick, or at `through` if that is later."""
         at = self.at
         at.closed = max(at.closed, through + 1, self.grid.tick_of(at.newest) + 1)
         while step := self._close_tick():
             at.ready.append(step)
-        self._apply_doubts(at.waiting)
-        at.waiting = []
+        self._take_readings(len(at.waiting))  # only doubts are left
         self.grid.stop(next_start)
         self._begin(next_start)
 
@@ -283,39 +301,40 @@ class Timeline:
         if start < end and self.running:
             self.at.unknown.append((start, end))
 
-    def _apply_doubts(self, entries: list[Entry]) -> None:
-        for _, values, guessed_until in entries:
-            for feature, _ in values:
-                self.at.guessed_until[feature] = guessed_until
-
     def _close_tick(self) -> Step | None:
         at = self.at
         while (tick := self._next_tick()) is not None and tick < at.closed:
             count = 0
             while count < len(at.waiting) and at.waiting[count][0] <= tick:
                 count += 1
-            entries, at.waiting = at.waiting[:count], at.waiting[count:]
-            self._apply_doubts(entries)
-            times, rows = self._as_rows(entries)
-            for _, values, begins in self.grid.advance(times, rows, tick + 1, room=2):
-                held = values[0].tolist()
-                return tick, held, bool(begins[0]), self._is_guess(tick, held)
+            times, rows = self._take_readings(count)
+            if step := self.grid.close_tick(times, rows, tick):
+                held, begins = step
+                return tick, held, begins, self.is_guess(tick, held)
         return None
 
-    def _as_rows(self, entries: list[Entry]) -> tuple[np.ndarray, np.ndarray]:
-        readings = [entry for entry in entries if entry[1][0][1] != ABSENT]
-        rows = np.full((len(readings), self.grid.features), ABSENT)
-        for row, (_, values, _) in enumerate(readings):
+    def _take_readings(self, count: int) -> tuple[list[int], list[list[float]]]:
+        """The times and the rows of the first entries that wait."""
+        at, times, rows = self.at, [], []
+        for time, values, guessed_until in at.waiting[:count]:
+            row = [ABSENT] * self.grid.features
             for feature, value in values:
-                rows[row, feature] = value
-        return np.array([time for time, _, _ in readings], np.int64), rows
+                row[feature] = value
+                at.guessed_until[feature] = guessed_until
+            if values[0][1] != ABSENT:
+                times.append(time)
+                rows.append(row)
+        del at.waiting[:count]
+        return times, rows
 
-    def _is_guess(self, tick: int, values: list[float]) -> bool:
+    def is_guess(self, tick: int, values: list[float]) -> bool:
         at = self.at
         while at.unknown and at.unknown[0][1] <= tick:
             del at.unknown[0]
-        if any(start < tick < end for start, end in at.unknown):
+        if at.unknown and any(start < tick < end for start, end in at.unknown):
             return True
+        if max(at.guessed_until) < tick:
+            return False
         pairs = zip(values, at.guessed_until, strict=True)
         return any(tick <= until and not isnan(value) for value, until in pairs)
 

@@ -12,6 +12,7 @@ SECOND = 1_000_000
 LONGEST_ELAPSED = 10**8 * SECOND  # three years. A file's times below it count from its own start
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _EARLIEST, _LATEST = -30_610_224_000 * SECOND, 253_402_214_400 * SECOND  # years 1000 and 9999
+_UNITS = (1e11, SECOND), (1e14, 1000), (1e17, 1), (1e20, 0.001)  # by a count's size
 _WANTED = "is not a time: use ISO 8601, or seconds or milliseconds since 1970"
 
 
@@ -53,7 +54,7 @@ def read_time(value: Any, zone: tzinfo, near: int | None = None) -> int:
 
 def unit_of(count: float) -> float:
     """The microseconds in each unit of a count since 1970."""
-    for below, unit in ((1e11, SECOND), (1e14, 1000), (1e17, 1), (1e20, 0.001)):
+    for below, unit in _UNITS:
         if 0 <= count < below:
             return unit
     raise Unreadable(_WANTED)

@@ -257,6 +257,7 @@ class Session:
         trip = self._trips.finished()
         # It is online once any backlog has come, or is so long that there is no waiting for it.
         has_waited = trip.may_end_backlog if trip else self._reader.full
+        has_waited |= self._trips.may_overtake_backlog(now) and now - self._began > 1
         if has_waited and self._is_subscribed and not (self._said_online or self._stopping):
             self._say_online()
         if trip is None:

@@ -106,7 +106,7 @@ class Output(Outcomes):
         self.events = refreshes
         return news
 
-    def count_commit(self, reason: Reason, lag: int) -> None:
-        self.reasons[reason] += 1
-        self.lags[lag.bit_length()] += 1
-        self.total_lag += lag
+    def count_commit(self, reason: Reason, lag: int, times: int = 1) -> None:
+        self.reasons[reason] += times
+        self.lags[lag.bit_length()] += times
+        self.total_lag += lag * times

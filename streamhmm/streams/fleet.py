@@ -36,7 +36,8 @@ class Fleet:
         self.resident: dict[Name, Stream] = {}
         self.changed: dict[Name, Stream] = {}
         self.behind: dict[Name, Stream] = {}  # these must carry on before any is fed again
-        self._timers: list[tuple[int, Name]] = []
+        self._dues: list[int] = []  # a heap. On a grid, many timers share each
+        self._timers: dict[int, list[Name]] = {}
         self._booked: dict[Name, int] = {}  # each stream's one timer that counts
         self.forgotten: set[Name] = set()  # and still stored
         self.follow(plans)
@@ -54,7 +55,10 @@ class Fleet:
 
     def feed(self, message: Envelope, now: Moment, spreads: bool = False) -> None:
         """It `spreads` a message that the spreader has counted."""
-        for reading in self.router.read(message, now.time, self.out):
+        readings = self.router.read(message, now.time, self.out)
+        if spreads and not readings:
+            self.spreader.pass_over(message.topic)
+        for reading in readings:
             name = reading.decoder, reading.key
             stream = self.resident.get(name) or self._load(name)
             if stream is None and reading.values:
@@ -85,16 +89,21 @@ class Fleet:
         """A timer that turns out early is booked again when it fires, so only earlier ones move."""
         if due is not None and due < self._booked.get(name, due + 1):
             self._booked[name] = due
-            heapq.heappush(self._timers, (due, name))
+            if due not in self._timers:
+                self._timers[due] = []
+                heapq.heappush(self._dues, due)
+            self._timers[due].append(name)
 
     def due(self) -> int | None:
-        return self._timers[0][0] if self._timers else None
+        return self._dues[0] if self._dues else None
 
     def wake_next(self, now: Moment) -> bool:
         """Wake one stream that is due, if there is one."""
-        if not self._timers or self._timers[0][0] > now.clock:
+        if not self._dues or (due := self._dues[0]) > now.clock:
             return False
-        due, name = heapq.heappop(self._timers)
+        name = self._timers[due].pop()
+        if not self._timers[due]:
+            del self._timers[heapq.heappop(self._dues)]
         if self._booked.get(name) == due:
             del self._booked[name]
             if stream := self.resident.get(name) or self._load(name):

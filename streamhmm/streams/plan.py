@@ -5,6 +5,8 @@ from itertools import chain, repeat
 from math import nan
 from typing import Self
 
+import numpy as np
+
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.inference.decoder import Decoder
 from streamhmm.kernels.packing import Floats
@@ -124,6 +126,8 @@ class Plan:
         self.scorer.warm_up()
         if self.rules is not None:
             list(Grid(self.rules).finish())
+        if self.rules is not None and self.only_changes:
+            decoder.push_encoded(np.full((2, len(self.scorer.features)), nan))
 
     def _require_known_features(self) -> None:
         features = set(self.model.features)

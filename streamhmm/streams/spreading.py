@@ -25,12 +25,20 @@ class Spreader:
 
     def count(self, backlog: list[Envelope], arrival: int) -> None:
         ignored = Outcomes()  # they are reported when they are fed
+        names = {topic: self._router.only_stream(topic) for topic in {m.topic for m in backlog}}
+        self._to_come.update([name for message in backlog if (name := names[message.topic])])
         self._to_come.update(
             (reading.decoder, reading.key)
             for message in backlog
+            if names[message.topic] is None
             for reading in self._router.read(message, arrival, ignored)
             if reading.values and (reading.count is None or self._is_new(reading, ignored))
         )
+
+    def pass_over(self, topic: str) -> None:
+        """A message held no reading, though it may have been counted unread."""
+        if (name := self._router.only_stream(topic)) and self._to_come[name]:
+            self._to_come[name] -= 1
 
     def feed(self, name: Name, stream: Stream, reading: Reading, now: Moment, out: Output) -> None:
         """The readings still to come cut what is left of the outage into even parts."""

@@ -1,16 +1,20 @@
 """One stream: readings go through its stepper and its decoder, and come out as events."""
 
+import contextlib
 from array import array
 from collections.abc import Sequence
 from math import isnan, nan
 from typing import Self
 
-from streamhmm.inference.commits import Commit
+import numpy as np
+
+from streamhmm.inference.commits import Commit, Commits
 from streamhmm.inference.decoder import Decoder
+from streamhmm.kernels.packing import Floats
 from streamhmm.model.model import fingerprint
 from streamhmm.model.scoring import Impossible
 from streamhmm.readings.reading import Moment, Reading, moment_at
-from streamhmm.readings.timeline import Step
+from streamhmm.readings.timeline import Lull, Step
 from streamhmm.readings.times import SECOND
 from streamhmm.streams.events import Announced, Changed, Committed, Current, Output
 from streamhmm.streams.plan import Plan, refusal_for
@@ -196,6 +200,10 @@ class Stream:
             if step is None:
                 break
             self._take_step(step, topic, now, out)
+            if self.plan.only_changes and (lull := self._stepper.next_lull()):
+                self._take_lull(lull, topic, now, out)
+                if self.is_behind:
+                    return
         if self._stepper.has_ended:
             self._end_sequence(now.clock, out)
 
@@ -220,13 +228,50 @@ class Stream:
         if now.doubtful and self.plan.rules is not None:
             guessed = True
         record.stepped = time
-        self._times.extend((time, now.clock))
+        self._times.append(time)
+        self._times.append(now.clock)
         self._guesses.append(guessed)
         has_settled = self._commit(commits, out) if commits else False
         if has_settled or sees_at_last or begins or decoder.current != record.shown:
             self._show(now.clock, out, guessed)
         elif now.clock - record.shown_at >= REFRESH:
             self._show(now.clock, out, guessed, is_refresh=True)
+
+    def _take_lull(self, lull: Lull, topic: str, now: Moment, out: Output) -> None:
+        """All at once if it would publish nothing, and otherwise step by step."""
+        times, values = lull
+        guessed = self._stepper.is_guess(times.item(0), values[0].tolist()) or now.doubtful
+        is_alike = self.record.was_guess == guessed and (not guessed) not in self._guesses
+        # A value that goes stale may end a guess.
+        is_alike &= bool((np.isnan(values[0]) == np.isnan(values[-1])).all())
+        commits = self._push_if_uneventful(values) if is_alike else None
+        if commits is None:
+            for time, row in zip(times.tolist(), values.tolist(), strict=True):
+                step = time, row, False, self._stepper.is_guess(time, row)
+                self._take_step(step, topic, now, out)
+            return
+        if self.trail:
+            self.trail.steps_of(times, values)
+        self.record.stepped = times.item(-1)
+        self._times.frombytes(np.column_stack([times, np.full_like(times, now.clock)]).tobytes())
+        self._guesses += bytes([guessed]) * len(times)
+        passed = len(commits) - 1
+        del self._times[: 2 * passed], self._guesses[:passed]
+        out.count_commit(commits[-1].reason, self.decoder.pending, passed)
+        self._commit(commits[-1:], out)
+
+    def _push_if_uneventful(self, values: Floats) -> Commits | None:
+        """None, with the decoder as it was, unless they commit only the state that is shown."""
+        record, before = self.record, self.decoder.snapshot()
+        if record.settled is None or record.settled != record.shown:
+            return None
+        with contextlib.suppress(Impossible):
+            commits = self.decoder.push_encoded(values)
+            is_same = (commits.states == self.plan.positions[record.settled]) & ~commits.restarts
+            if len(commits) and is_same.all() and self.decoder.current == record.shown:
+                return commits
+        self.decoder = Decoder.restore(self.plan.model, before)
+        return None
 
     def _end_sequence(self, clock: int, out: Output) -> None:
         if self.record.shown is not None:

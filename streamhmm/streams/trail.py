@@ -4,6 +4,9 @@ from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
+from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.streams.plan import Name, Plan
 
 # A *piece* is a run of committed steps that are alike in all of these but the last time.
@@ -28,6 +31,13 @@ class Trail:
         self.steps.append(time)
         self.steps.extend(values)
         self._owner.size += 1 + len(values)
+
+    def steps_of(self, times: Integers, values: Floats) -> None:
+        """Many at once."""
+        if not self._is_touched:
+            self._touch()
+        self.steps.frombytes(np.column_stack([times, values]).tobytes())
+        self._owner.size += times.size + values.size
 
     def stay(self, since: int, time: int, state: int, guessed: bool, restarts: bool) -> None:
         """A step is committed, in the stay that began at `since`."""

@@ -1,8 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
 
-from streamhmm import Decoder, log_likelihood, posteriors, sample, viterbi
+from streamhmm import Decoder, Model, ObservationError, log_likelihood, posteriors, sample, viterbi
+from streamhmm.inference import offline
+from streamhmm.inference.passes import passes_of
+from streamhmm.inference.sequences import beginnings
+from streamhmm.model.scoring import scorer_of
 from tests.support import references
 from tests.support.models import SHAPES, column, level_model, random_model, twin
 
@@ -47,7 +53,7 @@ def test_many_sequences_across_chunks_and_threads(shape):
     assert (path == twin(model).decode(observations, lengths)[1]).all()
 
 
-def test_a_long_run_in_log_space():
+def test_a_long_run_with_zeros():
     model = random_model(np.random.default_rng(5), 4, "zeros")
     observations = sample(model, 50_000, seed=0)[1]
     expected = twin(model).score(column(observations))
@@ -117,3 +123,67 @@ def test_no_observations():
 def test_lengths_must_add_up():
     with pytest.raises(ValueError, match="lengths sum to 4, but there are 3"):
         viterbi(level_model(), [0, 1, 2], lengths=[2, 2])
+
+
+@pytest.mark.parametrize("shape", ["zeros", "onward", "ring", "banded", "sparse", "apart"])
+@pytest.mark.parametrize("states", [3, 16, 40])
+def test_wild_readings_on_chains_with_zeros_agree_with_hmmlearn(states, shape):
+    """Plain probabilities would underflow on these, and then again after recovering."""
+    random = np.random.default_rng(states)
+    model = random_model(random, states, shape, "gaussian")
+    observations = sample(model, 300, seed=0)[1]
+    observations[[0, 100, 101, 250]] += random.normal(0, 60, (4, 2))
+    peer, lengths = twin(model, n_iter=1, params="t"), [200, 100]
+    total, smoothed = peer.score_samples(observations, lengths)
+    assert log_likelihood(model, observations, lengths) == pytest.approx(total, rel=1e-10)
+    passes, scorer = passes_of(model), scorer_of(model)
+    found, moves = passes.rows(300), np.zeros((states, states))
+    passes.smooth(scorer, observations, beginnings(300, lengths), found, 0, moves)
+    np.testing.assert_allclose(found[:, :states], smoothed, atol=1e-9)
+    expected = peer._do_estep(observations, lengths)[0]["trans"]
+    np.testing.assert_allclose(moves, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("shape", ["sticky", "dense", "onward"])
+def test_a_sequence_too_long_to_keep_its_pointers_gives_the_same_path(shape, monkeypatch):
+    model = random_model(np.random.default_rng(7), 20, shape, "gaussian")
+    observations = sample(model, 5000, seed=7)[1]
+    path, score = viterbi(model, observations, [3000, 2000])
+    monkeypatch.setattr(offline, "_MOST_POINTERS", 0)
+    again, same_score = viterbi(model, observations, [3000, 2000])
+    assert (again.tolist(), same_score) == (path.tolist(), score)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.6])
+def test_correlated_features_with_gaps_score_as_their_marginals(share):
+    random = np.random.default_rng(8)
+    model = random_model(random, 3, "sticky", "full", features=21)
+    (emission,), x = model.emissions, sample(model, 40, seed=8)[1]
+    x[random.random(x.shape) < share] = np.nan
+    for row, seen in zip(x, ~np.isnan(x), strict=True):
+        pairs = zip(np.array(emission.means), np.array(emission.covariances), strict=True)
+        scores = [
+            multivariate_normal.logpdf(row[seen], m[seen], c[seen][:, seen]) for m, c in pairs
+        ]
+        expected = logsumexp(scores, b=model.start)
+        assert log_likelihood(model, row[None]) == pytest.approx(expected, rel=1e-11)
+
+
+@pytest.mark.parametrize("symbols", [[0, 1, 2], [7, -2, 30], [5, 1 << 40, 9], ["a", "b", "c"]])
+def test_every_kind_of_column_of_symbols_gives_what_single_pushes_do(symbols):
+    plain = random_model(np.random.default_rng(9), 3, symbols=3)
+    model = Model.build(**dict(plain) | {"emissions": [dict(plain.emissions[0], symbols=symbols)]})
+    values = [[*symbols, None][n] for n in np.random.default_rng(9).integers(4, size=5000)]
+    decoder = Decoder(model, None)
+    commits = [commit for value in values for commit in decoder.push(value)] + decoder.flush()
+    columns = [values, tuple(values), np.array(values, object), pd.Series(values)]
+    columns += [
+        pd.Series(values, dtype="category"),
+        pd.DataFrame({"symbol": pd.Categorical(values)}),
+    ]
+    columns += [[float("nan") if value is None else value for value in values]]
+    for given in columns:
+        assert [model.states[n] for n in viterbi(model, given)[0]] == [c.state for c in commits]
+    for stranger in (np.array([0.5]), np.array([3]), ["d"], pd.Series(["d"], dtype="category")):
+        with pytest.raises(ObservationError, match="observation 0"):
+            viterbi(model, stranger)

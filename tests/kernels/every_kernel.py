@@ -55,6 +55,7 @@ def results(folder):
         x = sample(model, 20, seed=0)[1]
         found[shape] = [log_likelihood(model, x), viterbi(model, x)[1], len(Decoder(model).push(0))]
     found["underflow"] = posteriors(model_of([COUNTS], LEFT_TO_RIGHT), [900, 0]).tolist()
+    found["symbols"] = log_likelihood(model_of([EMISSIONS[3]]), np.array([0, np.nan, 1]))
     found["counts"] = log_likelihood(model_of([COUNTS]), [5])
     scores = model_of([{"kind": "scores", "features": ["off", "on"]}])
     found["scores"] = log_likelihood(scores, np.array([[0.7, 0.2]]))

@@ -87,8 +87,8 @@ def test_the_command_blocks_no_import():
 
 def test_a_damaged_cache_is_compiled_again(tmp_path):
     script = (
-        "import numpy as np; from streamhmm.kernels.densities import any_missing as kernel;"
-        "print(kernel(np.array([0]), np.array([[np.nan]])), len(kernel.stats.cache_hits))"
+        "import numpy as np; from streamhmm.kernels.symbols import are_positions as kernel;"
+        "print(kernel(np.array([0]), 1), len(kernel.stats.cache_hits))"
     )
 
     def run():

@@ -4,6 +4,7 @@ import xgboost
 from streamhmm.learning import boosting
 from streamhmm.model.classifier import Tree
 from streamhmm.model.forest import Forest
+from tests.support.classifiers import leaf_of, random_tree
 
 
 def test_margins_are_xgboosts_own_with_missing_values_too(monkeypatch):
@@ -29,3 +30,16 @@ def test_a_forest_may_have_no_split_at_all():
     trees = [Tree(state="b", leaves=[vote], **bare) for vote in (1, 2)]
     margins = Forest(trees, ["a", "b"]).margins(np.zeros((1, 3), np.float32))
     assert margins[:, :2].tolist() == [[0, 3]]
+
+
+def test_a_sweep_of_many_steps_reaches_the_leaves_that_single_walks_do():
+    random = np.random.default_rng(0)
+    fields = [random_tree(random, "a", 4, splits) for splits in range(12)]
+    fields[-1]["missing"][0] = -1  # neither below nor above
+    trees = [Tree(**tree) for tree in fields]
+    inputs = random.uniform(0, 1.5, (600, 4)).astype(np.float32)
+    inputs[random.random(inputs.shape) < 0.2] = np.nan
+    forest = Forest(trees, ["a"])
+    alone = np.vstack([forest.margins(row[None]) for row in inputs])
+    assert (forest.margins(inputs) == alone).all()
+    assert alone[:, 0].tolist() == [sum(leaf_of(tree, row) for tree in trees) for row in inputs]

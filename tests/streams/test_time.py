@@ -1,8 +1,12 @@
 """Outages, bad clocks and short events, on the layer that has no I/O."""
 
+import random
+
 import pytest
 
+from streamhmm.readings.stepper import Stepper
 from tests.support import simulation
+from tests.support.classifiers import classified_level_model
 from tests.support.fleets import NOW, Bench
 from tests.support.models import level_model
 
@@ -102,6 +106,28 @@ def test_a_value_that_may_have_been_lost_stays_a_guess_until_it_is_heard_again()
     bench = Bench.of(ROOM).wait(1).send(b"on", qos=0).wait(24).stop().wait(10).start().wait(30)
     bench.send(b"on", qos=0).wait(20)
     assert marked(bench) == [30, 40, 50, 60]
+
+
+@pytest.mark.parametrize("make", [level_model, classified_level_model])
+@pytest.mark.parametrize("max_lag", [0, 3, 256])
+def test_long_silences_give_what_their_ticks_would_one_by_one(make, max_lag, monkeypatch):
+    def published():
+        model = make(means=(0, 1), period=1, gap=3000, stale_after={"power": 400})
+        bench = Bench.of(model, time="t", publish="changes", max_lag=max_lag)
+        chance, time = random.Random(max_lag), NOW - 10**6
+        for _ in range(12):
+            time += chance.choice([1, 40, 300, 2500, 4000])
+            bench.send({"power": chance.choice([0, 0.49, 0.52, 1]), "t": time})
+        bench.stop().wait(100).start()
+        bench.send({"power": 0, "t": NOW + 100}).stop().wait(500).start()
+        return bench.on("out"), bench.stored, sum(bench.out.lags)
+
+    lulls, next_lull = [], Stepper.next_lull
+    monkeypatch.setattr(Stepper, "next_lull", lambda s: lulls.append(next_lull(s)) or lulls[-1])
+    at_once = published()
+    assert sum(lull is not None for lull in lulls) > 10
+    monkeypatch.setattr(Stepper, "next_lull", lambda _: None)
+    assert at_once == published()
 
 
 def test_ticks_wait_for_room_in_the_output():
