@@ -7,6 +7,7 @@ times are also the clock that measures silence, so the output depends on the rec
 
 import os
 import zlib
+from collections import OrderedDict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ MESSAGE = Types.TUPLE([Types.STRING(), Types.STRING(), Types.BOOLEAN()])
 _ROUTED = Types.TUPLE([Types.STRING(), _BYTES, Types.LONG()])
 _NO_STREAM = ""  # the key of a report, which only passes through
 _VERSION = 2
+_MOST_RECENT = 100_000  # streams in each slot's memory
 _HOUR = 3_600_000  # each stream is looked at this often, since Flink cannot list them
 _END_OF_TIME = 1 << 52  # in milliseconds; the last watermark of a bounded input is later still
 
@@ -122,6 +124,24 @@ class _Route(FlatMapFunction):
                 yield _NO_STREAM, _pack(report), time
 
 
+class _RecentStreams:
+    """The streams that were dumped last. One whose record comes back need not be made again."""
+
+    def __init__(self) -> None:
+        self._streams = OrderedDict[tuple[Plan, str], tuple[bytes, Stream]]()
+
+    def load(self, plan: Plan, key: str, record: bytes) -> Stream:
+        dumped, stream = self._streams.pop((plan, key), (None, None))
+        return stream if stream and dumped == record else Stream.load(plan, key, record)
+
+    def dump(self, stream: Stream) -> bytes:
+        record = stream.dump()
+        self._streams[stream.plan, stream.key] = record, stream
+        if len(self._streams) > _MOST_RECENT:
+            self._streams.popitem(last=False)
+        return record
+
+
 class _Step(KeyedProcessFunction):
     """Loads a stream, gives it its readings and its timers, and stores it again."""
 
@@ -140,6 +160,7 @@ class _Step(KeyedProcessFunction):
         self._state = runtime_context.get_state(ValueStateDescriptor("stream", _BYTES))
         self._out = Output()
         self._out.wants_changes = self._encoder.announces
+        self._recent = _RecentStreams()
         self._ahead: list[Message] = []  # of what `_out` holds: an old config's last messages
 
     def process_element(self, value: Any, ctx: Any) -> Iterator[_Text]:
@@ -174,7 +195,7 @@ class _Step(KeyedProcessFunction):
     def _advance(self, key: str, kept: _Kept, now: int) -> int | None:
         """Bring the stream up to `now`. Returns when it next has something to do."""
         stream = self._feed(key, kept, now)
-        kept.record = stream.dump() if stream else None
+        kept.record = self._recent.dump(stream) if stream else None
         times = [_read_timed(packed)[0] for packed in kept.waiting[:1]]
         if stream and now < _END_OF_TIME:
             times.append(now + _HOUR)
@@ -185,7 +206,7 @@ class _Step(KeyedProcessFunction):
     def _feed(self, key: str, kept: _Kept, now: int) -> Stream | None:
         """Take the waiting readings up to `now`, in order of time, and leave the rest in order."""
         plan, later = self._plans[kept.mark], []
-        stream = None if kept.record is None else Stream.load(plan, key, kept.record)
+        stream = None if kept.record is None else self._recent.load(plan, key, kept.record)
         for time, reading in sorted(map(_read_timed, kept.waiting), key=lambda timed: timed[0]):
             if time > now:
                 later.append(_pack((time, reading)))

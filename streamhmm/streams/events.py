@@ -49,7 +49,7 @@ class Current(msgspec.Struct, frozen=True, gc=False):
     settled: str | None  # the sequence's last committed state, and the time of its first step
     since: int
     expected_end: int | None
-    is_refresh: bool = False  # true if `state` and `settled` are as in the last
+    is_refresh: bool = False  # true if nothing is lost with it, so that it need not be stored
 
 
 class Announced(msgspec.Struct, frozen=True, gc=False):

@@ -232,8 +232,10 @@ class Stream:
         self._times.append(now.clock)
         self._guesses.append(guessed)
         has_settled = self._commit(commits, out) if commits else False
-        if has_settled or sees_at_last or begins or decoder.current != record.shown:
+        if has_settled or sees_at_last or begins or record.shown is None:
             self._show(now.clock, out, guessed)
+        elif decoder.current != record.shown:  # on a grid, a later tick will say it again
+            self._show(now.clock, out, guessed, is_refresh=self.plan.rules is not None)
         elif now.clock - record.shown_at >= REFRESH:
             self._show(now.clock, out, guessed, is_refresh=True)
 

@@ -1,9 +1,11 @@
 """What is written to disk, and what waits."""
 
 from streamhmm.mqtt import holding
+from streamhmm.readings.reading import Envelope
 from streamhmm.state.outbox_rows import OutboxRows
 from streamhmm.streams import stream
 from tests.support.brokers import Process, running, until, watching, write_config
+from tests.support.fleets import Bench
 from tests.support.models import level_model
 
 
@@ -43,6 +45,16 @@ async def test_refreshes_are_not_stored_with_another_streams_news(mosquitto, tmp
             await seen.send("in/b", 10 * (count % 2))
             await seen.wait("out/b", count)
     assert set(stored) == {"out/b", "out/b/current"}
+
+
+def test_on_a_grid_a_provisional_change_is_no_reason_to_write():
+    bench = Bench.of(level_model(means=(0, 2), period=1), publish="changes", max_lag=256)
+    bench.send(-5).wait(10)
+    bench.fleet.feed(Envelope("in", b"2.2"), bench.listening.now())
+    (stream,) = bench.fleet.resident.values()
+    stream.wake(bench.listening.now(bench.listening.clock + 500_000), bench.out)
+    assert [(event.state, event.settled) for event in bench.out.events][-1] == ("on", "off")
+    assert not bench.out.has_news
 
 
 async def test_readings_that_change_no_state_share_a_write(mosquitto, tmp_path, monkeypatch):
