@@ -2,13 +2,17 @@
 PYTHON ?= python3
 HOME_ASSISTANT_PYTHON ?= python3.14
 
-.PHONY: demo test lint test-brokers test-flink test-home-assistant test-wheel benchmark benchmark-flink pictures
+.PHONY: demo test test-long lint test-brokers test-flink test-home-assistant test-wheel benchmark benchmark-flink pictures
 
 demo: .venv/.demo
 	.venv/bin/streamhmm demo
 
 test: .venv/.test
-	.venv/bin/pytest -q -n auto --maxprocesses 4
+	.venv/bin/pytest -q -n auto --maxprocesses 4 -m "not long"
+
+# Kills, whole recordings, the tutorial and the browser.
+test-long: .venv/.test
+	.venv/bin/pytest -q -n auto --maxprocesses 4 -m long
 
 lint: .venv/.test .venv/.lint
 	.venv/bin/ruff check .

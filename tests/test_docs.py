@@ -96,6 +96,7 @@ def test_every_option_and_setting_is_in_its_table():
 
 
 @pytest.mark.usefixtures("mosquitto")
+@pytest.mark.long
 async def test_the_tutorial(broker, tmp_path):
     page, web = ROOT / "docs/tutorial.md", f"127.0.0.1:{free_port()}"
 

@@ -12,6 +12,8 @@ from tests.support.brokers import Process, draining, flood, until, write_config
 from tests.support.models import recording
 from tests.support.recordings import split, steps_of
 
+pytestmark = pytest.mark.long
+
 
 def test_engines_are_told_apart_without_flicker_or_overconfidence():
     train, test, labels = split("engines")

@@ -166,7 +166,7 @@ def _progress_in_lines(title: str) -> Callable[[], None]:
         done = next(rounds)
         if monotonic() - said >= _SECONDS_BETWEEN_LINES:
             said = monotonic()
-            print(f"{title}: {done} rounds in {said - began:.0f} s", file=sys.stderr, flush=True)
+            print(f"{title}: round {done} after {said - began:.0f} s", file=sys.stderr, flush=True)
 
     return stepped
 

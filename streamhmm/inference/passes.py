@@ -94,8 +94,8 @@ class Passes(ABC):
                 break
         return result
 
-    def from_snapshot_1(self, carry: Floats) -> Floats:
-        """A `carry` as the first format of snapshots has it, in today's form."""
+    def updated(self, carry: Floats) -> Floats:
+        """A `carry` from a snapshot, in today's form."""
         return carry
 
     def rows(self, steps: int) -> Floats:
@@ -227,8 +227,10 @@ class Extended(Passes):
             moves[sources, targets] += flows[slots * self.lanes + lanes]
         return result
 
-    def from_snapshot_1(self, carry: Floats) -> Floats:
-        """It had a prediction of mass × exp(level), two rows of scratch, and ln α."""
+    def updated(self, carry: Floats) -> Floats:
+        """Format 1 had a prediction of mass × exp(level), two rows of scratch, and ln α."""
+        if len(carry) == extended.CARRY_ROWS + 1:
+            return carry
         level, mass, _, _, last = carry
         bits = np.stack([level + np.log(np.maximum(mass, 1)), last]) / log(2)
         exponents = np.floor(bits)

@@ -39,14 +39,10 @@ def write(*fields: object) -> bytes:
     return sealed(_OPENING + _encode(fields))
 
 
-def version_of(data: bytes) -> int:
-    return data[len(_MAGIC)]
-
-
 def read(data: bytes, fingerprint: bytes, engine: Engine) -> Snapshot:
     if len(data) < len(_OPENING) or data[: len(_MAGIC)] != _MAGIC:
         raise InputError("this is not a decoder's snapshot")
-    if not 1 <= (version := version_of(data)) <= _VERSION:
+    if not 1 <= (version := data[len(_MAGIC)]) <= _VERSION:
         raise InputError(f"the snapshot has version {version}, not {_VERSION}; upgrade streamhmm")
     if unsealed(data) is None:
         raise damaged()

@@ -49,11 +49,10 @@ class Tracker:
     def dump(self) -> bytes:
         return self._state[:, : self._passes.states].tobytes()
 
-    def load(self, dumped: bytes, surprise: float, is_format_1: bool = False) -> None:
+    def load(self, dumped: bytes, surprise: float) -> None:
         states = self._passes.states
         try:
-            rows = np.frombuffer(dumped).reshape(-1, states)
-            rows = self._passes.from_snapshot_1(rows) if is_format_1 else rows
+            rows = self._passes.updated(np.frombuffer(dumped).reshape(-1, states))
             self._state[:, :states] = rows.reshape(len(self._state), states)
         except ValueError:
             raise snapshots.damaged() from None

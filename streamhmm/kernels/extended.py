@@ -187,10 +187,10 @@ def forward(lanes: int) -> Kernel:
                 for j in range(chain[STATES]):
                     carry[0, j], carry[1, j] = 0.0, 1.0
             shift += top
+            for k in range(count):  # first, or a huge exponent would swallow a transition's
+                seen_exponent[k] -= top
+                out[t * stride + k] = seen_exponent[k] + (seen_mantissa[k] - 1.0)
             _predict(chain, pointer(spare), width, exponent, mantissa)
-            for k in range(count):
-                exponent[k] -= top
-                out[t * stride + k] = (seen_exponent[k] - top) + (seen_mantissa[k] - 1.0)
         return float(result + shift * LN2 + _log_total(exponent, mantissa, count))
 
     return forward

@@ -14,6 +14,10 @@ NULL = "NaN"  # a sensor said that it has no value; an empty cell says nothing
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉])\S{0,11})")
+_UNIT_WORDS = re.compile("kilo|milli|watts?|volts?|amperes?|amps?|celsius|fahrenheit|-?hours?")
+_UNIT = re.compile(
+    "([kmgμhc]?(wh?|vah?|varh?|v|ah?|hz|pa|bar|j|g|l|m[23]?|s)|[cfk%]|lu?x|pp[mb]|dbm?|rpm|psi)(/.+)?"
+)
 _LIST = re.compile(r"[\[({]?\s*-?\d[\d.]*(\s*[,;|]\s*-?\d[\d.]*)+\s*[\])}]?")
 
 
@@ -86,8 +90,14 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 
 def loose_unit(unit: str) -> str:
-    """So that °C, [C] and degC are one."""
-    return re.sub(r"^deg|[\s°()\[\]]", "", unicodedata.normalize("NFKC", unit).casefold())
+    """So that °C, [C] and degC are one, and so are kW and kilowatts."""
+    bare = re.sub(r"^deg|[\s°()\[\]]", "", unicodedata.normalize("NFKC", unit).casefold())
+    return _UNIT_WORDS.sub(lambda word: word[0][0], bare)
+
+
+def is_unit(cell: str) -> bool:
+    """Of measurement, and a common one. A column named "unit" may hold machines' names instead."""
+    return bool(_UNIT.fullmatch(loose_unit(cell)))
 
 
 def is_quantity(cell: str) -> bool:

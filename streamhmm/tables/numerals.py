@@ -24,7 +24,7 @@ class Marks:
     points: float = 0  # how many must have decimal points
     commas: float = 0
     lists: float = 0  # such as 1,2,3
-    hundreds: bool = False  # whether any is a whole number of three digits
+    wholes: bool = False  # whether any is a whole number from 1 to 999, as beside grouped ones
     either: str = ""  # one that could have either; with a comma, if any has
     only_pairs: bool = True  # whether every cell with a digit could be two whole numbers
     seconds: set[str] = field(default_factory=set)  # and what follows their commas
@@ -33,9 +33,8 @@ class Marks:
         if column.type != pa.string():
             return
         self.cells += len(column)
-        self.hundreds |= (
-            pc.any(pc.match_substring_regex(column, r"^\s*-?\d{3}\s*$")).as_py() or False
-        )
+        is_whole = pc.match_substring_regex(column, r"^\s*-?[1-9]\d{0,2}\s*$")
+        self.wholes |= bool(pc.any(is_whole).as_py())
         if self.only_pairs:
             filled = column.filter(pc.match_substring_regex(column, r"\d"))
             pairs = pc.extract_regex(filled, _PAIR).drop_null()
@@ -122,13 +121,13 @@ class Numerals:
                 marks.add(part)
                 if marks.mark:
                     break
-        if marks.mark == "," and 2 * marks.commas < marks.cells and not around.said:
-            return "." if self._has_only_points_beside_it() else ","  # they are lists, if so
         if marks.mark == "," and marks.only_pairs:
             return around.said or self._unless_pairs(marks)
+        if marks.mark == "," and 2 * marks.commas < marks.cells and not around.said:
+            return "." if self._has_only_points_beside_it() else ","  # they are lists, if so
         if marks.mark or not marks.either:
             return marks.mark
-        return around.said or self._by_neighbours(marks.either, marks.hundreds)
+        return around.said or self._by_neighbours(marks.either, marks.wholes)
 
     def _unless_pairs(self, marks: Marks) -> str:
         """A decimal comma, unless the cells look as much like pairs, such as 120,80."""
@@ -160,15 +159,15 @@ class Numerals:
         is_sure = not self._around.may_group_with_points
         return any(other.points or (other.either and is_sure) for other in others)
 
-    def _by_neighbours(self, either: str, has_hundreds: bool) -> str:
+    def _by_neighbours(self, either: str, has_wholes: bool) -> str:
         """One odd cell in another column says nothing, but a column full of them does."""
         others = self._around.neighbours()
         shown = {o.mark for o in others if 4 * max(o.points, o.commas) >= o.cells and o.mark}
         if "," not in either:
-            looks_grouped = "," in shown or (has_hundreds and not shown)
+            looks_grouped = "," in shown or (has_wholes and not shown)
             if not (looks_grouped and self._around.may_group_with_points):
                 return "."
-            if shown == {","} and has_hundreds:
+            if shown == {","} and has_wholes:
                 return ","
         elif len(shown) == 1:
             return shown.pop() or "."

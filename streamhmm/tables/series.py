@@ -22,7 +22,17 @@ _VALUES = ["value", "val", "reading", "state"]
 DEVICES = {"id", "model", "host", "hostname", "mac", "serial", "serialnumber", "deveui", "topic"}
 DEVICES |= {
     f"{thing}{ending}"
-    for thing in ("device", "node", "sensor", "station", "machine", "meter", "entity", "client")
+    for thing in (
+        "device",
+        "node",
+        "sensor",
+        "station",
+        "machine",
+        "meter",
+        "entity",
+        "client",
+        "unit",
+    )
     for ending in ("", "id", "name")
 }
 # Beside a column of values, these say nothing more than the series' name does.
@@ -101,7 +111,7 @@ def complete(
                 shape.series.append(column)
                 rest.remove(column)
         rest = [c for c in rest if not (shape.series and loose(names[c]) in BOOKKEEPING)]
-    devices = [column for column in rest if loose(names[column]) in DEVICES]
+    devices = [column for column in rest if _names_devices(names[column], keys[column][0])]
     if any(loose(names[column]) == "model" for column in devices):  # as rtl_433 names a sensor
         devices += [column for column in rest if loose(names[column]) == "channel"]
     if any(_Neighbours(groups(), keys[column], times).changes.any() for column in devices):
@@ -112,6 +122,11 @@ def complete(
             raise Undecided(names[column], keys[column][0])
     if not shape.series:
         shape.value = None
+
+
+def _names_devices(name: str, words: Sequence[str]) -> bool:
+    are_units = loose(name) in UNITS and all(cells.is_unit(w) or cells.is_blank(w) for w in words)
+    return loose(name) in DEVICES and not are_units
 
 
 class _Neighbours:

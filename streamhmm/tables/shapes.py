@@ -1,6 +1,5 @@
 """A table's shape, wide or long, and the columns that follow from it."""
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 from streamhmm.errors import InputError, quote
 from streamhmm.kernels.packing import Integers
 from streamhmm.tables import columns, series
-from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
+from streamhmm.tables.cells import LABEL_NAMES, STREAM, is_number, is_unit, loose
 from streamhmm.tables.pivot import Pivot
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.steps import Coded
@@ -33,6 +32,9 @@ class Shaped:
         self._first, self._value = table.first, shape.value
         self._units = [n for n, name in enumerate(self.names) if loose(name) in series.UNITS][:1]
         self.keys = [*shape.streams, *shape.series]
+        taken = {*self.keys, *self._units, *table.dated, *table.time_columns}
+        numeric = (n for n, sample in enumerate(table.sample) if any(map(is_number, sample[:20])))
+        self._readings = [n for n in numeric if n not in taken] if self._units else []
         self.stream_column = self._add_joined(shape.streams, "/")
         series_column = self._add_joined(shape.series, ".")
         # Rows that share these columns have an order of their own.
@@ -49,17 +51,18 @@ class Shaped:
             raise InputError(f"{table.name}: {error}") from None
 
     def units_of(self, column: int) -> set[str]:
-        """Those that a column of units gives its numbers. Beside one, "unit" may be a machine."""
+        """Those that a column of units gives its numbers: each series', or the nearest column's."""
         if not self._units:
             return set()
         (units,) = self._units
         if self.pivot:
             owner, source = self.pivot.features[self.names[column]]
             return self.pivot.first_cells(owner, units) if source == self._value else set()
-        found = {str(cell).strip() for cell in self._first.columns[units].unique().to_pylist()}
-        bases = {unit.lstrip("kMmh") for unit in found - {""}}
-        is_unit = units == column + 1 and len(bases) == 1 and not re.search(r"^\d", min(bases))
-        return found - {""} if is_unit else set()
+        found = {str(cell).strip() for cell in self._first.columns[units].unique().to_pylist()} - {
+            ""
+        }
+        nearest = min(self._readings, key=lambda other: abs(other - units), default=None)
+        return found if column == nearest and all(map(is_unit, found)) else set()
 
     def _add_joined(self, parts: list[int], separator: str) -> int | None:
         if not parts:

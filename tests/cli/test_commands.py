@@ -120,6 +120,7 @@ def judged(cli, tmp_path, train, test, labels, *options):
     return json.loads(cli("evaluate", tmp_path / "m.toml", test, "--labels", labels, "--json"))
 
 
+@pytest.mark.long
 def test_the_office_with_and_without_labels(cli, tmp_path):
     train, test = recording("occupancy/datatraining.txt"), recording("occupancy/datatest.txt")
     assert (

@@ -66,7 +66,7 @@ def test_only_a_long_fit_logs_its_progress(seconds_a_look, tmp_path, monkeypatch
     app(arguments, standalone_mode=False)
     out, err = capfd.readouterr()
     assert "Fitting" not in out
-    assert bool(re.search(r"^Fitting: \d+ rounds in \d+ s$", err, re.M)) == bool(seconds_a_look)
+    assert bool(re.search(r"^Fitting: round \d+ after \d+ s$", err, re.M)) == bool(seconds_a_look)
 
 
 def test_evaluate_prints_the_baselines_and_each_states_entries(cli, tmp_path):

@@ -42,6 +42,11 @@ def test_a_forecast_is_what_so_many_missing_observations_would_give(shape):
     np.testing.assert_allclose(forecasts, references.forward(model, scores[10:])[1], atol=1e-12)
 
 
+def test_a_huge_glitch_leaves_a_chain_with_zeros_its_transitions():
+    model = level_model((1, 0), [[0.98, 0.02], [0, 1]], start=(1, 0))
+    np.testing.assert_allclose(filtered(model, [2.0**32, 0.5])[1], [0.98, 0.02])
+
+
 def test_a_distant_forecast_is_the_long_run_share():
     decoder = Decoder(level_model(transitions=[[0.9, 0.1], [0.3, 0.7]]), track=True)
     decoder.push(10)

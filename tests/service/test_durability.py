@@ -14,6 +14,8 @@ from tests.support.loads import Symbols, Ticks, uninterrupted
 from tests.support.models import ROOT, level_model
 from tests.support.ordeals import Tally, ordeal
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize(
     ("kind", "protocol", "load"),

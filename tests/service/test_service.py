@@ -217,6 +217,7 @@ async def test_the_office_recording_comes_out_as_hmmlearn_decodes_it(broker, tmp
     assert sum(c["lag"] == 0 for c in commits) >= 0.99 * len(commits)
 
 
+@pytest.mark.long
 async def test_the_room_recording_as_16_topics_commits_what_the_file_does(mosquitto, tmp_path, cli):
     broker, room, model = (
         mosquitto(),

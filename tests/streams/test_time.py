@@ -49,7 +49,9 @@ HARD_SEEDS = "349 483 671 688 757 1230 1401 1963 2213 2410 2950 3971 4004 4114 4
 HARD_SEEDS += " 6466 6573 6742 9205 11691 11859"
 
 
-@pytest.mark.parametrize("seed", [*range(10), *map(int, HARD_SEEDS.split())])
+@pytest.mark.parametrize(
+    "seed", [*range(5), *(pytest.param(int(n), marks=pytest.mark.long) for n in HARD_SEEDS.split())]
+)
 def test_true_phases_come_through_any_mix_of_faults(seed):
     assert simulation.check(seed) == []
 

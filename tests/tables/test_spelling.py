@@ -47,6 +47,7 @@ def test_a_list_is_no_number(tmp_path, cell):
         ([7, 8], ['"100,20"', '"120,80"'], ","),
         ([7.5, 8.5], ['"100,2"', '"120,8"'], ","),
         ([7, 8], ["100,20", "120,5"], ";"),
+        ([7, 8, 9], ['"100,20"', '"445,324"', '"600,125"'], ","),
     ],
 )
 def test_a_column_that_may_hold_pairs_is_not_guessed(tmp_path, beside, cells, separator):
@@ -191,6 +192,10 @@ def beside_the_values(unit):
     return table("power,unit", POWER, [unit] * len(POWER))
 
 
+def before_the_values(unit):
+    return table("unit,power", [unit] * len(POWER), POWER)
+
+
 def in_a_long_table(unit):
     rows = [
         f"{1772357400 + n},power,{p},{unit}\n{1772357400 + n},hall,{p % 3},C"
@@ -200,15 +205,29 @@ def in_a_long_table(unit):
 
 
 @pytest.mark.parametrize(
-    "spelled", [in_cells, under_the_header, beside_the_values, in_a_long_table]
+    "spelled", [in_cells, under_the_header, beside_the_values, before_the_values, in_a_long_table]
 )
 def test_a_file_in_another_unit_than_its_model_is_refused(cli, tmp_path, spelled):
-    for unit in ("W", "w", "kW"):
+    for unit in ("W", "Watt", "kW"):
         (tmp_path / f"{unit}.csv").write_text(spelled(unit))
     model, refitted = tmp_path / "m.toml", tmp_path / "n.toml"
     cli("fit", tmp_path / "W.csv", "--states", 2, "-o", model)
-    cli("fit", tmp_path / "w.csv", "--initial", model, "-o", refitted)
+    cli("fit", tmp_path / "Watt.csv", "--initial", model, "-o", refitted)
     assert Model.load(refitted).units["power"] == "W"
     for command in ("decode", "evaluate"):
         with pytest.raises(InputError, match='is in "kW", and the model in "W"'):
             cli(command, refitted, tmp_path / "kW.csv")
+
+
+def test_a_unit_may_be_a_machine(cli, tmp_path):
+    (tmp_path / "one.csv").write_text(beside_the_values("press1"))
+    cli("fit", tmp_path / "one.csv", "--states", 2, "-o", tmp_path / "m.toml")
+    assert Model.load(tmp_path / "m.toml").units is None
+    (tmp_path / "two.csv").write_text(table("unit,power", [1] * 8 + [2] * 8, POWER * 2))
+    lines = cli("decode", tmp_path / "m.toml", tmp_path / "two.csv").splitlines()
+    assert sorted(line[:3] for line in lines[1:]) == [f"{u},{n}" for u in (1, 2) for n in range(8)]
+
+
+def test_points_beside_small_whole_numbers_may_mark_thousands(tmp_path):
+    with pytest.raises(InputError, match="decimals or thousands"):
+        Loaded(tmp_path, table("a;b", POWER, ["6", "1.494"] * 4, separator=";"))

@@ -22,6 +22,8 @@ from tests.support.files import table
 from tests.support.histories import WEB
 from tests.support.models import ROOT, level_model
 
+pytestmark = pytest.mark.long
+
 WIDE = 1300
 CASES = ROOT / "tests/tables/cases"
 expect.set_options(timeout=30_000)

@@ -12,6 +12,8 @@ from tests.support.fleets import NOW
 from tests.support.histories import WEB, feed
 from tests.support.models import level_model
 
+pytestmark = pytest.mark.long
+
 HOSTILE = "<img src=x onerror=alert(1)>"
 WIDE = 1300
 expect.set_options(timeout=30_000)
