@@ -203,9 +203,7 @@ class Decoder:
         decoder = cls(model, track=saved.tracked is not None)
         decoder._trellis.lay_out(list(saved.kept), saved.predicted, saved.pending)
         if decoder._tracker and saved.tracked is not None:
-            decoder._tracker.load(
-                saved.tracked, saved.surprise, snapshots.version_of(snapshot) == 1
-            )
+            decoder._tracker.load(saved.tracked, saved.surprise)
         if decoder._remembering:
             decoder._restore_memory(decoder._remembering, saved)
         return decoder
