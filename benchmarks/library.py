@@ -57,7 +57,7 @@ def decoding():
         one = problem(states, family="gaussian", features=1)
         decode(f"one Gaussian feature, {states} states", *one, 1.5)
         # These few stay in the cache, even for a peer that keeps every δ.
-        decode("the same on 20,000 steps", one[0], one[1][:20_000], 1.5)
+        decode(f"one Gaussian feature, {states} states, 20,000 steps", one[0], one[1][:20_000], 1.5)
     for states in (4, 16, 64):
         decode(f"6 Gaussian features, {states} states", *problem(states, family="gaussian"))
     for family in ("full", "poisson", "mixture"):

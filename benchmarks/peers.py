@@ -8,7 +8,7 @@ import pylibhmm
 
 import streamhmm
 from benchmarks.ghmm import Ghmm
-from benchmarks.timing import race, seconds
+from benchmarks.timing import ROUNDS, race, seconds
 from tests.support.models import twin
 
 
@@ -157,8 +157,10 @@ def fastest(work, model, x, repeats):
             peer = kind(model, x)
             if is_right(work, peer, model, x):
                 run = getattr(peer, work)
-                tries = [seconds(run) for _ in range(min(repeats, 50))]
-                times[kind.name, run] = statistics.median(tries)
+                # GHMM gives up once it has learned that a state is never reached.
+                count = ROUNDS + 1 if kind is Ghmm else 1
+                tries = [seconds(run) for _ in range(max(count, min(repeats, 50)))]
+                times[kind.name, getattr(kind(model, x), work)] = statistics.median(tries)
         except (ArithmeticError, ValueError, RuntimeError):
             continue
     return min(times, key=times.get)

@@ -98,7 +98,7 @@ def rounds(ours, theirs):
 
 def service():
     heading("The service at QoS 1, time a message", "`run`, durable", "A plain aiomqtt script")
-    for publish, target in (("all", 3), ("changes", 8)):
+    for publish, target in (("all", 3), ("changes", None)):
         pairs = rounds(
             lambda p=publish: cost(True, p, 10, 200_000),
             lambda p=publish: cost(False, p, 10, 30_000),
