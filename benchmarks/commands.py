@@ -92,7 +92,7 @@ def startup():
     heading("From nothing to a first state", theirs="`import hmmlearn.hmm`")
     weather, peer = ROOT / "config/weather.toml", [sys.executable, "-c", "import hmmlearn.hmm"]
     with tempfile.TemporaryDirectory() as folder:
-        (data := Path(folder, "rows.csv")).write_text("activity\nwalk\n")
+        (data := Path(folder, "rows.csv")).write_text("activity\nwalk\nshop\nwalk\nclean\n")
         ways = {
             "Python": [sys.executable, "-c", FROM_PYTHON, weather],
             "`streamhmm decode`": [STREAMHMM, "decode", weather, data],
