@@ -55,9 +55,13 @@ async def main(folder, port):
         states = {state.entity_id: state.state for state in hass.states.async_all()}
         say(states=states, devices=[device.name for devices in own for device in devices])
 
+    @core.callback  # or it would run in a thread, and its line could land inside another
+    def notify(call):
+        say(notified=dict(call.data))
+
     for event in ("state_changed", "device_registry_updated"):
         hass.bus.async_listen(event, describe)
-    hass.services.async_register("notify", "notify", lambda call: say(notified=dict(call.data)))
+    hass.services.async_register("notify", "notify", notify)
     config = {"automation": [yaml.safe_load((folder / "automation.yaml").read_text())]}
     for component in ("homeassistant", "automation", "mqtt"):
         assert await async_setup_component(hass, component, config)
