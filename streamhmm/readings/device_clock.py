@@ -95,6 +95,10 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     was_punctual: bool = False  # whether a reading has ever come at once
     in_doubt: bool = False
     is_unchecked: bool = False  # whether its last silence, or this backlog, could hide a fault
+    stride: int = 0  # between the two highest stamps
+    closing_delay: int = 0  # of the last reading before this batch
+    # A step back in the middle of a batch, until it is known whether that was only disorder.
+    open_step: int = 0
 
     def date(
         self, stamp: int, now: Moment, allowance: int, period: int, likeness: Likeness
@@ -140,7 +144,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     def _date(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
         if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong
             self.stamp = self.time = self.arrival = NEVER
-            self.offset = self.delay = self.delay_before = self.on_trial = 0
+            self.offset = self.delay = self.delay_before = self.on_trial = self.open_step = 0
         if self.offset and self._may_be_mended_unseen(stamp, now):
             self._keep(stamp, self._not_before_last(now.time, now), now)
             return Dated(self.time, guessed=True)
@@ -151,6 +155,10 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return self._stray(stamp, now, allowance, likeness)
         self.strays = 0
         time = stamp + self.offset
+        if self.open_step and self._rules_out_put_back(time, now):
+            self.open_step = 0
+        if 0 < self.open_step <= self.delay and self._begins_batch(now):
+            return self._undo_step(stamp, self.open_step, now)
         if time < FIRST_REAL_TIME:
             return self._reset(stamp, self._not_before_last(now.time, now), now, UNSET)
         if time < self.time - NEAR:
@@ -176,7 +184,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return self._reset(stamp, now.time, now, BEHIND)
         self.was_punctual |= not now.waited and now.time - time <= _JITTER
         self._keep(stamp, max(time, self.time), now)
-        guessed = in_doubt or self.time != stamp or time > now.latest + NEAR
+        guessed = in_doubt or self.open_step > 0 or self.time != stamp or time > now.latest + NEAR
         return Dated(self.time, guessed, jumped=jumped)
 
     def _may_be_mended_unseen(self, stamp: int, now: Moment) -> bool:
@@ -229,9 +237,14 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         # A whole second can hold two values, but no instant can.
         if disputed and stamp % SECOND and now.time - self.arrival > NEAR:
             goes_on = True
+        if step_back > patience and self._is_mid_batch(now):
+            self.open_step = self.open_step or step_back
+        if not repeated and self.open_step and self._has_kept_pace(step_back):
+            return self._undo_step(stamp, self.open_step + self.stride, now)
         if not goes_on and (repeated or step_back <= FAR + allowance):
             time = stamp + self.offset if step_back else self.time
-            return Dated(time, time != stamp, not step_back, repeated=repeated, unchecked=disputed)
+            guessed = time != stamp or self.open_step > 0
+            return Dated(time, guessed, not step_back, repeated=repeated, unchecked=disputed)
         if step_back:
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
         # It may have stopped before its last reading, which then only seemed late.
@@ -242,6 +255,30 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         self._keep(stamp, self.expected(now), now)
         is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR
         return Dated(self.time, guessed=True, fault=STUCK if is_plain else None, unchecked=disputed)
+
+    def _begins_batch(self, now: Moment) -> bool:
+        return now.time - self.arrival > _JITTER
+
+    def _is_mid_batch(self, now: Moment) -> bool:
+        """Whether the newest reading is too old to be a batch's last, and is no old recording."""
+        is_recent = now.earliest - self.time <= _LONGEST_STRIDE
+        is_together = now.waited or not self._begins_batch(now)
+        return is_recent and is_together and now.latest - self.time > self.closing_delay + _JITTER
+
+    def _rules_out_put_back(self, time: int, now: Moment) -> bool:
+        """A clock that was put back by the open step could not tell so fresh a time."""
+        return now.latest - time < self.closing_delay + self.open_step
+
+    def _has_kept_pace(self, step_back: int) -> bool:
+        """Whether several readings since the open step have each moved on by the usual stride."""
+        expected = self.open_step - (self.strays - 1) * self.stride
+        if 4 * abs(step_back - expected) > self.stride:
+            self.stride = 0
+        return self.stride > 0 and self.strays > _SIGHTINGS
+
+    def _undo_step(self, stamp: int, step: int, now: Moment) -> Dated:
+        time = min(stamp + self.offset + step, now.latest)
+        return self._reset(stamp, max(time, self.time), now, PUT_BACK)
 
     def _note_lag(self, time: int, now: Moment, ordinary: int) -> bool:
         """Whether the reading is so late that its clock may be behind."""
@@ -263,12 +300,16 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     def _reset(self, stamp: int, time: int, now: Moment, fault: str | None) -> Dated:
         self.offset = time - stamp
         self.is_rough = now.waited
-        self.strays = self.on_trial = 0
+        self.strays = self.on_trial = self.open_step = 0
         self.lag = None
         self._keep(stamp, time, now)
         return Dated(time, guessed=True, fault=fault if abs(self.offset) > NEAR else None)
 
     def _keep(self, stamp: int, time: int, now: Moment) -> None:
+        if self.stamp != NEVER:
+            self.stride = stamp - self.stamp
+        if self._begins_batch(now):
+            self.closing_delay = self.delay
         self.stamp = stamp
         self.time = time
         self.arrival = now.time

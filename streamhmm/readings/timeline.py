@@ -13,7 +13,7 @@ import msgspec
 
 from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.kernels.resample import ABSENT, FOR_EVER, LATEST, NEVER
-from streamhmm.readings.device_clock import FAR, NEAR, Dated
+from streamhmm.readings.device_clock import BEHIND, FAR, NEAR, STUCK, Dated
 from streamhmm.readings.grid import Grid
 from streamhmm.readings.reading import Moment, Values
 
@@ -103,7 +103,7 @@ class Timeline:
         at, time = self.at, dated.time
         if dated.repeated:
             return False
-        if dated.fault or dated.jumped:  # the delays that it seemed to have were its clock's
+        if dated.fault in (BEHIND, STUCK) or dated.jumped:  # its delays were really its clock's
             at.disorder, at.lateness = Peak(), Peak()
         if now.waited:
             self._meet_backlog(dated, now)

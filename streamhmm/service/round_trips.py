@@ -6,10 +6,6 @@ from dataclasses import dataclass
 
 from streamhmm.mqtt.link import Link
 
-# aedes lets a pong overtake a backlog, so there it is known only by its pace.
-_BURST, _BURST_SECONDS = 20, 0.1  # that many messages in that time
-_LONGEST_BURST = 10.0  # seconds from connecting. Live messages may come as fast, and never stop
-
 
 @dataclass
 class RoundTrip:
@@ -31,20 +27,13 @@ class RoundTrips:
         self.current: RoundTrip | None = None
         self.last_sent = time.monotonic()
         self._window = 1  # the most unacknowledged messages that the broker has given us at once
-        self._connected = self._counted_from = self._burst_at = self.last_sent
-        self._counted = 0
 
     def start(self, clock: int, position: int, may_end_backlog: bool) -> None:
         self._link.ping()
         self.last_sent = time.monotonic()
         self.current = RoundTrip(self._link.pings, self.last_sent, clock, position, may_end_backlog)
 
-    def count(self, messages: int, now: float) -> None:
-        if now - self._counted_from > _BURST_SECONDS:
-            self._counted_from, self._counted = now, 0
-        self._counted += messages
-        if self._counted >= _BURST:
-            self._burst_at = now
+    def count(self, messages: int) -> None:
         self._window = max(self._window, messages)
         if self.current:
             self.current.messages += messages
@@ -60,8 +49,3 @@ class RoundTrips:
     def found_no_backlog(self, trip: RoundTrip) -> bool:
         """While a broker has a backlog, it fills our window again ahead of each pong."""
         return trip.messages < self._window
-
-    def may_overtake_backlog(self, now: float) -> bool:
-        could_be_aedes = self._link.session_present and not self._link.is_5
-        is_burst = now - self._burst_at < 2 * _BURST_SECONDS
-        return could_be_aedes and is_burst and now - self._connected < _LONGEST_BURST

@@ -18,6 +18,7 @@ from streamhmm.readings.reading import Delivery, Envelope
 from streamhmm.readings.times import SECOND
 from streamhmm.service.outbox import MAX_OUTBOX, Outbox
 from streamhmm.service.round_trips import RoundTrips
+from streamhmm.service.rush import Rush
 from streamhmm.service.saving import Saver
 from streamhmm.service.service import Service, host_clocks
 from streamhmm.service.subscribing import QOS_0, Subscription
@@ -58,6 +59,7 @@ class Session:
         self._trips = RoundTrips(reader)
         self._announcements = service.announcements()
         self._began = self._swept = time.monotonic()
+        self._rush = Rush(service.listening, is_kept, self._began)
         self._gathering_since: float | None = None
         self._said_online = self._stopping = False
 
@@ -181,7 +183,9 @@ class Session:
             delivery = _delivery(packet_id != 0, retain if is_5 else None, speed)
             reception.receive(Envelope(topic, payload, delivery), now)
         service.received += taken
-        self._trips.count(len(ids), began)
+        self._trips.count(len(ids))
+        self._rush.count(len(ids), began)
+        self._listening.count(len(ids))
         self._saver.holding.add(ids, began)
         self._reader.take(taken)
 
@@ -226,11 +230,14 @@ class Session:
         wait = self._until_trip(now - self._trips.last_sent)
         if wait > 0:
             return min(wait, _HEARTBEAT)
-        may_end_backlog = self._is_subscribed and not self._trips.may_overtake_backlog(now)
+        may_end_backlog = self._is_subscribed and not self._is_in_rush(now)
         self._trips.start(
             self._listening.clock, self._service.deliveries.acknowledged, may_end_backlog
         )
         return _HEARTBEAT
+
+    def _is_in_rush(self, now: float) -> bool:
+        return self._listening.deaf_since is not None and self._rush.goes_on(now)
 
     def _until_trip(self, since_last: float) -> float:
         """A trip finds a backlog's end, settles acknowledgements, and lets timers fire."""
@@ -238,7 +245,7 @@ class Session:
         unsettled = deliveries.unsettled_before(deliveries.acknowledged)
         if self._stopping:
             return 0 if unsettled and not self._reader.full else _HEARTBEAT
-        if self._subscription.awaits_backlog or self._trips.may_overtake_backlog(time.monotonic()):
+        if self._subscription.awaits_backlog or self._is_in_rush(time.monotonic()):
             return _SHORTEST_TRIP_INTERVAL - since_last
         if self._reception.is_gathering and self._is_subscribed and not self._reader.inbox:
             return 0
@@ -257,7 +264,7 @@ class Session:
         trip = self._trips.finished()
         # It is online once any backlog has come, or is so long that there is no waiting for it.
         has_waited = trip.may_end_backlog if trip else self._reader.full
-        has_waited |= self._trips.may_overtake_backlog(now) and now - self._began > 1
+        has_waited |= self._is_in_rush(now) and now - self._began > 1
         if has_waited and self._is_subscribed and not (self._said_online or self._stopping):
             self._say_online()
         if trip is None:

@@ -6,6 +6,8 @@ which follows the clock a round trip later: by then we have read all that the br
 know that the line was not dead.
 """
 
+import math
+
 import msgspec
 
 from streamhmm.readings.device_clock import FAR, NEAR
@@ -15,6 +17,7 @@ from streamhmm.readings.times import SECOND
 PATIENCE = SECOND  # to be frozen or behind for longer is an outage
 _AGREEMENT = SECOND // 4
 _LONGEST_DOUBT = 30 * SECOND
+_PACE_SECONDS = 60  # over which the usual pace is taken
 _USUAL_QUEUE_LIMIT = 1000  # messages. Past its limit a broker drops the newest, and tells nobody
 
 
@@ -26,6 +29,7 @@ class Stored(msgspec.Struct):
     listened_until: int | None = None  # None if it has never listened
     booted_at: int | None = None  # the host, by its own clock
     backlog: int = 0
+    pace: float = 0.0
 
 
 class Listening:
@@ -37,6 +41,7 @@ class Listening:
         # When the outage began, while there is one.
         self.deaf_since: int | None = min(wall - 1, stored.listened_until or wall)
         self.backlog = stored.backlog  # how many messages have come that waited through the outage
+        self.pace = stored.pace  # how many messages a second have lately come, while it listened
         self._lost_time = _may_have_lost_time(stored, booted_at=wall - steady)
         self._unheard = wall - stored.clock
         self._losses = stored.losses
@@ -58,6 +63,7 @@ class Listening:
             self.interrupt()
         if self.deaf_since is None:
             self.clock += elapsed
+            self.pace *= math.exp(-elapsed / SECOND / _PACE_SECONDS)
         else:
             self._unheard += elapsed
         self._follow(wall)
@@ -65,6 +71,10 @@ class Listening:
     def heard(self) -> None:
         """Something came from the broker."""
         self._contact = self.clock
+
+    def count(self, messages: int) -> None:
+        if self.deaf_since is None:
+            self.pace += messages / _PACE_SECONDS
 
     def interrupt(self) -> None:
         """An outage has begun, and may have as soon as we last heard from the broker."""
@@ -114,8 +124,10 @@ class Listening:
             return Stored(self.clock, self._losses)
         booted_at = self.time - self._steady
         if self.deaf_since is not None:
-            return Stored(self.clock, self._losses, self.deaf_since, booted_at, self.backlog)
-        return Stored(self._contact, self._losses, self._contact + self._unheard, booted_at)
+            until = self.deaf_since
+            return Stored(self.clock, self._losses, until, booted_at, self.backlog, self.pace)
+        until = self._contact + self._unheard
+        return Stored(self._contact, self._losses, until, booted_at, pace=self.pace)
 
     def _follow(self, wall: int) -> None:
         """A jump of the wall clock is believed once it has lasted as long as the old time did."""

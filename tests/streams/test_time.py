@@ -46,7 +46,7 @@ def marked(bench):
 
 
 HARD_SEEDS = "349 483 671 688 757 1230 1401 1963 2213 2410 2950 3971 4004 4114 4157 4214 4346 5249"
-HARD_SEEDS += " 6466 6573 6742 9205 11691 11859"
+HARD_SEEDS += " 6466 6573 6742 9205 11691 11859 20096"
 
 
 @pytest.mark.parametrize(
@@ -202,6 +202,52 @@ def test_the_wait_follows_how_late_readings_usually_are():
     report(bench, 200, 0, error=0).wait(3)
     assert bench.ticks()[-1][0] >= bench.clock - 3
     assert (marked(bench), bench.problems) == ([], [])
+
+
+def send_batches(every, length, error_at, order=list):
+    """For 20 minutes, with the plug on for the first 60 seconds of every 120."""
+    bench = Bench.of(level_model(period=5, gap=900, **SHARP), time="t")
+    for start in range(0, 1200, length):
+        bench.wait(length)
+        for time in order(range(start + every, start + length + 1, every)):
+            bench.send({"t": NOW + time + error_at(time), "power": 10 * (time % 120 < 60)})
+    return bench
+
+
+def false_ticks(bench, since):
+    def truths(time):
+        return {"on" if (time + step) % 120 < 60 else "off" for step in (-5, 0, 5)}
+
+    believed = [(time, state) for time, state, estimated in bench.ticks() if not estimated]
+    return [time for time, state in believed if time > since and state not in truths(time)]
+
+
+@pytest.mark.parametrize(("every", "error"), [(1, -14), (1, -14.3), (5, -26), (5, -18), (30, -47)])
+def test_a_clock_that_is_put_back_inside_a_batch_does_not_pass_for_disorder(every, error):
+    bench = send_batches(every, 120, lambda time: error * (time > 530))
+    assert false_ticks(bench, since=240) == []
+    assert ["was put back" in problem.cause for problem in bench.problems] == [True]
+
+
+def test_what_it_sends_under_times_that_it_has_used_is_not_flattened():
+    bench = send_batches(1, 120, lambda time: -50.3 * (time > 520))
+    assert all(abs(length - 12) <= 1 for _, length in stays(bench)[4:-1])
+
+
+def swapped(times):
+    return [time for pair in zip(times[1::2], times[::2], strict=True) for time in pair]
+
+
+def shuffled(times):
+    return random.Random(times[0]).sample(times, len(times))
+
+
+@pytest.mark.parametrize("order", [swapped, shuffled, reversed])
+@pytest.mark.parametrize("every", [1, 5, 15])
+def test_disorder_inside_a_batch_is_no_fault_of_the_clock(every, order):
+    bench = send_batches(every, 60, lambda _: 0, order)
+    assert bench.problems == []
+    assert {length for _, length in stays(bench)[4:-1]} == {12}
 
 
 def test_readings_held_up_for_long_before_the_broker_are_still_decoded():
