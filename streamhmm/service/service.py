@@ -67,7 +67,7 @@ class Service:
         self.out = Output()
         self._report_set_aside()
         path = store.path.with_name("history.db")
-        self.archive = Archive(path, config.web.history) if config.web else None
+        self.archive = Archive(path, config.web.history, store.recent) if config.web else None
         self._trails = self.archive.trails if self.archive else None
         self.fleet = Fleet([], self.out, store.streams.fetch, 0, self._trails)
         self._adopt(config, plans, lambda messages: store.outbox.post(messages, UNCHECKED))
@@ -161,6 +161,8 @@ class Service:
         store.put_deliveries(list(msgspec.structs.astuple(self.deliveries.dump())))
         latest.listened = self.listening.stored()
         latest.progress += has_progressed
+        if self.archive:
+            self.archive.join_save(latest.saves + 1)
         store.save()
         self.fleet.changed.clear()
         self.fleet.evict()

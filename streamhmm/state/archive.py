@@ -1,15 +1,14 @@
 """The streams' history, in a database of its own. One thread reads and writes it.
 
 Nothing waits for that thread, and nothing that goes wrong in it reaches the decoders. A stream's
-steps are written in blocks, minutes apart. Until then, each save puts all streams' news in one row
-of `recent`, which is read only after a crash.
+steps are written in blocks, minutes apart. Until then they are kept as `recent.py` says.
 """
 
 import logging
 import sqlite3
 import time
 import zlib
-from collections import defaultdict
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +18,7 @@ import msgspec
 import numpy as np
 
 from streamhmm.state.damage import is_damage
+from streamhmm.state.recent import Part, Recent, parts_in
 from streamhmm.streams.plan import Name, Plan
 from streamhmm.streams.trail import FIRST, LAST, PIECE, SINCE, Trail, Trails
 
@@ -28,19 +28,17 @@ _MOST_UNWRITTEN = 1 << 20  # numbers
 _MOST_WAITING = 8  # writes
 _VERSION = 1
 _PAGE = 1024
-_SCHEMA = f"""PRAGMA page_size = {_PAGE}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+_SCHEMA = f"""PRAGMA page_size = {_PAGE}; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
     PRAGMA journal_size_limit = 8000000; PRAGMA wal_autocheckpoint = 4000;
     PRAGMA secure_delete = FAST;
     CREATE TABLE IF NOT EXISTS layouts (id INTEGER PRIMARY KEY, layout BLOB UNIQUE);
     CREATE TABLE IF NOT EXISTS blocks (id INTEGER PRIMARY KEY, written REAL, decoder TEXT, key TEXT,
         first INTEGER, last INTEGER, layout INTEGER, content BLOB);
-    CREATE TABLE IF NOT EXISTS recent (content BLOB);
+    CREATE TABLE IF NOT EXISTS covered (id INTEGER PRIMARY KEY, save INTEGER);
     CREATE INDEX IF NOT EXISTS by_stream ON blocks (decoder, key, last, first);
     PRAGMA user_version = {_VERSION}"""
 _OWN = "FROM blocks WHERE decoder = ? AND key = ?"
-_Part = tuple[Name, Plan, bytes, bytes]  # of a trail: steps and pieces
 _Result = TypeVar("_Result")
-_decode_recent = msgspec.msgpack.Decoder(list[tuple[Name, int, bytes, bytes]]).decode
 _log = logging.getLogger("streamhmm")
 
 
@@ -119,37 +117,46 @@ class Reader:
 class Archive:
     """Keeps blocks for `seconds` from when they are written, and within MAX_BYTES."""
 
-    def __init__(self, path: Path, seconds: float) -> None:
+    def __init__(self, path: Path, seconds: float, recent: Recent) -> None:
         self.path, self.seconds = path, seconds
         self.trails = Trails()
+        self._recent = recent
         self._thread = ThreadPoolExecutor(1, "history")
         self._database: sqlite3.Connection | None = None
-        self._writes: list[Future[None]] = []
+        self._writes = deque[tuple[Future[None], int]]()  # each with the last save that it covers
         self._written = time.monotonic()
         self._has_warned = False
-        self._thread.submit(self._guarded, self._recover)
+        rows = recent.rows()
+        self._save = rows[-1][0] if rows else 0
+        self._submit(self._recover, rows)
+
+    def join_save(self, save: int) -> None:
+        """Put the streams' news in the transaction of the save with that number."""
+        self._save = save
+        while self._writes and self._writes[0][0].done():
+            self._recent.drop_through(self._writes.popleft()[1])
+        if self.trails.touched and self.seconds:
+            self._recent.add(save, self.trails.touched, _layout_text)
+            self.trails.touched.clear()
 
     def keep_up(self) -> None:
         """After each save of the streams."""
-        trails = self.trails
-        self._writes = [write for write in self._writes if not write.done()]
         is_late = time.monotonic() - self._written >= SECONDS_BETWEEN_WRITES
-        if is_late or trails.size > _MOST_UNWRITTEN:
+        if is_late or self.trails.size > _MOST_UNWRITTEN:
             self.write()
-        elif trails.touched and self.seconds and len(self._writes) < _MOST_WAITING // 2:
-            news = [(trail.name, trail.plan, *trail.news()) for trail in trails.touched]
-            trails.touched.clear()
-            self._writes.append(self._thread.submit(self._guarded, _store_recent, news))
 
     def write(self) -> None:
         trails = self.trails
-        taken = [(t.name, t.plan, *t.take()) for own in trails.unwritten.values() for t in own]
+        unwritten = [trail for own in trails.unwritten.values() for trail in own]
+        layouts = {plan: _layout_text(plan) for plan in {trail.plan for trail in unwritten}}
+        taken = [(trail.name, layouts[trail.plan], *trail.take()) for trail in unwritten]
         trails.unwritten.clear()
         trails.touched.clear()
         trails.size = 0
+        self._recent.begin_anew()
         self._written = time.monotonic()
-        if sum(not write.done() for write in self._writes) < _MOST_WAITING:
-            self._writes.append(self._thread.submit(self._guarded, self._store, taken))
+        if sum(not write.done() for write, _ in self._writes) < _MOST_WAITING:
+            self._submit(self._store, taken)
         else:
             self._warn("the disk is too slow")
 
@@ -186,27 +193,22 @@ class Archive:
                     break
         return None
 
-    def _recover(self, database: sqlite3.Connection) -> None:
-        """Make blocks of what a crash left in `recent`."""
-        parts = defaultdict[tuple[Name, int], list[tuple[bytes, bytes]]](list)
-        for (content,) in database.execute("SELECT content FROM recent"):
-            for name, number, steps, pieces in _read_recent(content):
-                parts[name, number].append((steps, pieces))
-        layouts = _layouts_in(database.execute)
-        for (name, number), own in parts.items():
-            if number in layouts:
-                steps, pieces = map(b"".join, zip(*own, strict=True))
-                _store_block(database, name, number, Block(layouts[number], steps, pieces))
-        database.execute("DELETE FROM recent")
+    def _submit(self, work: Callable[..., None], content: object) -> None:
+        write = self._thread.submit(self._guarded, work, content, self._save)
+        self._writes.append((write, self._save))
 
-    def _store(self, database: sqlite3.Connection, taken: list[_Part]) -> None:
+    def _recover(
+        self, database: sqlite3.Connection, rows: list[tuple[int, bytes]], save: int
+    ) -> None:
+        """Make blocks of the recent rows that have none yet, as after a crash."""
+        (covered,) = database.execute("SELECT save FROM covered").fetchone() or (0,)
+        self._store(database, parts_in([row for number, row in rows if number > covered]), save)
+
+    def _store(self, database: sqlite3.Connection, parts: list[Part], save: int) -> None:
         run, now = database.execute, time.time()
-        layouts = {plan: Layout.of(plan) for plan in {plan for _, plan, _, _ in taken}}
-        numbers = {plan: _number_of(database, layout) for plan, layout in layouts.items()}
         if self.seconds:
-            for name, plan, steps, pieces in taken:
-                _store_block(database, name, numbers[plan], Block(layouts[plan], steps, pieces))
-        run("DELETE FROM recent")
+            _store_blocks(database, parts)
+        run("REPLACE INTO covered VALUES (0, ?)", (save,))
         oldest = "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks ORDER BY id LIMIT 20)"
         while run(f"{oldest} AND written < ?", (now - self.seconds,)).rowcount:
             pass
@@ -240,26 +242,19 @@ def _block_of(trail: Trail) -> Block:
     return Block(Layout.of(trail.plan), trail.steps.tobytes(), trail.pieces.tobytes())
 
 
-def _store_block(database: sqlite3.Connection, name: Name, layout: int, block: Block) -> None:
-    content = zlib.compress(msgspec.msgpack.encode((block.steps, block.pieces)), 1)
-    row = time.time(), *name, *block.times(), layout, content
-    database.execute("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+def _layout_text(plan: Plan) -> bytes:
+    return msgspec.json.encode(Layout.of(plan))
 
 
-def _store_recent(database: sqlite3.Connection, news: list[_Part]) -> None:
-    plans = {plan for _, plan, _, _ in news}
-    numbers = {plan: _number_of(database, Layout.of(plan)) for plan in plans}
-    parts = [(name, numbers[plan], steps, pieces) for name, plan, steps, pieces in news]
-    content = zlib.compress(msgspec.msgpack.encode(parts), 1)
-    database.execute("INSERT INTO recent VALUES (?)", (content,))
-
-
-def _read_recent(content: bytes) -> list[tuple[Name, int, bytes, bytes]]:
-    """Nothing, if it is damaged."""
-    try:
-        return _decode_recent(zlib.decompress(content))
-    except (zlib.error, TypeError):
-        return []
+def _store_blocks(database: sqlite3.Connection, parts: list[Part]) -> None:
+    texts = {text for _, text, _, _ in parts}
+    numbers = {text: _number_of(database, text) for text in texts}
+    layouts = {text: msgspec.json.decode(text, type=Layout) for text in texts}
+    for name, text, steps, pieces in parts:
+        content = zlib.compress(msgspec.msgpack.encode((steps, pieces)), 1)
+        times = Block(layouts[text], steps, pieces).times()
+        row = time.time(), *name, *times, numbers[text], content
+        database.execute("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def _layouts_in(run: Callable[..., Any]) -> dict[int, Layout]:
@@ -267,10 +262,9 @@ def _layouts_in(run: Callable[..., Any]) -> dict[int, Layout]:
     return {id: msgspec.json.decode(layout, type=Layout) for id, layout in rows}
 
 
-def _number_of(database: sqlite3.Connection, layout: Layout) -> int:
-    text = (msgspec.json.encode(layout),)
-    database.execute("INSERT OR IGNORE INTO layouts VALUES (NULL, ?)", text)
-    return int(database.execute("SELECT id FROM layouts WHERE layout = ?", text).fetchone()[0])
+def _number_of(database: sqlite3.Connection, layout: bytes) -> int:
+    database.execute("INSERT OR IGNORE INTO layouts VALUES (NULL, ?)", (layout,))
+    return int(database.execute("SELECT id FROM layouts WHERE layout = ?", (layout,)).fetchone()[0])
 
 
 def _used_bytes(database: sqlite3.Connection) -> int:

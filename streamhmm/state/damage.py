@@ -41,7 +41,7 @@ def require_whole(database: sqlite3.Connection) -> None:
     for table in TABLES:
         if found.get(table) != creation(table):
             raise sqlite3.DatabaseError(f"the table {table} is not as it was made")
-        if table in ("streams", "blocks", "set_aside"):
+        if table in ("streams", "blocks", "recent", "set_aside"):
             continue
         rows = run(f"SELECT * FROM {table} NOT INDEXED")
         columns = [column[0] for column in rows.description]

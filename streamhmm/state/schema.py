@@ -30,6 +30,7 @@ TABLES = {
     " id INTEGER PRIMARY KEY",
     "backlog": "messages BLOB, checksum INTEGER, id INTEGER PRIMARY KEY",
     "history": "entries BLOB, checksum INTEGER, id INTEGER PRIMARY KEY",
+    "recent": "content BLOB, id INTEGER PRIMARY KEY",  # see `recent.py`
     "set_aside": "decoder, key, record",
 }
 _SETTINGS_1 = {"client_id": str, "epoch": str, "filters": str, "clock": int, "deliveries": bytes}

@@ -12,6 +12,7 @@ import msgspec
 from streamhmm.readings.reading import Envelope
 from streamhmm.state import damage, stream_rows
 from streamhmm.state.outbox_rows import OutboxRows
+from streamhmm.state.recent import Recent
 from streamhmm.state.schema import checked, padded, put_settings, unpadded
 from streamhmm.state.searches import Found, Search
 from streamhmm.state.tally import Tally
@@ -54,6 +55,7 @@ class Store:
             self.put(generation=self.get("generation", 0) + 1)
         self.streams = stream_rows.StreamRows(database)
         self.outbox = OutboxRows(database)
+        self.recent = Recent(database)
 
     @property
     def has_writes(self) -> bool:

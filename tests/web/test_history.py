@@ -6,7 +6,6 @@ import aiohttp
 import pytest
 
 from streamhmm.state import archive
-from streamhmm.state.store import read_only
 from tests.support.brokers import Process, running, until, watching, write_config
 from tests.support.histories import WEB, feed
 from tests.support.models import level_model
@@ -46,21 +45,29 @@ async def test_it_outlives_a_restart_and_a_new_model(config, tmp_path):
     assert data["gaps"] == [[(began + 3 * HOUR - 60) * 1000, (began + 4 * HOUR) * 1000]]
 
 
-async def test_it_outlives_a_kill(broker, config, tmp_path):
-    def saves_in_history():
-        with read_only(tmp_path / "service.state/history.db") as database:
-            return database.execute("SELECT count(*) FROM recent").fetchone()[0]
-
+async def test_it_outlives_a_power_cut(broker, config, tmp_path):
+    """Which takes all that was written to the history's own database and not synced."""
     async with watching(broker) as seen, Process(config) as process:
         for count, power in enumerate([0, 0, 10, 10, 0], 1):
             await seen.send("in/a", power)
             await seen.wait("out/a", count)
-            await until(lambda count=count: saves_in_history() == count)
         await process.end(9)
+    for path in tmp_path.glob("service.state/history.db*"):
+        path.unlink()
     for _ in range(2):  # and it is not recovered twice
         async with running(config) as service:
             data = await look(service)
         assert (data["steps"], [state for *_, state in data["stays"]]) == (5, [0, 1, 0])
+
+
+async def test_steps_that_are_in_blocks_leave_the_state_database(config):
+    async with running(config) as service:
+        feed(service, "in/a", hours(time.time() - HOUR, 0))
+        assert service.store.recent.rows()
+        service.archive.write()
+        await look(service)
+        service.save(has_progressed=False)
+        assert not service.store.recent.rows()
 
 
 async def test_a_stay_that_reaches_past_the_window_has_its_whole_length(config):
