@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from streamhmm.kernels.resample import NEVER
+from streamhmm.readings.batches import JITTER, Batches
 from streamhmm.readings.reading import Moment
 from streamhmm.readings.times import SECOND
 
@@ -17,7 +18,6 @@ NEAR = 10 * SECOND  # clocks this close agree
 FAR = 60 * SECOND  # more than delay or disorder on the way explains
 FIRST_REAL_TIME = 978_307_200 * SECOND  # 2001. Clocks that were never set start before it
 
-_JITTER = 2 * SECOND
 _LONGEST_STRIDE = 15 * 60 * SECOND  # between readings that arrive together
 _WIDEST_ZONE_ERROR = 26 * 3600 * SECOND
 _REPEATS_IN_A_BACKLOG = 5  # some devices send each reading several times
@@ -68,11 +68,11 @@ class _Lag(msgspec.Struct, array_like=True, gc=False):
 
     def note(self, lag: int, arrival: int) -> None:
         self.highest = max(self.highest, lag)
-        if lag < self.lowest - _JITTER:
+        if lag < self.lowest - JITTER:
             self.lowest = lag
             self.sighted_at = arrival
             self.sightings = 1
-        elif lag <= self.lowest + _JITTER and arrival - self.sighted_at >= _APART:
+        elif lag <= self.lowest + JITTER and arrival - self.sighted_at >= _APART:
             self.sighted_at = arrival
             self.sightings += 1
 
@@ -95,10 +95,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     was_punctual: bool = False  # whether a reading has ever come at once
     in_doubt: bool = False
     is_unchecked: bool = False  # whether its last silence, or this backlog, could hide a fault
-    stride: int = 0  # between the two highest stamps
-    closing_delay: int = 0  # of the last reading before this batch
-    # A step back in the middle of a batch, until it is known whether that was only disorder.
-    open_step: int = 0
+    batches: Batches = msgspec.field(default_factory=Batches)
 
     def date(
         self, stamp: int, now: Moment, allowance: int, period: int, likeness: Likeness
@@ -144,7 +141,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     def _date(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
         if now.time < self.arrival - NEAR:  # it was the host's clock that was wrong
             self.stamp = self.time = self.arrival = NEVER
-            self.offset = self.delay = self.delay_before = self.on_trial = self.open_step = 0
+            self.offset = self.delay = self.delay_before = self.on_trial = 0
+            self.batches = Batches()
         if self.offset and self._may_be_mended_unseen(stamp, now):
             self._keep(stamp, self._not_before_last(now.time, now), now)
             return Dated(self.time, guessed=True)
@@ -155,10 +153,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return self._stray(stamp, now, allowance, likeness)
         self.strays = 0
         time = stamp + self.offset
-        if self.open_step and self._rules_out_put_back(time, now):
-            self.open_step = 0
-        if 0 < self.open_step <= self.delay and self._begins_batch(now):
-            return self._undo_step(stamp, self.open_step, now)
+        if step := self._hidden_step(stamp, now):
+            return self._undo_step(stamp, step, now)
         if time < FIRST_REAL_TIME:
             return self._reset(stamp, self._not_before_last(now.time, now), now, UNSET)
         if time < self.time - NEAR:
@@ -182,9 +178,10 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         in_doubt = self._note_lag(time, now, ordinary + allowance)
         if self.lag and self.lag.sightings >= (_SIGHTINGS if ordinary == FAR else 2):
             return self._reset(stamp, now.time, now, BEHIND)
-        self.was_punctual |= not now.waited and now.time - time <= _JITTER
+        self.was_punctual |= not now.waited and now.time - time <= JITTER
         self._keep(stamp, max(time, self.time), now)
-        guessed = in_doubt or self.open_step > 0 or self.time != stamp or time > now.latest + NEAR
+        in_doubt |= self.batches.suspected > 0
+        guessed = in_doubt or self.time != stamp or time > now.latest + NEAR
         return Dated(self.time, guessed, jumped=jumped)
 
     def _may_be_mended_unseen(self, stamp: int, now: Moment) -> bool:
@@ -216,7 +213,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
 
     def _was_put_right(self, time: int, now: Moment) -> bool:
         """Whether readings that were always equally late, and so no backlog, are now punctual."""
-        if not self.lag or self.known_lag > FAR or self.lag.highest - self.lag.lowest > _JITTER:
+        if not self.lag or self.known_lag > FAR or self.lag.highest - self.lag.lowest > JITTER:
             return False
         return not now.waited and now.time - time <= NEAR <= now.time - self.arrival
 
@@ -227,7 +224,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if not self.strays:
             self.strays_since = now.time if repeated else self.arrival
         self.strays += 1
-        patience = max(_JITTER, allowance) if step_back else _JITTER
+        patience = max(JITTER, allowance) if step_back else JITTER
         goes_on = has_lasted = now.time - self.strays_since > patience
         # Readings do not keep coming through an outage under a time from before it.
         may_be_true = step_back or stamp + self.offset + self.delay_before >= now.earliest - NEAR
@@ -238,12 +235,12 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if disputed and stamp % SECOND and now.time - self.arrival > NEAR:
             goes_on = True
         if step_back > patience and self._is_mid_batch(now):
-            self.open_step = self.open_step or step_back
-        if not repeated and self.open_step and self._has_kept_pace(step_back):
-            return self._undo_step(stamp, self.open_step + self.stride, now)
+            self.batches.suspect(step_back)
+        if (step := self.batches.paced_step(step_back, self.strays)) and not repeated:
+            return self._undo_step(stamp, step, now)
         if not goes_on and (repeated or step_back <= FAR + allowance):
             time = stamp + self.offset if step_back else self.time
-            guessed = time != stamp or self.open_step > 0
+            guessed = time != stamp or self.batches.suspected > 0
             return Dated(time, guessed, not step_back, repeated=repeated, unchecked=disputed)
         if step_back:
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
@@ -257,24 +254,27 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         return Dated(self.time, guessed=True, fault=STUCK if is_plain else None, unchecked=disputed)
 
     def _begins_batch(self, now: Moment) -> bool:
-        return now.time - self.arrival > _JITTER
+        return now.time - self.arrival > JITTER
+
+    def _is_live(self, now: Moment) -> bool:
+        """And no old recording, whose readings are never fresh."""
+        return now.earliest - self.time <= _LONGEST_STRIDE
 
     def _is_mid_batch(self, now: Moment) -> bool:
-        """Whether the newest reading is too old to be a batch's last, and is no old recording."""
-        is_recent = now.earliest - self.time <= _LONGEST_STRIDE
+        """Whether the newest reading is too old to be the last of its batch."""
         is_together = now.waited or not self._begins_batch(now)
-        return is_recent and is_together and now.latest - self.time > self.closing_delay + _JITTER
+        is_old = now.latest - self.time > self.batches.closing_delay + JITTER
+        return is_together and is_old and self._is_live(now)
 
-    def _rules_out_put_back(self, time: int, now: Moment) -> bool:
-        """A clock that was put back by the open step could not tell so fresh a time."""
-        return now.latest - time < self.closing_delay + self.open_step
-
-    def _has_kept_pace(self, step_back: int) -> bool:
-        """Whether several readings since the open step have each moved on by the usual stride."""
-        expected = self.open_step - (self.strays - 1) * self.stride
-        if 4 * abs(step_back - expected) > self.stride:
-            self.stride = 0
-        return self.stride > 0 and self.strays > _SIGHTINGS
+    def _hidden_step(self, stamp: int, now: Moment) -> int:
+        """How far a reading in order shows its clock to have been put back earlier, or 0."""
+        batches = self.batches
+        if batches.is_hole(stamp - self.stamp) and self._is_live(now):
+            batches.suspect(NEAR + batches.stride)
+        if not batches.suspected:
+            return 0
+        batches.clear_if_fresh(now.latest - (stamp + self.offset))
+        return batches.lasting_step() if self._begins_batch(now) else 0
 
     def _undo_step(self, stamp: int, step: int, now: Moment) -> Dated:
         time = min(stamp + self.offset + step, now.latest)
@@ -300,16 +300,14 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
     def _reset(self, stamp: int, time: int, now: Moment, fault: str | None) -> Dated:
         self.offset = time - stamp
         self.is_rough = now.waited
-        self.strays = self.on_trial = self.open_step = 0
+        self.strays = self.on_trial = 0
         self.lag = None
         self._keep(stamp, time, now)
         return Dated(time, guessed=True, fault=fault if abs(self.offset) > NEAR else None)
 
     def _keep(self, stamp: int, time: int, now: Moment) -> None:
-        if self.stamp != NEVER:
-            self.stride = stamp - self.stamp
-        if self._begins_batch(now):
-            self.closing_delay = self.delay
+        stride = 0 if self.stamp == NEVER else stamp - self.stamp
+        self.batches.note(stride, None if now.waited else now.time - time, self._begins_batch(now))
         self.stamp = stamp
         self.time = time
         self.arrival = now.time

@@ -165,7 +165,7 @@ class Timeline:
         """From `time` on, those features' held values are a guess up to the tick `until`."""
         if self._next_tick() is None:
             for feature in features:
-                self.at.guessed_until[feature] = until
+                self._doubt(feature, until)
         else:
             insort(self.at.waiting, (time, [(f, ABSENT) for f in features], until), key=_time_of)
 
@@ -204,6 +204,11 @@ class Timeline:
         self._take_readings(len(at.waiting))  # only doubts are left
         self.grid.stop(next_start)
         self._begin(next_start)
+
+    def _doubt(self, feature: int, until: int) -> None:
+        """NEVER confirms the held value. One doubt does not cut another short."""
+        limits = self.at.guessed_until
+        limits[feature] = NEVER if until == NEVER else max(limits[feature], until)
 
     def _begin(self, time: int) -> None:
         at = self.at
@@ -320,7 +325,10 @@ class Timeline:
             row = [ABSENT] * self.grid.features
             for feature, value in values:
                 row[feature] = value
-                at.guessed_until[feature] = guessed_until
+                if value == ABSENT:
+                    self._doubt(feature, guessed_until)
+                else:
+                    at.guessed_until[feature] = guessed_until
             if values[0][1] != ABSENT:
                 times.append(time)
                 rows.append(row)

@@ -46,7 +46,7 @@ def marked(bench):
 
 
 HARD_SEEDS = "349 483 671 688 757 1230 1401 1963 2213 2410 2950 3971 4004 4114 4157 4214 4346 5249"
-HARD_SEEDS += " 6466 6573 6742 9205 11691 11859 20096"
+HARD_SEEDS += " 6466 6573 6742 9205 11691 11859 20096 30085 30364"
 
 
 @pytest.mark.parametrize(
@@ -227,6 +227,16 @@ def test_a_clock_that_is_put_back_inside_a_batch_does_not_pass_for_disorder(ever
     bench = send_batches(every, 120, lambda time: error * (time > 530))
     assert false_ticks(bench, since=240) == []
     assert ["was put back" in problem.cause for problem in bench.problems] == [True]
+
+
+@pytest.mark.parametrize("error", [0, -20.3, -45.3])
+def test_nor_does_one_that_is_put_back_while_its_device_sends_nothing(error):
+    def with_a_hole(times):
+        return [time for time in times if not 480 < time <= 600]
+
+    bench = send_batches(2, 30, lambda time: error * (time > 500), with_a_hole)
+    assert [time for time in false_ticks(bench, since=0) if time > 600] == []
+    assert len(bench.problems) == bool(error)
 
 
 def test_what_it_sends_under_times_that_it_has_used_is_not_flattened():
