@@ -15,8 +15,10 @@ _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉])\S{0,11})")
 _UNIT_WORDS = re.compile("kilo|milli|watts?|volts?|amperes?|amps?|celsius|fahrenheit|-?hours?")
+_MEGA = re.compile(r"\bM(?=[WVJΩ]|Hz|Pa)")  # which only its case tells from milli
 _UNIT = re.compile(
-    "([kmgμhc]?(wh?|vah?|varh?|v|ah?|hz|pa|bar|j|g|l|m[23]?|s)|[cfk%]|lu?x|pp[mb]|dbm?|rpm|psi)(/.+)?"
+    "((mega|[kmgμhc])?(wh?|vah?|varh?|v|ah?|hz|pa|bar|j|g|l|m[23]?|s)"
+    "|[cfk%]|lu?x|pp[mb]|dbm?|rpm|psi)(/.+)?"
 )
 _LIST = re.compile(r"[\[({]?\s*-?\d[\d.]*(\s*[,;|]\s*-?\d[\d.]*)+\s*[\])}]?")
 
@@ -91,7 +93,8 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 def loose_unit(unit: str) -> str:
     """So that °C, [C] and degC are one, and so are kW and kilowatts."""
-    bare = re.sub(r"^deg|[\s°()\[\]]", "", unicodedata.normalize("NFKC", unit).casefold())
+    spelled = _MEGA.sub("mega", unicodedata.normalize("NFKC", unit))
+    bare = re.sub(r"^deg|[\s°()\[\]]", "", spelled.casefold())
     return _UNIT_WORDS.sub(lambda word: word[0][0], bare)
 
 

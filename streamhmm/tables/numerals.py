@@ -12,8 +12,10 @@ from streamhmm.errors import InputError, quote
 from streamhmm.tables import cells
 
 _LOOKED_AT = 300  # cells of each part of a column
+_FEWEST_FIRSTS = 3
+_UNLIKELY = 0.01
 _EITHER = r"^\s*[+−-]?[1-9]\d{0,2}[.,]\d{3}(\s*[^\d\s.,eE].*)?\s*$"  # such as 1,234
-_PAIR = r"^\s*-?\d+,(?P<second>0|[1-9]\d{0,2})\s*$"  # such as 120,80, but not 21,05
+_PAIR = r"^\s*(?P<first>-?\d+),(?P<second>0|[1-9]\d{0,2})\s*$"  # such as 120,80, but not 21,05
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Marks:
     either: str = ""  # one that could have either; with a comma, if any has
     only_pairs: bool = True  # whether every cell with a digit could be two whole numbers
     seconds: set[str] = field(default_factory=set)  # and what follows their commas
+    firsts: set[str] = field(default_factory=set)  # some of what stands before them
 
     def add(self, column: Any) -> None:
         if column.type != pa.string():
@@ -40,6 +43,7 @@ class Marks:
             pairs = pc.extract_regex(filled, _PAIR).drop_null()
             self.only_pairs = len(pairs) == len(filled)
             self.seconds.update(pairs.field("second").unique().to_pylist())
+            self.firsts.update(pairs.field("first").unique()[:_FEWEST_FIRSTS].to_pylist())
         marked = column.filter(pc.match_substring_regex(column, "[.,]"))
         is_either = pc.match_substring_regex(marked, _EITHER)
         either, telling = marked.filter(is_either), marked.filter(pc.invert(is_either))
@@ -142,7 +146,7 @@ class Numerals:
         widths = {len(second) for second in marks.seconds}
         # Decimals have one width, or else no zero at the end.
         is_padded = any(len(second) > 1 and second.endswith("0") for second in marks.seconds)
-        is_odd = len(widths) > 1 and is_padded
+        is_odd = (len(widths) > 1 and is_padded) or _lacks_small_fractions(marks)
         if not around.may_group_with_points:  # such a file seldom has decimal commas
             is_odd |= widths in ({2}, {3}) or any(other.mark == "." for other in others)
         if not is_odd:
@@ -176,6 +180,15 @@ class Numerals:
             f"{self._around.where}: the {name} in {quote(either)} may mark decimals or thousands;"
             " give the decimal mark with --decimal , or --decimal ."
         )
+
+
+def _lacks_small_fractions(marks: Marks) -> bool:
+    """Decimals that range over several whole numbers have fractions of every size."""
+    fractions = {float(f"0.{second}") for second in marks.seconds}
+    if len(marks.firsts) < _FEWEST_FIRSTS or max(map(len, marks.seconds)) < 2:
+        return False
+    chance = (1 - min(fractions)) ** len(fractions)
+    return chance < _UNLIKELY
 
 
 def _has_marks(column: Any) -> bool:

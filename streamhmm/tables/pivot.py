@@ -51,13 +51,6 @@ class Pivot:
     def cells_of(self, name: str) -> Iterator[Any]:
         return self._cells(*self.features[name])
 
-    def first_cells(self, owner: str | None, column: int) -> set[str]:
-        """The different ones that a series has there, in the first chunk with any of its rows."""
-        cells = next((part for part in self._cells(owner, column) if len(part)), None)
-        return (
-            set() if cells is None else {str(c).strip() for c in cells.unique().to_pylist()} - {""}
-        )
-
     def _cells(self, owner: str | None, column: int) -> Iterator[Any]:
         for chunk in self._contents.read([self._series, column]):
             found, which = columns.distinct(chunk.columns[self._series])

@@ -1,5 +1,6 @@
 """A table's shape, wide or long, and the columns that follow from it."""
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -8,8 +9,8 @@ import pyarrow as pa
 
 from streamhmm.errors import InputError, quote
 from streamhmm.kernels.packing import Integers
-from streamhmm.tables import columns, series
-from streamhmm.tables.cells import LABEL_NAMES, STREAM, is_number, is_unit, loose
+from streamhmm.tables import columns, series, units
+from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
 from streamhmm.tables.pivot import Pivot
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.steps import Coded
@@ -29,12 +30,11 @@ class Shaped:
         self.left_out: dict[str, str] = {}
         self.pivot: Pivot | None = None
         shape = _find_shape(table)
-        self._first, self._value = table.first, shape.value
-        self._units = [n for n, name in enumerate(self.names) if loose(name) in series.UNITS][:1]
+        self._value = shape.value
+        self._unit_columns = units.unit_columns(table)
         self.keys = [*shape.streams, *shape.series]
-        taken = {*self.keys, *self._units, *table.dated, *table.time_columns}
-        numeric = (n for n, sample in enumerate(table.sample) if any(map(is_number, sample[:20])))
-        self._readings = [n for n in numeric if n not in taken] if self._units else []
+        taken = {*self.keys, *table.dated, *table.time_columns}
+        self._units = units.Units(table, self._unit_columns, taken)
         self.stream_column = self._add_joined(shape.streams, "/")
         series_column = self._add_joined(shape.series, ".")
         # Rows that share these columns have an order of their own.
@@ -52,17 +52,14 @@ class Shaped:
 
     def units_of(self, column: int) -> set[str]:
         """Those that a column of units gives its numbers: each series', or the nearest column's."""
-        if not self._units:
-            return set()
-        (units,) = self._units
-        if self.pivot:
-            owner, source = self.pivot.features[self.names[column]]
-            return self.pivot.first_cells(owner, units) if source == self._value else set()
-        found = {str(cell).strip() for cell in self._first.columns[units].unique().to_pylist()} - {
-            ""
-        }
-        nearest = min(self._readings, key=lambda other: abs(other - units), default=None)
-        return found if column == nearest and all(map(is_unit, found)) else set()
+        if not self.pivot:
+            return self._units.beside(column)
+        owner, source = self.pivot.features[self.names[column]]
+        return self._units_by_series.get(owner or "", set()) if source == self._value else set()
+
+    @functools.cached_property
+    def _units_by_series(self) -> dict[str, set[str]]:
+        return self._units.by_series(self.owners[-1])
 
     def _add_joined(self, parts: list[int], separator: str) -> int | None:
         if not parts:
@@ -75,7 +72,8 @@ class Shaped:
         names, wanted = self.names, table.wanted
         used = {*self.keys, shape.value, *table.dated, *table.time_columns}
         extras = [column for column, name in enumerate(names) if name and column not in used]
-        idle = [c for c in extras if _describes_series(names[c]) and not wanted.is_name(names[c])]
+        idle = [c for c in extras if _describes_series(names[c]) or c in self._unit_columns]
+        idle = [column for column in idle if not wanted.is_name(names[column])]
         labels = {loose(wanted.label)} if wanted.label else LABEL_NAMES
         is_history = loose(names[shape.series[0]]) == "entityid"  # its attributes are an entity's
         shared = [c for c in extras if loose(names[c]) in labels and not is_history]

@@ -1,5 +1,6 @@
 """Decimal marks, units, date orders and zones belong to a column."""
 
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -56,6 +57,18 @@ def test_a_column_that_may_hold_pairs_is_not_guessed(tmp_path, beside, cells, se
         Loaded(tmp_path, content)
     assert list(Loaded(tmp_path, content, decimal=".").values) == ["a"]
     assert Loaded(tmp_path, content, decimal=",").values["b"][0] == 100.2
+
+
+def test_pairs_in_a_file_with_semicolons_are_known_by_their_spread(tmp_path):
+    chance = random.Random(0)
+    pairs = [f"{chance.randint(110, 140)},{chance.randint(65, 95)}" for _ in range(24)]
+    with pytest.raises(InputError, match="or pairs"):
+        Loaded(tmp_path, table("a;b", POWER * 3, pairs, separator=";"))
+    for _ in range(20):
+        numbers = [round(chance.uniform(110, 140), 2) for _ in range(24)]
+        cells = [f"{number:.2f}".replace(".", ",") for number in numbers]
+        content = table("a;b", POWER * 3, cells, separator=";")
+        assert Loaded(tmp_path, content).values["b"] == numbers
 
 
 @pytest.mark.parametrize("cells", [["21,50", "21,05"], ["21,5", "21,25"], ["21,50", "22"]])
@@ -192,6 +205,15 @@ def beside_the_values(unit):
     return table("power,unit", POWER, [unit] * len(POWER))
 
 
+def in_another_language(unit):
+    return table("power,Einheit", POWER, [unit] * len(POWER))
+
+
+def beside_each_column(unit):
+    rows = len(POWER)
+    return table("hall,hall_unit,power,power_unit", POWER[::-1], ["C"] * rows, POWER, [unit] * rows)
+
+
 def before_the_values(unit):
     return table("unit,power", [unit] * len(POWER), POWER)
 
@@ -204,9 +226,15 @@ def in_a_long_table(unit):
     return "\n".join(["time,sensor,value,unit", *rows])
 
 
-@pytest.mark.parametrize(
-    "spelled", [in_cells, under_the_header, beside_the_values, before_the_values, in_a_long_table]
-)
+def in_a_long_table_in_another_language(unit):
+    return in_a_long_table(unit).replace("value,unit", "value,Einheit")
+
+
+WAYS = [in_cells, under_the_header, beside_the_values, before_the_values, beside_each_column]
+WAYS += [in_another_language, in_a_long_table, in_a_long_table_in_another_language]
+
+
+@pytest.mark.parametrize("spelled", WAYS)
 def test_a_file_in_another_unit_than_its_model_is_refused(cli, tmp_path, spelled):
     for unit in ("W", "Watt", "kW"):
         (tmp_path / f"{unit}.csv").write_text(spelled(unit))
@@ -217,6 +245,18 @@ def test_a_file_in_another_unit_than_its_model_is_refused(cli, tmp_path, spelled
     for command in ("decode", "evaluate"):
         with pytest.raises(InputError, match='is in "kW", and the model in "W"'):
             cli(command, refitted, tmp_path / "kW.csv")
+
+
+@pytest.mark.parametrize("spelled", [beside_the_values, in_a_long_table])
+@pytest.mark.parametrize("later", ["kW", "MW"])
+def test_a_unit_that_changes_far_down_a_file_is_refused(cli, tmp_path, monkeypatch, spelled, later):
+    monkeypatch.setattr(text, "BLOCK", 256)
+    header, *rows = spelled("mW").splitlines()
+    lines = [header, *rows * 400, *spelled(later).splitlines()[1:]]
+    (tmp_path / "f.csv").write_text("\n".join(lines))
+    level_model(units={"power": "mW"}).save(tmp_path / "m.toml")
+    with pytest.raises(InputError, match="give them one unit"):
+        cli("decode", tmp_path / "m.toml", tmp_path / "f.csv")
 
 
 def test_a_unit_may_be_a_machine(cli, tmp_path):

@@ -1,0 +1,68 @@
+"""Columns that hold the unit of another column's numbers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streamhmm.tables import columns, series
+from streamhmm.tables.cells import is_blank, is_number, is_unit, loose
+
+if TYPE_CHECKING:
+    from streamhmm.tables.table import Table
+
+# These show a column of units under any name. Others, such as A or m, could be codes or symbols.
+_UNMISTAKABLE = re.compile(
+    r"[mkMG]?(Wh?|VAh?|varh?|V|Hz|bar)|[hkM]Pa|[mk]Ah?|[kM]J|°[CF]|%|pp[mb]|lx|dBm?|(?i:watts?)"
+)
+
+
+def unit_columns(table: "Table") -> list[int]:
+    """By their names, or by their first cells."""
+    return [
+        column
+        for column, name in enumerate(table.names)
+        if loose(name) in series.UNITS
+        or (_shows_units(name, table.sample[column]) and not table.wanted.is_name(name))
+    ]
+
+
+def _shows_units(name: str, sample: Sequence[str]) -> bool:
+    words = {cell.strip() for cell in sample if not is_blank(cell)}
+    is_plain = loose(name).endswith(("unit", "units")) or any(map(_UNMISTAKABLE.fullmatch, words))
+    return is_plain and bool(words) and all(map(is_unit, words))
+
+
+class Units:
+    """What such columns say, in the whole file. `taken` columns hold no readings."""
+
+    def __init__(self, table: "Table", own: list[int], taken: set[int]) -> None:
+        self._table, self._own = table, own
+        numeric = (n for n, sample in enumerate(table.sample) if any(map(is_number, sample[:20])))
+        self._readings = [n for n in numeric if n not in taken and n not in own] if own else []
+
+    def beside(self, column: int) -> set[str]:
+        """In a wide table, where a column of units belongs to the nearest numbers."""
+        for units in self._own:
+            nearest = min(self._readings, key=lambda other: abs(other - units), default=None)
+            if column == nearest:
+                parts = (part.unique().to_pylist() for part in self._table.cells_of(units))
+                found = {str(cell).strip() for part in parts for cell in part}
+                found = {cell for cell in found if not is_blank(cell)}
+                return found if all(map(is_unit, found)) else set()
+        return set()
+
+    def by_series(self, series_column: int) -> dict[str, set[str]]:
+        """In a long table."""
+        found = defaultdict[str, set[str]](set)
+        for units in self._own[:1]:
+            for chunk in self._table.contents.read([series_column, units]):
+                owners, whose = columns.distinct(chunk.columns[series_column])
+                words, which = columns.distinct(chunk.columns[units])
+                for pair in np.unique(whose.astype(np.int64) * len(words) + which).tolist():
+                    owner, word = divmod(pair, len(words))
+                    if not is_blank(words[word]):
+                        found[owners[owner].strip()].add(words[word].strip())
+        return found
