@@ -18,9 +18,11 @@ def numbers(values: NDArray[Any]) -> Any:
 
 
 def texts(values: Sequence[str]) -> Any:
-    encoded = [value.encode() for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    joined = "".join(values)
+    sizes = map(len, values if joined.isascii() else map(str.encode, values))
+    offsets = np.zeros(len(values) + 1, np.int32)
+    np.fromiter(sizes, np.int32, len(values)).cumsum(out=offsets[1:])
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(joined.encode())]
     return pa.Array.from_buffers(pa.string(), len(values), buffers)
 
 

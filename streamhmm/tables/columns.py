@@ -37,6 +37,14 @@ def distinct(column: Any) -> tuple[list[str], NDArray[np.int32]]:
     return found, arrow.to_numpy(coded.indices, np.int32)
 
 
+def as_text(column: Any) -> Any:
+    """Numbers are spelled as `distinct` spells them."""
+    if column.type == pa.string():
+        return column
+    found, which = distinct(column)
+    return arrow.texts(found).take(arrow.numbers(which))
+
+
 def read_each(column: Any, read: Callable[[str], float]) -> NDArray[Any]:
     found, which = distinct(column)
     values = []

@@ -1,5 +1,6 @@
 """What every format of file is read into: chunks of rows, as columns of cells."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -65,4 +66,8 @@ def from_rows(rows: Sequence[Sequence[str]], wanted: Sequence[int], places: Sequ
 
 
 def counted_from(unit: str, first: int) -> Callable[[int], str]:
-    return lambda row: f"{unit} {first + row}"
+    return functools.partial(_counted, unit, first)  # unlike a closure, a spool can hold it
+
+
+def _counted(unit: str, first: int, row: int) -> str:
+    return f"{unit} {first + row}"

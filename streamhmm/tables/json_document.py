@@ -7,7 +7,7 @@ from typing import Any
 from streamhmm.errors import InputError
 from streamhmm.readings.payloads import read_json
 from streamhmm.tables import json_lines
-from streamhmm.tables.contents import Chunk, Contents, from_rows
+from streamhmm.tables.contents import Chunk, Contents, counted_from
 from streamhmm.tables.text import Text
 
 MAX_SIZE = 100 << 20  # characters
@@ -46,8 +46,8 @@ def contents(source: Text) -> Contents:
     def read(wanted: Sequence[int]) -> Iterator[Chunk]:
         for start in range(0, len(records), _ROWS_AT_ONCE):
             some = records[start : start + _ROWS_AT_ONCE]
-            cells = [[json_lines.cell_of(record, names[c]) for c in wanted] for record in some]
-            yield from_rows(cells, wanted, [f"item {start + n + 1}" for n in range(len(some))])
+            cells = {c: json_lines.column_of(some, names[c]) for c in wanted}
+            yield Chunk(cells, len(some), counted_from("item", start + 1))
 
     top = document if isinstance(document, dict) else {}
     others = [key for key, item in top.items() if _holds_rows(item) and item is not rows]

@@ -9,9 +9,10 @@ from pyarrow import json as arrow_json
 from pydantic_core import to_json
 
 from streamhmm.errors import InputError
-from streamhmm.readings.payloads import leaves, read_json
+from streamhmm.readings.payloads import NOT_THERE, leaves, read_json
+from streamhmm.tables import arrow
 from streamhmm.tables.cells import NULL, STREAM, as_cell, loose
-from streamhmm.tables.contents import MAX_COLUMNS, Chunk, Contents, counted_from, from_rows
+from streamhmm.tables.contents import MAX_COLUMNS, Chunk, Contents, counted_from
 from streamhmm.tables.series import DEVICES
 from streamhmm.tables.text import Text
 
@@ -32,8 +33,10 @@ def contents(source: Text, head: str, expected: Sequence[str]) -> Contents:
                 columns = {c: table[names[c]].combine_chunks() for c in wanted}
                 yield Chunk(columns, len(table), counted_from("line", line))
             elif found := list(_records(source.name, line, text)):
-                rows = [[cell_of(record, names[c]) for c in wanted] for _, record in found]
-                yield from_rows(rows, wanted, [f"line {number}" for number, _ in found])
+                records = [record for _, record in found]
+                places = [f"line {number}" for number, _ in found]
+                columns = {c: column_of(records, names[c]) for c in wanted}
+                yield Chunk(columns, len(records), places.__getitem__)
 
     return Contents(names, len(names), read, is_messages=True)
 
@@ -60,11 +63,16 @@ def flattened(record: dict[str, Any]) -> dict[str, Any]:
     return dict(leaves(record))
 
 
-def cell_of(record: dict[Any, Any], key: Any) -> str:
+def column_of(records: Sequence[dict[Any, Any]], key: Any) -> Any:
     """Only a key that is left out gives an empty cell. Empty text is no value, as it is live."""
-    if key not in record:
-        return ""
-    return as_cell(record[key]) or ("" if key == STREAM else NULL)
+    empty = "" if key == STREAM else NULL
+    values = [record.get(key, NOT_THERE) for record in records]
+    return arrow.texts(
+        [
+            "" if value is NOT_THERE else (value if type(value) is str else as_cell(value)) or empty
+            for value in values
+        ]
+    )
 
 
 def _is_filled(table: Any, key: str) -> bool:

@@ -13,10 +13,11 @@ from streamhmm.errors import InputError
 from streamhmm.readings.inputs import VALUE
 from streamhmm.readings.outcomes import Refusal
 from streamhmm.readings.payloads import leaves, parse
-from streamhmm.tables import arrow, dates, json_lines
+from streamhmm.tables import dates, json_lines
 from streamhmm.tables.cells import loose, plural
 from streamhmm.tables.contents import Chunk, Contents, from_rows
 from streamhmm.tables.request import NO_COLUMN, Wanted
+from streamhmm.tables.spool import Spool
 from streamhmm.tables.text import Text
 
 _TOPIC, _PAYLOAD = "topic", "payload"
@@ -96,7 +97,7 @@ def unpacked(log: Contents, name: str, wanted: Wanted, is_pipe: bool) -> Content
 
 
 class _Unpacker:
-    """Reads the log once to find the fields, and again for each pass."""
+    """Parses the log once to find the fields. Later passes read the records from a spool."""
 
     def __init__(self, log: Contents, name: str, wanted: Wanted, is_pipe: bool) -> None:
         self._log, self._name, self._wanted, self._is_pipe = log, name, wanted, is_pipe
@@ -113,6 +114,8 @@ class _Unpacker:
         self._bare_feature = VALUE if options.streams_by else None
         self._unreadable: list[str] | None = []  # the first cause, while they are counted
         self._passed_over = 0
+        self._spool = Spool(name)
+        self._keys: list[int] = []
 
     def contents(self) -> Contents:
         fields, features = self._survey(), self._wanted.features
@@ -130,10 +133,8 @@ class _Unpacker:
         names = [_TOPIC, *self._kept, *fields]
 
         def read(wanted: Sequence[int]) -> Iterator[Chunk]:
-            for chunk in self._log.read(range(self._log.width)):
-                records = self._records(chunk)
-                own = {c: [json_lines.cell_of(r, names[c]) for r in records] for c in wanted}
-                columns = {c: arrow.texts(cells) for c, cells in own.items()}
+            for chunk, records in self._parsed() if self._is_pipe else self._spooled():
+                columns = {c: json_lines.column_of(records, names[c]) for c in wanted}
                 kept = {
                     c: chunk.columns[self._kept[names[c]]] for c in wanted if names[c] in self._kept
                 }
@@ -145,11 +146,20 @@ class _Unpacker:
     def _survey(self) -> list[str]:
         self._unreadable, self._passed_over = [], 0
         names: list[str] = []
-        for chunk in self._log.read(range(self._log.width)):
-            names = json_lines.names_in(self._name, [names, *self._records(chunk)])
+        self._spool, self._keys = Spool(self._name), []
+        for chunk, records in self._parsed():
+            names = json_lines.names_in(self._name, [names, *records])
             if self._is_pipe:
                 break
+            kept = {column: chunk.columns[column] for column in self._kept.values()}
+            self._keys.append(self._spool.put((replace(chunk, columns=kept), records)))
         return [name for name in names if name != _TOPIC]
+
+    def _parsed(self) -> Iterator[tuple[Chunk, list[dict[str, Any]]]]:
+        return ((chunk, self._records(chunk)) for chunk in self._log.read(range(self._log.width)))
+
+    def _spooled(self) -> Iterator[tuple[Chunk, list[dict[str, Any]]]]:
+        return map(self._spool.get, self._keys)
 
     def _records(self, chunk: Chunk) -> list[dict[str, Any]]:
         topics, payloads = (chunk.columns[n].to_pylist() for n in (self._topic, self._payload))

@@ -1,20 +1,16 @@
 """A table with a row for each reading of each series, as one with a column for each."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamhmm.errors import InputError
-from streamhmm.tables import arrow, columns
+from streamhmm.tables import arrow, columns, widening
 from streamhmm.tables.cells import loose
 from streamhmm.tables.contents import MAX_COLUMNS, Contents
-from streamhmm.tables.ordering import Row
-
-Origin = tuple[str | None, int]  # a series, or None for all of them; and a column of the table
+from streamhmm.tables.ordering import Timed
+from streamhmm.tables.widening import Origin
 
 
 class Pivot:
@@ -61,30 +57,10 @@ class Pivot:
         """The columns that `widened` takes, after any stream's."""
         return [self._series, *dict.fromkeys(self.features[name][1] for name in wanted)]
 
-    def widened(
-        self, rows: Iterable[Row], has_stream: bool, wanted: Sequence[str]
-    ) -> Iterator[Row]:
-        """Rows of one time and stream become one, until a series comes again."""
-        start, needed = int(has_stream), self.needed(wanted)
-        moves = defaultdict(list)  # by series: from which cell, to which
-        for slot, name in enumerate(wanted, start):
-            owner, column = self.features[name]
-            moves[owner].append((start + needed.index(column, 1), slot))
-        for time, group in groupby(rows, itemgetter(0)):
-            held: dict[str, Row] = {}
-            for _, place, cells in group:
-                own = [move for move in moves.get(cells[start].strip(), ()) if cells[move[0]]]
-                common = [move for move in moves.get(None, ()) if cells[move[0]]]
-                if not (own or common):
-                    continue
-                stream = cells[0] if has_stream else ""
-                if stream in held and any(held[stream][2][slot] for _, slot in own):
-                    yield held.pop(stream)
-                if stream not in held:
-                    held[stream] = time, place, [*cells[:start], *[""] * len(wanted)]
-                for source, slot in own + common:
-                    held[stream][2][slot] = cells[source]
-            yield from held.values()
+    def widened(self, chunks: Timed, stream: int | None, wanted: Mapping[int, str]) -> Timed:
+        """`wanted` gives each feature by the position that it is to have among the columns."""
+        origins = {position: self.features[name] for position, name in wanted.items()}
+        return widening.widened(chunks, self._series, stream, origins)
 
     def _series_by_column(self, wanted: list[int]) -> dict[int, dict[str, None]]:
         filled: dict[int, dict[str, None]] = {column: {} for column in wanted}

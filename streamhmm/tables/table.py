@@ -150,16 +150,15 @@ class Table:
         """Rows and times, in the file's order unless it is long, newest first, or `by_time`."""
         stream = [] if self.stream_column is None else [self.stream_column]
         if pivot := self._shape.pivot:
-            features = list(dict.fromkeys(wanted))
-            names = [self.names[column] for column in features]
-            read = [*stream, *pivot.needed(names)]
-            rows = ordering.as_they_come(self._timed(read), read)
+            features = {column: self.names[column] for column in wanted}
+            read = [*stream, *pivot.needed(list(features.values()))]
+            long = self._timed(read)
             if self.time_columns:
-                rows = ordering.by_time(self._to_sort(read), read, self.name)
-            return ordering.chunked(pivot.widened(rows, bool(stream), names), [*stream, *features])
+                long = ordering.by_time(self._to_sort(read), read, self.name)
+            return pivot.widened(long, self.stream_column, features)
         read = list(dict.fromkeys([*stream, *wanted]))
         if self.time_columns and not self.is_pipe and self._out_of_order(by_time):
-            return ordering.chunked(ordering.by_time(self._to_sort(read), read, self.name), read)
+            return ordering.by_time(self._to_sort(read), read, self.name)
         return self._timed(read)
 
     def cells_of(self, column: int) -> Iterator[Any]:

@@ -1,0 +1,138 @@
+"""A long table's rows as wide ones. Those of one time and stream become one, until a series
+comes again."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamhmm.kernels.packing import Flags, Integers
+from streamhmm.tables import arrow, columns
+from streamhmm.tables.contents import Chunk
+from streamhmm.tables.ordering import Timed
+
+Origin = tuple[str | None, int]  # a series, or None for all of them; and a column of the table
+_MOST_CELLS = 1 << 18  # in a wide chunk
+
+
+def widened(chunks: Timed, series: int, stream: int | None, origins: Mapping[int, Origin]) -> Timed:
+    """`origins` are those of the wide columns, by position."""
+    rest: tuple[Chunk, Integers | None] | None = None  # the rows that the next chunk may add to
+    for chunk, times in chunks:
+        if rest:
+            chunk = _joined(rest[0], chunk)
+            times = None if times is None or rest[1] is None else np.append(rest[1], times)
+        long = _Long(chunk, times, series, stream, origins)
+        is_open = np.isin(long.targets, long.open_targets)
+        yield from long.wide(~is_open)
+        rows = long.rows[is_open]
+        rest = _taken(chunk, rows), None if times is None else times[rows]
+    if rest and rest[0].size:
+        long = _Long(*rest, series, stream, origins)
+        yield from long.wide(np.ones(len(long.rows), np.bool_))
+
+
+class _Long:
+    """A chunk's `rows` that hold a wanted cell, and the wide row that is each one's target."""
+
+    def __init__(
+        self,
+        chunk: Chunk,
+        times: Integers | None,
+        series: int,
+        stream: int | None,
+        origins: Mapping[int, Origin],
+    ) -> None:
+        self._chunk, self._times, self._stream, self._origins = chunk, times, stream, origins
+        names, which = columns.distinct(pc.utf8_trim_whitespace(self._text(series)))
+        codes = {name: code for code, name in enumerate(names)}
+        sources = {column for _, column in origins.values()}
+        self._texts = {column: self._text(column) for column in sources}
+        self._filled = {column: _is_filled(text) for column, text in self._texts.items()}
+        self._owners = np.full(chunk.size, -1)  # a row's series, if it gives a cell of its own
+        is_used = np.zeros(chunk.size, np.bool_)
+        for column, is_filled in self._filled.items():
+            owners = [owner for owner, source in origins.values() if source == column]
+            is_own = is_filled & np.isin(which, [codes[o] for o in owners if o in codes])
+            self._owners[is_own] = which[is_own]
+            is_used |= is_filled if None in owners else is_own
+        self._codes = codes
+        self.rows = np.flatnonzero(is_used)
+        self.targets, self.open_targets = self._find_targets()
+
+    def _text(self, column: int) -> Any:
+        return columns.as_text(self._chunk.columns[column])
+
+    def _find_targets(self) -> tuple[Integers, list[int]]:
+        """A wide row is numbered by the first long one in it. The last of each stream is open."""
+        zeros = np.zeros(self._chunk.size, np.int64)
+        times = zeros if self._times is None else self._times
+        streams = zeros if self._stream is None else columns.distinct(self._text(self._stream))[1]
+        keys = (numbers[self.rows].tolist() for numbers in (times, streams, self._owners))
+        targets = []
+        held: dict[int, tuple[int, set[int]]] = {}  # by stream: a wide row, and the series in it
+        last_time = None
+        for row, time, stream, owner in zip(self.rows.tolist(), *keys, strict=True):
+            if time != last_time:
+                held, last_time = {}, time
+            wide = held.get(stream)
+            if wide is None or owner in wide[1]:
+                wide = held[stream] = row, set()
+            if owner >= 0:
+                wide[1].add(owner)
+            targets.append(wide[0])
+        return np.array(targets, np.int64), [target for target, _ in held.values()]
+
+    def wide(self, chosen: Flags) -> Iterator[tuple[Chunk, Integers | None]]:
+        """The wide rows that some of `rows` make."""
+        order = np.argsort(self.targets[chosen], kind="stable")
+        rows, targets = self.rows[chosen][order], self.targets[chosen][order]
+        firsts, positions = np.unique(targets, return_inverse=True)
+        blank = arrow.texts([""])
+        texts = {column: pa.concat_arrays([text, blank]) for column, text in self._texts.items()}
+        size = max(100, _MOST_CELLS // max(1, len(self._origins)))
+        for start in range(0, len(firsts), size):
+            span = slice(*np.searchsorted(positions, [start, start + size]))
+            own_rows, own_positions = rows[span], positions[span] - start
+            own_firsts, owners = firsts[start : start + size], self._owners[own_rows]
+            cells = {}
+            for position, (owner, column) in self._origins.items():
+                gives = self._filled[column][own_rows]
+                if owner is not None:
+                    gives &= owners == self._codes.get(owner, -2)
+                picks = np.full(len(own_firsts), self._chunk.size)  # the blank
+                picks[own_positions[gives]] = own_rows[gives]
+                cells[position] = texts[column].take(arrow.numbers(picks))
+            if self._stream is not None:
+                cells[self._stream] = self._text(self._stream).take(arrow.numbers(own_firsts))
+            place = functools.partial(_place_among, self._chunk.place, own_firsts)
+            times = None if self._times is None else self._times[own_firsts]
+            yield Chunk(cells, len(own_firsts), place), times
+
+
+def _is_filled(text: Any) -> Flags:
+    return arrow.to_numpy(pc.binary_length(text), np.int32) > 0
+
+
+def _place_among(place: Callable[[int], str], rows: Integers, row: int) -> str:
+    return place(rows.item(row))
+
+
+def _taken(chunk: Chunk, rows: Integers) -> Chunk:
+    cells = {position: text.take(arrow.numbers(rows)) for position, text in chunk.columns.items()}
+    places = [chunk.place(row) for row in rows.tolist()]
+    return Chunk(cells, len(rows), places.__getitem__)
+
+
+def _joined(first: Chunk, second: Chunk) -> Chunk:
+    def place(row: int) -> str:
+        return first.place(row) if row < first.size else second.place(row - first.size)
+
+    cells = {
+        position: pa.concat_arrays([columns.as_text(c.columns[position]) for c in (first, second)])
+        for position in first.columns
+    }
+    return Chunk(cells, first.size + second.size, place)
