@@ -65,8 +65,12 @@ class _Lag(msgspec.Struct, array_like=True, gc=False):
     highest: int
     sighted_at: int
     sightings: int = 1
+    leeway: int = 0  # how much more the first lag may have been, if it came in an outage
 
     def note(self, lag: int, arrival: int) -> None:
+        if self.leeway and self.lowest <= lag <= self.lowest + self.leeway:
+            self.lowest = lag
+        self.leeway = 0
         self.highest = max(self.highest, lag)
         if lag < self.lowest - JITTER:
             self.lowest = lag
@@ -291,7 +295,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.lag = None
             return False
         if self.lag is None:
-            self.lag = _Lag(lag, lag, now.time)
+            self.lag = _Lag(lag, lag, now.latest, leeway=now.latest - now.earliest)
         elif not now.waited:
             self.lag.note(lag, now.time)
         could_be_its_zone = ordinary + self.known_lag < lag < _WIDEST_ZONE_ERROR
