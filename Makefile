@@ -10,7 +10,7 @@ demo: .venv/.demo
 test: .venv/.test
 	.venv/bin/pytest -q -n auto --maxprocesses 4 -m "not long"
 
-# Kills, whole recordings, the tutorial and the browser.
+# Kills, tests in real time, whole recordings, the tutorial and the browser.
 test-long: .venv/.test
 	.venv/bin/pytest -q -n auto --maxprocesses 4 -m long
 

@@ -57,13 +57,16 @@ def path_through(engine: Engine, encoded: Encoded, begins: Flags) -> tuple[Codes
     path = np.empty(len(encoded), np.int32)
     if len(path) <= _FEW_STEPS:
         return path, _trace_at_the_end(engine, encoded, begins, path, 0)
+    return path, _trace_on_all_cores(engine, encoded, begins, path)
 
+
+def _trace_on_all_cores(engine: Engine, encoded: Encoded, begins: Flags, path: Codes) -> float:
     def decode(share: slice) -> float:
         fits = len(path) * engine.row_bytes <= _MOST_POINTERS
         way = _trace_at_the_end if fits else _trace_as_paths_meet
         return way(engine, encoded[share], begins[share], path[share], share.start)
 
-    return path, sum(in_parallel(decode, shares(begins, engine.states)))
+    return sum(in_parallel(decode, shares(begins, engine.states)))
 
 
 def _trace_at_the_end(

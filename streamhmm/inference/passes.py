@@ -22,7 +22,8 @@ from streamhmm.model.stream_scoring import StreamScorer
 
 _NONE = np.zeros((0, 0))
 _BLOCK_CELLS = 1 << 15  # of the backward pass, so that they are counted while in the cache
-_SLOT_COST = 8  # of a slot in the lists, in rows of a dense matrix
+# Of a slot in the lists, in rows of a dense matrix: on a diagonal, and scattered.
+_SLOT_COST, _SCATTERED_SLOT_COST = 8, 16
 Evidence = Scorer | StreamScorer
 
 
@@ -164,7 +165,9 @@ class Extended(Passes):
         self._chain = extended.pack_chain(start, into, self._out_of)
         self._spare_size = extended.spare_size(self.width, into[0])
         self._forward = extended.forward(self.lanes)
-        is_dense = _SLOT_COST * into[0].depths.mean() >= self.width
+        lists, is_by_diagonals = into
+        slot_cost = _SLOT_COST if is_by_diagonals else _SCATTERED_SLOT_COST
+        is_dense = slot_cost * lists.depths.mean() >= self.width
         self._may_scale = (
             is_dense and transitions[transitions > 0].min() >= scaled.SMALLEST_TRANSITION
         )

@@ -50,21 +50,20 @@ class SymbolReader:
         return None
 
     def _from_array(self, array: Any) -> Floats | Integers | None:
-        if array.ndim != 1:
-            if array.shape[1:] != (1,):
-                return None
-            array = array[:, 0]
-        if array.dtype.kind not in "iubf" or not len(self._known):
-            return self._with_nan(self._coded(array.tolist()))
-        if self._are_positions and array.dtype.kind != "f":
+        if array.ndim != 1 and array.shape[1:] != (1,):
+            return None
+        array, kind = array.ravel(), array.dtype.kind
+        if self._are_positions and kind in "iub":
             whole = _as_kernels_take(array, _INT64)
             return whole if kernels.are_positions(whole, self._count) else None
+        if kind not in "iubf" or not len(self._known):
+            return self._with_nan(self._coded(array.tolist()))
         found = np.empty(len(array))
         if not kernels.look_up(
             _as_kernels_take(array, found.dtype), self._lowest, self._known, found
         ):
             return None
-        return found if array.dtype.kind == "f" else found.astype(np.int64)
+        return found if kind == "f" else found.astype(np.int64)
 
     def _coded(self, items: Sequence[Any]) -> Integers:
         """A missing value's code follows the symbols'."""
@@ -84,6 +83,4 @@ class SymbolReader:
 
 
 def _as_kernels_take(array: Any, dtype: Any) -> Any:
-    flags = array.flags
-    is_ready = array.dtype is dtype and flags.c_contiguous and flags.writeable
-    return array if is_ready else np.array(array, dtype)
+    return array if array.dtype is dtype and array.flags.carray else np.array(array, dtype)

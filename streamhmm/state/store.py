@@ -18,8 +18,8 @@ from streamhmm.state.searches import Found, Search
 from streamhmm.state.tally import Tally
 from streamhmm.streams import listening
 
-_PADDING = 512  # SQLite rewrites a row in place, with no other page, only if its size is the same
-_HISTORY_IN_LATEST = 1024  # bytes
+_PADDING = 256  # SQLite rewrites a row in place, with no other page, only if its size is the same
+_HISTORY_IN_LATEST = 512  # bytes
 _read_envelopes = msgspec.msgpack.Decoder(list[Envelope]).decode
 
 

@@ -264,9 +264,10 @@ class Stream:
 
     def _push_if_uneventful(self, values: Floats) -> Commits | None:
         """None, with the decoder as it was, unless they commit only the state that is shown."""
-        record, before = self.record, self.decoder.snapshot()
+        record = self.record
         if record.settled is None or record.settled != record.shown:
             return None
+        before = self.decoder.snapshot()
         with contextlib.suppress(Impossible):
             commits = self.decoder.push_encoded(values)
             is_same = (commits.states == self.plan.positions[record.settled]) & ~commits.restarts

@@ -236,6 +236,7 @@ async def test_a_recording_replays_as_the_messages_that_made_it(broker, tmp_path
     assert seen.messages == [*sent, sent[0], ("in/replay-=b", sent[1][1])]
 
 
+@pytest.mark.long
 def test_the_demo_runs_without_a_terminal_and_beats_the_threshold():
     done = subprocess.run([*COMMAND, "demo"], capture_output=True, text=True, check=True)
     ours, rule = (

@@ -164,6 +164,7 @@ def test_another_broker_is_not_given_the_environments_password(monkeypatch):
     ]
 
 
+@pytest.mark.long
 async def test_a_pong_that_waits_behind_a_long_backlog_does_not_end_the_connection(mosquitto):
     broker, pong = mosquitto(), 13
 

@@ -14,6 +14,8 @@ from tests.support.brokers import Process, draining, running, until, watching, w
 from tests.support.fleets import NOW, seconds_of
 from tests.support.models import level_model
 
+pytestmark = pytest.mark.long
+
 PERIOD = 0.1
 
 

@@ -10,6 +10,8 @@ import pytest
 from tests.support.brokers import COMMAND, running, until, watching, write_config
 from tests.support.models import level_model
 
+pytestmark = pytest.mark.long
+
 
 def recording(folder, rows=30):
     """Of the stream "plug" an hour ago, with a reading every tenth of a second."""
