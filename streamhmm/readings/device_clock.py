@@ -184,7 +184,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return self._reset(stamp, now.time, now, BEHIND)
         self.was_punctual |= not now.waited and now.time - time <= JITTER
         self._keep(stamp, max(time, self.time), now)
-        in_doubt |= self.batches.suspected > 0
+        in_doubt |= self.batches.is_in_doubt
         guessed = in_doubt or self.time != stamp or time > now.latest + NEAR
         return Dated(self.time, guessed, jumped=jumped)
 
@@ -239,12 +239,12 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if disputed and stamp % SECOND and now.time - self.arrival > NEAR:
             goes_on = True
         if step_back > patience and self._is_mid_batch(now):
-            self.batches.suspect(step_back)
-        if (step := self.batches.paced_step(step_back, self.strays)) and not repeated:
+            self.batches.suspect(step_back, now.time, is_marked=True)
+        if (step := self.batches.follow_stray(step_back, self.strays)) and not repeated:
             return self._undo_step(stamp, step, now)
         if not goes_on and (repeated or step_back <= FAR + allowance):
             time = stamp + self.offset if step_back else self.time
-            guessed = time != stamp or self.batches.suspected > 0
+            guessed = time != stamp or self.batches.is_in_doubt
             return Dated(time, guessed, not step_back, repeated=repeated, unchecked=disputed)
         if step_back:
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
@@ -257,28 +257,29 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR
         return Dated(self.time, guessed=True, fault=STUCK if is_plain else None, unchecked=disputed)
 
-    def _begins_batch(self, now: Moment) -> bool:
-        return now.time - self.arrival > JITTER
-
     def _is_live(self, now: Moment) -> bool:
         """And no old recording, whose readings are never fresh."""
         return now.earliest - self.time <= _LONGEST_STRIDE
 
     def _is_mid_batch(self, now: Moment) -> bool:
         """Whether the newest reading is too old to be the last of its batch."""
-        is_together = now.waited or not self._begins_batch(now)
-        is_old = now.latest - self.time > self.batches.closing_delay + JITTER
+        is_together = now.waited or not self.batches.is_over(now.time)
+        is_old = now.latest - self.time > (self.batches.closing_delay or 0) + JITTER
         return is_together and is_old and self._is_live(now)
 
     def _hidden_step(self, stamp: int, now: Moment) -> int:
         """How far a reading in order shows its clock to have been put back earlier, or 0."""
         batches = self.batches
-        if batches.is_hole(stamp - self.stamp) and self._is_live(now):
-            batches.suspect(NEAR + batches.stride)
-        if not batches.suspected:
+        is_gap = batches.is_gap(stamp - self.stamp)
+        if is_gap and batches.is_steady and self._is_live(now):
+            listening_since = now.time - (now.clock - now.broke_at)
+            spans_outage = now.waited or self.arrival < listening_since
+            batches.suspect(NEAR + batches.stride, now.time, is_marked=spans_outage)
+        if batches.suspicion is None:
             return 0
         batches.clear_if_fresh(now.latest - (stamp + self.offset))
-        return batches.lasting_step() if self._begins_batch(now) else 0
+        # A device that has paused may well end its batches late.
+        return batches.lasting_step() if batches.is_over(now.time) and not is_gap else 0
 
     def _undo_step(self, stamp: int, step: int, now: Moment) -> Dated:
         time = min(stamp + self.offset + step, now.latest)
@@ -311,7 +312,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
 
     def _keep(self, stamp: int, time: int, now: Moment) -> None:
         stride = 0 if self.stamp == NEVER else stamp - self.stamp
-        self.batches.note(stride, None if now.waited else now.time - time, self._begins_batch(now))
+        self.batches.note(stride, now.time, None if now.waited else now.time - time)
         self.stamp = stamp
         self.time = time
         self.arrival = now.time

@@ -235,8 +235,24 @@ def test_nor_does_one_that_is_put_back_while_its_device_sends_nothing(error):
         return [time for time in times if not 480 < time <= 600]
 
     bench = send_batches(2, 30, lambda time: error * (time > 500), with_a_hole)
-    assert [time for time in false_ticks(bench, since=0) if time > 600] == []
+    assert false_ticks(bench, since=660) == []  # until two batches have come, it may have paused
     assert len(bench.problems) == bool(error)
+
+
+def test_a_sensor_that_pauses_before_its_batches_end_has_a_good_clock():
+    def with_pauses(times):
+        return [time for time in times if not (300 < time < 480 and time % 60 not in range(1, 31))]
+
+    bench = send_batches(5, 60, lambda _: 0, with_pauses)
+    assert (bench.problems, [time for time in marked(bench) if time > 120]) == ([], [])
+
+
+@pytest.mark.parametrize("delay", [12, 40])
+def test_so_has_one_that_is_always_delayed_and_now_and_then_drops_out(delay):
+    bench = Bench.of(PLUG, time="t")
+    for _ in range(3):
+        report(bench, 100, 0, error=-delay).wait(4)
+    assert (bench.problems, marked(bench)) == ([], [])
 
 
 def test_what_it_sends_under_times_that_it_has_used_is_not_flattened():
