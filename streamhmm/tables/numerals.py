@@ -12,7 +12,8 @@ from streamhmm.errors import InputError, quote
 from streamhmm.tables import cells
 
 _LOOKED_AT = 300  # cells of each part of a column
-_FEWEST_FIRSTS = 3
+_MOST_FIRSTS = 1000
+_FEWEST_CROSSINGS = 4
 _UNLIKELY = 0.01
 _EITHER = r"^\s*[+−-]?[1-9]\d{0,2}[.,]\d{3}(\s*[^\d\s.,eE].*)?\s*$"  # such as 1,234
 _PAIR = r"^\s*(?P<first>-?\d+),(?P<second>0|[1-9]\d{0,2})\s*$"  # such as 120,80, but not 21,05
@@ -43,7 +44,8 @@ class Marks:
             pairs = pc.extract_regex(filled, _PAIR).drop_null()
             self.only_pairs = len(pairs) == len(filled)
             self.seconds.update(pairs.field("second").unique().to_pylist())
-            self.firsts.update(pairs.field("first").unique()[:_FEWEST_FIRSTS].to_pylist())
+            if len(self.firsts) < _MOST_FIRSTS:
+                self.firsts.update(pairs.field("first").unique().to_pylist())
         marked = column.filter(pc.match_substring_regex(column, "[.,]"))
         is_either = pc.match_substring_regex(marked, _EITHER)
         either, telling = marked.filter(is_either), marked.filter(pc.invert(is_either))
@@ -183,9 +185,11 @@ class Numerals:
 
 
 def _lacks_small_fractions(marks: Marks) -> bool:
-    """Decimals that range over several whole numbers have fractions of every size."""
+    """Decimals that run through several whole numbers have fractions of every size."""
+    wholes = {float(first) for first in marks.firsts}
+    crossings = sum(whole + 1 in wholes for whole in wholes)
     fractions = {float(f"0.{second}") for second in marks.seconds}
-    if len(marks.firsts) < _FEWEST_FIRSTS or max(map(len, marks.seconds)) < 2:
+    if crossings < _FEWEST_CROSSINGS or max(map(len, marks.seconds)) < 2:
         return False
     chance = (1 - min(fractions)) ** len(fractions)
     return chance < _UNLIKELY

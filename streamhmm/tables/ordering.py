@@ -21,7 +21,7 @@ _CHUNK_BITS = 32
 
 
 class _Rows(NamedTuple):
-    """A row's number holds that of its chunk, and its position there."""
+    """Rows on their way. Each one's number says from which chunk it came, and where in it."""
 
     times: Integers
     numbers: Integers
@@ -41,7 +41,7 @@ class _Rows(NamedTuple):
 def by_time(chunks: Timed, wanted: Sequence[int], name: str) -> Timed:
     """Rows with the same time keep their order. An empty row needs no time, and is left out."""
     spool = Spool(name)
-    places = []  # for each chunk, the key of its function
+    places = []  # for each chunk, the key under which its `place` is spooled
     pieces = []  # each one's first time and number, and its key
     for number, (chunk, times) in enumerate(chunks):
         assert times is not None

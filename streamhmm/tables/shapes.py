@@ -31,10 +31,9 @@ class Shaped:
         self.pivot: Pivot | None = None
         shape = _find_shape(table)
         self._value = shape.value
-        self._unit_columns = units.unit_columns(table)
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.time_columns}
-        self._units = units.Units(table, self._unit_columns, taken)
+        self._units = units.Units(table, taken)
         self.stream_column = self._add_joined(shape.streams, "/")
         series_column = self._add_joined(shape.series, ".")
         # Rows that share these columns have an order of their own.
@@ -72,8 +71,7 @@ class Shaped:
         names, wanted = self.names, table.wanted
         used = {*self.keys, shape.value, *table.dated, *table.time_columns}
         extras = [column for column, name in enumerate(names) if name and column not in used]
-        idle = [c for c in extras if _describes_series(names[c]) or c in self._unit_columns]
-        idle = [column for column in idle if not wanted.is_name(names[column])]
+        idle = [c for c in extras if _describes_series(names[c]) and not wanted.is_name(names[c])]
         labels = {loose(wanted.label)} if wanted.label else LABEL_NAMES
         is_history = loose(names[shape.series[0]]) == "entityid"  # its attributes are an entity's
         shared = [c for c in extras if loose(names[c]) in labels and not is_history]

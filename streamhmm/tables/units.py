@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streamhmm.tables import columns, series
-from streamhmm.tables.cells import is_blank, is_number, is_unit, loose
+from streamhmm.tables.cells import is_blank, is_number, is_unit, loose, loose_unit
 
 if TYPE_CHECKING:
     from streamhmm.tables.table import Table
@@ -17,10 +17,16 @@ if TYPE_CHECKING:
 _UNMISTAKABLE = re.compile(
     r"[mkMG]?(Wh?|VAh?|varh?|V|Hz|bar)|[hkM]Pa|[mk]Ah?|[kM]J|°[CF]|%|pp[mb]|lx|dBm?|(?i:watts?)"
 )
+_NAMED = re.compile("units?(?P<after>.+)|(?P<before>.+?)units?")  # after the column that it is for
+_PREFIX = re.compile("^(mega|[kmgμhc])(?=.)")
 
 
-def unit_columns(table: "Table") -> list[int]:
-    """By their names, or by their first cells."""
+def _is_named_so(name: str) -> bool:
+    return loose(name) in series.UNITS or _NAMED.fullmatch(loose(name)) is not None
+
+
+def _unit_columns(table: "Table") -> list[int]:
+    """Those that may be, by their names or their first cells."""
     return [
         column
         for column, name in enumerate(table.names)
@@ -31,38 +37,55 @@ def unit_columns(table: "Table") -> list[int]:
 
 def _shows_units(name: str, sample: Sequence[str]) -> bool:
     words = {cell.strip() for cell in sample if not is_blank(cell)}
-    is_plain = loose(name).endswith(("unit", "units")) or any(map(_UNMISTAKABLE.fullmatch, words))
+    is_plain = _is_named_so(name) or any(map(_UNMISTAKABLE.fullmatch, words))
     return is_plain and bool(words) and all(map(is_unit, words))
 
 
 class Units:
     """What such columns say, in the whole file. `taken` columns hold no readings."""
 
-    def __init__(self, table: "Table", own: list[int], taken: set[int]) -> None:
-        self._table, self._own = table, own
+    def __init__(self, table: "Table", taken: set[int]) -> None:
+        self._table = table
+        self._own = own = _unit_columns(table)
         numeric = (n for n, sample in enumerate(table.sample) if any(map(is_number, sample[:20])))
         self._readings = [n for n in numeric if n not in taken and n not in own] if own else []
 
     def beside(self, column: int) -> set[str]:
-        """In a wide table, where a column of units belongs to the nearest numbers."""
+        """In a wide table."""
         for units in self._own:
-            nearest = min(self._readings, key=lambda other: abs(other - units), default=None)
-            if column == nearest:
+            if column == self._owner_of(units):
                 parts = (part.unique().to_pylist() for part in self._table.cells_of(units))
                 found = {str(cell).strip() for part in parts for cell in part}
                 found = {cell for cell in found if not is_blank(cell)}
-                return found if all(map(is_unit, found)) else set()
+                if all(map(is_unit, found)) and self._are_units(units, found):
+                    return found
         return set()
 
     def by_series(self, series_column: int) -> dict[str, set[str]]:
         """In a long table."""
+        if not self._own:
+            return {}
+        units = max(self._own, key=lambda column: _is_named_so(self._table.names[column]))
         found = defaultdict[str, set[str]](set)
-        for units in self._own[:1]:
-            for chunk in self._table.contents.read([series_column, units]):
-                owners, whose = columns.distinct(chunk.columns[series_column])
-                words, which = columns.distinct(chunk.columns[units])
-                for pair in np.unique(whose.astype(np.int64) * len(words) + which).tolist():
-                    owner, word = divmod(pair, len(words))
-                    if not is_blank(words[word]):
-                        found[owners[owner].strip()].add(words[word].strip())
-        return found
+        for chunk in self._table.contents.read([series_column, units]):
+            owners, whose = columns.distinct(chunk.columns[series_column])
+            words, which = columns.distinct(chunk.columns[units])
+            for pair in np.unique(whose.astype(np.int64) * len(words) + which).tolist():
+                owner, word = divmod(pair, len(words))
+                if not is_blank(words[word]):
+                    found[owners[owner].strip()].add(words[word].strip())
+        return found if all(self._are_units(units, own) for own in found.values()) else {}
+
+    def _owner_of(self, units: int) -> int | None:
+        """The column that its name says, or else the nearest with numbers."""
+        names = self._table.names
+        named = _NAMED.fullmatch(loose(names[units]))
+        for column in self._readings:
+            if named and loose(names[column]) in named.groups():
+                return column
+        return min(self._readings, key=lambda other: abs(other - units), default=None)
+
+    def _are_units(self, column: int, words: set[str]) -> bool:
+        """Under another name, they must measure one thing, as W and kW do. W and S are winds."""
+        bases = {_PREFIX.sub("", loose_unit(word)) for word in words}
+        return _is_named_so(self._table.names[column]) or len(bases) == 1

@@ -16,13 +16,14 @@ from streamhmm.tables.ordering import Timed
 
 Origin = tuple[str | None, int]  # a series, or None for all of them; and a column of the table
 _MOST_CELLS = 1 << 18  # in a wide chunk
+_NOBODY = -1
 
 
 def widened(chunks: Timed, series: int, stream: int | None, origins: Mapping[int, Origin]) -> Timed:
     """`origins` are those of the wide columns, by position."""
     rest: tuple[Chunk, Integers | None] | None = None  # the rows that the next chunk may add to
     for chunk, times in chunks:
-        if rest:
+        if rest is not None:
             chunk = _joined(rest[0], chunk)
             times = None if times is None or rest[1] is None else np.append(rest[1], times)
         long = _Long(chunk, times, series, stream, origins)
@@ -52,7 +53,7 @@ class _Long:
         sources = {column for _, column in origins.values()}
         self._texts = {column: self._text(column) for column in sources}
         self._filled = {column: _is_filled(text) for column, text in self._texts.items()}
-        self._owners = np.full(chunk.size, -1)  # a row's series, if it gives a cell of its own
+        self._owners = np.full(chunk.size, _NOBODY)  # a row's series, if it gives a cell of its own
         is_used = np.zeros(chunk.size, np.bool_)
         for column, is_filled in self._filled.items():
             owners = [owner for owner, source in origins.values() if source == column]
@@ -78,12 +79,12 @@ class _Long:
         for row, time, stream, owner in zip(self.rows.tolist(), *keys, strict=True):
             if time != last_time:
                 held, last_time = {}, time
-            wide = held.get(stream)
-            if wide is None or owner in wide[1]:
-                wide = held[stream] = row, set()
-            if owner >= 0:
-                wide[1].add(owner)
-            targets.append(wide[0])
+            target, seen = held.get(stream, (None, None))
+            if seen is None or owner in seen:
+                target, seen = held[stream] = row, set()
+            if owner != _NOBODY:
+                seen.add(owner)
+            targets.append(target)
         return np.array(targets, np.int64), [target for target, _ in held.values()]
 
     def wide(self, chosen: Flags) -> Iterator[tuple[Chunk, Integers | None]]:
@@ -102,7 +103,7 @@ class _Long:
             for position, (owner, column) in self._origins.items():
                 gives = self._filled[column][own_rows]
                 if owner is not None:
-                    gives &= owners == self._codes.get(owner, -2)
+                    gives &= owner in self._codes and owners == self._codes[owner]
                 picks = np.full(len(own_firsts), self._chunk.size)  # the blank
                 picks[own_positions[gives]] = own_rows[gives]
                 cells[position] = texts[column].take(arrow.numbers(picks))

@@ -71,6 +71,13 @@ def test_pairs_in_a_file_with_semicolons_are_known_by_their_spread(tmp_path):
         assert Loaded(tmp_path, content).values["b"] == numbers
 
 
+def test_decimals_that_keep_to_a_few_levels_are_no_pairs(tmp_path):
+    chance = random.Random(0)
+    numbers = [round(chance.gauss(level, 0.08), 2) for level in (4.5, 21.6, 22.6) * 16]
+    cells = [f"{number:.2f}".replace(".", ",") for number in numbers]
+    assert Loaded(tmp_path, table("a;b", POWER * 6, cells, separator=";")).values["b"] == numbers
+
+
 @pytest.mark.parametrize("cells", [["21,50", "21,05"], ["21,5", "21,25"], ["21,50", "22"]])
 def test_decimal_commas_that_are_no_pairs(tmp_path, cells):
     content = table("a,b", POWER, [f'"{cell}"' for cell in cells] * 4)
@@ -214,6 +221,11 @@ def beside_each_column(unit):
     return table("hall,hall_unit,power,power_unit", POWER[::-1], ["C"] * rows, POWER, [unit] * rows)
 
 
+def after_all_the_values(unit):
+    rows = len(POWER)
+    return table("power,hall,power_unit,hall_unit", POWER, POWER[::-1], [unit] * rows, ["C"] * rows)
+
+
 def before_the_values(unit):
     return table("unit,power", [unit] * len(POWER), POWER)
 
@@ -231,7 +243,12 @@ def in_a_long_table_in_another_language(unit):
 
 
 WAYS = [in_cells, under_the_header, beside_the_values, before_the_values, beside_each_column]
-WAYS += [in_another_language, in_a_long_table, in_a_long_table_in_another_language]
+WAYS += [
+    after_all_the_values,
+    in_another_language,
+    in_a_long_table,
+    in_a_long_table_in_another_language,
+]
 
 
 @pytest.mark.parametrize("spelled", WAYS)
@@ -257,6 +274,17 @@ def test_a_unit_that_changes_far_down_a_file_is_refused(cli, tmp_path, monkeypat
     level_model(units={"power": "mW"}).save(tmp_path / "m.toml")
     with pytest.raises(InputError, match="give them one unit"):
         cli("decode", tmp_path / "m.toml", tmp_path / "f.csv")
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_west_wind_is_no_unit(cli, tmp_path, is_long):
+    winds = [*"W" * 1192, *"SWSWSWSW"]
+    columns = {"time": range(1772357400, 1772358600), "power": POWER * 150, "dir": winds}
+    if is_long:
+        columns |= {"sensor": ["power"] * 1200, "value": columns.pop("power")}
+    (tmp_path / "f.csv").write_text(table(",".join(columns), *columns.values()))
+    level_model(units={"power": "kW"}).save(tmp_path / "m.toml")
+    assert len(cli("decode", tmp_path / "m.toml", tmp_path / "f.csv").splitlines()) == 1201
 
 
 def test_a_unit_may_be_a_machine(cli, tmp_path):
