@@ -53,6 +53,9 @@ def prepared(config: Config) -> Iterator["Service"]:
         finally:
             if service.archive:
                 service.archive.close()
+        if service.archive and not store.has_writes:
+            service.archive.drop_recent()
+            store.commit()
 
 
 class Service:

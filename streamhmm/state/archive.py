@@ -4,6 +4,7 @@ Nothing waits for that thread, and nothing that goes wrong in it reaches the dec
 steps are written in blocks, minutes apart. Until then they are kept as `recent.py` says.
 """
 
+import functools
 import logging
 import sqlite3
 import time
@@ -38,6 +39,7 @@ _SCHEMA = f"""PRAGMA page_size = {_PAGE}; PRAGMA journal_mode = WAL; PRAGMA sync
     CREATE INDEX IF NOT EXISTS by_stream ON blocks (decoder, key, last, first);
     PRAGMA user_version = {_VERSION}"""
 _OWN = "FROM blocks WHERE decoder = ? AND key = ?"
+_Job = Callable[[sqlite3.Connection, int], bool]
 _Result = TypeVar("_Result")
 _log = logging.getLogger("streamhmm")
 
@@ -123,21 +125,31 @@ class Archive:
         self._recent = recent
         self._thread = ThreadPoolExecutor(1, "history")
         self._database: sqlite3.Connection | None = None
-        self._writes = deque[tuple[Future[None], int]]()  # each with the last save that it covers
+        self._writes: list[Future[None]] = []
+        self._jobs = deque[
+            tuple[_Job, int]
+        ]()  # still to be done, each with the save that it reaches
+        self._done_through = 0  # a save. This and the jobs are the thread's to change
+        self._dropped_through = 0
         self._written = time.monotonic()
         self._has_warned = False
         rows = recent.rows()
         self._save = rows[-1][0] if rows else 0
-        self._submit(self._recover, rows)
+        self._submit(functools.partial(self._recover, rows))
 
     def join_save(self, save: int) -> None:
         """Put the streams' news in the transaction of the save with that number."""
         self._save = save
-        while self._writes and self._writes[0][0].done():
-            self._recent.drop_through(self._writes.popleft()[1])
+        self.drop_recent()
         if self.trails.touched and self.seconds:
             self._recent.add(save, self.trails.touched, _layout_text)
             self.trails.touched.clear()
+
+    def drop_recent(self) -> None:
+        """Those of its rows that are in blocks by now."""
+        if (save := self._done_through) > self._dropped_through:
+            self._recent.drop_through(save)
+            self._dropped_through = save
 
     def keep_up(self) -> None:
         """After each save of the streams."""
@@ -155,8 +167,9 @@ class Archive:
         trails.size = 0
         self._recent.begin_anew()
         self._written = time.monotonic()
-        if sum(not write.done() for write, _ in self._writes) < _MOST_WAITING:
-            self._submit(self._store, taken)
+        self._writes = [write for write in self._writes if not write.done()]
+        if len(self._writes) < _MOST_WAITING:
+            self._submit(functools.partial(self._store, taken))
         else:
             self._warn("the disk is too slow")
 
@@ -193,18 +206,29 @@ class Archive:
                     break
         return None
 
-    def _submit(self, work: Callable[..., None], content: object) -> None:
-        write = self._thread.submit(self._guarded, work, content, self._save)
-        self._writes.append((write, self._save))
+    def _submit(self, job: _Job) -> None:
+        self._writes.append(self._thread.submit(self._do_jobs, job, self._save))
+
+    def _do_jobs(self, new: _Job, new_save: int) -> None:
+        """One that fails is tried again with the next, until too many wait."""
+        self._jobs.append((new, new_save))
+        while self._jobs:
+            job, save = self._jobs[0]
+            if not self._guarded(job, save) and len(self._jobs) <= _MOST_WAITING:
+                return
+            self._jobs.popleft()
+            self._done_through = save
 
     def _recover(
-        self, database: sqlite3.Connection, rows: list[tuple[int, bytes]], save: int
-    ) -> None:
+        self, rows: list[tuple[int, bytes]], database: sqlite3.Connection, save: int
+    ) -> bool:
         """Make blocks of the recent rows that have none yet, as after a crash."""
         (covered,) = database.execute("SELECT save FROM covered").fetchone() or (0,)
-        self._store(database, parts_in([row for number, row in rows if number > covered]), save)
+        parts = parts_in([row for number, row in rows if number > covered])
+        return self._store(parts, database, save)
 
-    def _store(self, database: sqlite3.Connection, parts: list[Part], save: int) -> None:
+    def _store(self, parts: list[Part], database: sqlite3.Connection, save: int) -> bool:
+        """`covered` has one row: the last save whose steps are in blocks."""
         run, now = database.execute, time.time()
         if self.seconds:
             _store_blocks(database, parts)
@@ -214,6 +238,7 @@ class Archive:
             pass
         while _used_bytes(database) > MAX_BYTES and run(oldest).rowcount:
             pass
+        return True
 
     def _disconnect(self) -> None:
         if self._database:

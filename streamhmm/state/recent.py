@@ -14,7 +14,8 @@ from streamhmm.streams.plan import Name, Plan
 from streamhmm.streams.trail import Trail
 
 Part = tuple[Name, bytes, bytes, bytes]  # a stream, its layout, steps and pieces
-# The layouts that no row has had since the last blocks, and the news, with layouts by number.
+# New layouts by number, and each stream's news with its layout's number. A layout is spelled out
+# only in the first row that needs it.
 _Row = tuple[dict[int, bytes], list[tuple[Name, int, bytes, bytes]]]
 _read_row = msgspec.msgpack.Decoder(_Row).decode
 

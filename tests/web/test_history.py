@@ -1,4 +1,5 @@
 import asyncio
+import sqlite3
 import threading
 import time
 
@@ -68,6 +69,29 @@ async def test_steps_that_are_in_blocks_leave_the_state_database(config):
         await look(service)
         service.save(has_progressed=False)
         assert not service.store.recent.rows()
+
+
+async def test_a_history_that_was_deleted_stays_so(config):
+    async with running(config) as service:
+        feed(service, "in/a", hours(time.time() - HOUR, 0))
+    service.archive.path.unlink()
+    async with running(config) as service:
+        assert not (await look(service)).get("steps")
+
+
+async def test_a_write_that_fails_is_made_good_by_the_next(config, monkeypatch, caplog):
+    def full(*_):
+        error = sqlite3.OperationalError("the disk is full")
+        error.sqlite_errorcode = sqlite3.SQLITE_FULL
+        raise error
+
+    async with running(config) as service:
+        with monkeypatch.context() as patch:
+            patch.setattr(archive, "_store_blocks", full)
+            feed(service, "in/a", hours(time.time() - 2 * HOUR, 0), block=60)
+        assert "the disk is full" in caplog.text
+        feed(service, "in/a", hours(time.time() - HOUR, 10), block=60)
+        assert (await look(service))["steps"] == 120
 
 
 async def test_a_stay_that_reaches_past_the_window_has_its_whole_length(config):
