@@ -107,7 +107,7 @@ async def limits():
                 ],
             }
             print(
-                "\n| Past a limit | Sending them, until the next state | Peak MB |\n|---|--:|--:|"
+                "\n| Past a limit | Time from sending to the next state | Peak MB |\n|---|--:|--:|"
             )
             for number, (name, batch) in enumerate(hostile.items(), 2):
                 began = time.perf_counter()

@@ -57,7 +57,7 @@ def machine(name, pause):
 
     for way, told in (
         ("`fit --cycles`", {}),
-        (f"told 8 W and {pause} min", {"above": 8, "pause": 60 * pause}),
+        (f"with `--above 8 --pause {pause}min`", {"above": 8, "pause": 60 * pause}),
     ):
         model = fit(train, cycles=True, **told).model
         ends = evaluate(model, test, labels)["changes"]["idle"]

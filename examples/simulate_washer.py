@@ -1,9 +1,8 @@
 """python examples/simulate_washer.py FILE writes six washes of a machine's power as CSV."""
 
+import random
 import sys
 from datetime import UTC, datetime, timedelta
-
-import numpy as np
 
 # Usual minutes, mean watts and their deviation.
 OFF = (70, 0.4, 0.1)
@@ -18,7 +17,7 @@ WASH = [
     (8, 450, 40),  # spinning
 ]
 
-random = np.random.default_rng(0)
+random.seed(0)
 moment = datetime(2026, 3, 1, tzinfo=UTC)
 with open(sys.argv[1], "w") as file:
     print("time,stream,power", file=file)
@@ -26,5 +25,5 @@ with open(sys.argv[1], "w") as file:
         end = moment + timedelta(minutes=minutes * random.uniform(0.85, 1.15))
         pace = 60 if mean < 1 else 10  # a plug says little while nothing changes
         while moment < end:
-            print(f"{moment.isoformat()},plug,{abs(random.normal(mean, deviation)):.1f}", file=file)
+            print(f"{moment.isoformat()},plug,{abs(random.gauss(mean, deviation)):.1f}", file=file)
             moment += timedelta(seconds=pace)

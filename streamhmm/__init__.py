@@ -31,7 +31,7 @@ __all__ = [
     "sample",
     "viterbi",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 _HOMES = {
     "errors": ("ModelError", "ObservationError"),

@@ -111,7 +111,7 @@ class _Announcer(event.Listener):
 
     def on_start(self, event: Any) -> None:
         if event.data["dispatcher"].py_func.__module__.startswith(__package__):
-            _say_once("Compiling kernels for this machine. It takes a few seconds, once.")
+            _say_once("Compiling kernels for this machine. Each kind of work needs it once.")
 
     def on_end(self, event: Any) -> None:
         pass

@@ -115,6 +115,11 @@ async def test_a_real_wash(mosquitto, tmp_path, cli):
             await core.shows("running")
             await seen.send("lwt/cellar", "Offline")
             await core.shows("unknown")
+            # It comes back idle, but its wash was cut short, and is not done.
+            ended = second_half["at"].max() - pd.Timedelta("30min")
+            quiet = pd.date_range(ended, periods=60, freq="30s")
+            await replay(broker.url, pd.DataFrame({"at": quiet, "power": 0.0}))
+            await core.shows("idle")
             assert core.now["devices"] == ["washer cellar"]
 
             write_config(
