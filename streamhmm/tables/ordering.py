@@ -82,6 +82,6 @@ def _merged(pieces: list[tuple[int, int, int]], spool: Spool) -> Iterator[_Rows]
         if end < len(pieces):
             time, number, _ = pieces[end]
             is_before = (rows.times < time) | ((rows.times == time) & (rows.numbers < number))
-            ready = np.count_nonzero(is_before)
+            ready = int(is_before.sum())
         yield rows.take(order[:ready])
         waiting, start = [rows.take(order[ready:])], end
