@@ -7,8 +7,9 @@ HOME_ASSISTANT_PYTHON ?= python3.14
 demo: .venv/.demo
 	.venv/bin/streamhmm demo
 
+# Many tests wait on a broker, so three at once are quicker even on two cores.
 test: .venv/.test
-	.venv/bin/pytest -q -n auto --maxprocesses 4 -m "not long"
+	.venv/bin/pytest -q -n 3 -m "not long"
 
 # Kills, tests in real time, whole recordings, the tutorial and the browser.
 test-long: .venv/.test

@@ -19,7 +19,8 @@ def texts(figure):
     return [text.get_text() for text in figure.findobj(Text)]
 
 
-@pytest.mark.filterwarnings("error")
+# A socket that an earlier test left may be collected during this one.
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize(
     ("states", "family"), [(1, "poisson"), (3, "mixture"), (5, "full"), (30, "categorical")]
 )
