@@ -45,6 +45,8 @@ class Dated(msgspec.Struct, gc=False):
     corrects: int | None = None
     # True in a slow sensor's backlog. A clock that stood or was put back would have sent the same.
     unchecked: bool = False
+    # True if the clock had already stopped at the reading before it, which was so dated too early.
+    postpones: bool = False
 
 
 class Likeness(Enum):
@@ -255,7 +257,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.delay = min(self.delay, self.delay_before)
         self._keep(stamp, self.expected(now), now)
         is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR
-        return Dated(self.time, guessed=True, fault=STUCK if is_plain else None, unchecked=disputed)
+        fault, postpones = STUCK if is_plain else None, disputed and self.strays == 1
+        return Dated(self.time, True, fault=fault, unchecked=disputed, postpones=postpones)
 
     def _is_live(self, now: Moment) -> bool:
         """And no old recording, whose readings are never fresh."""

@@ -116,6 +116,8 @@ class Timeline:
                 was_behind = (dated.fault or dated.jumped) and time > at.newest
                 lasted = self._present(now.clock) if was_behind else NEVER
                 self.end(min(time, at.newest), through=lasted)
+        if dated.postpones and time > at.newest + 2 * self.grid.period:
+            self._postpone_newest()
         if dated.fault:
             self._mark_unknown(at.newest, time)
         if dated.unchecked:
@@ -204,6 +206,16 @@ class Timeline:
         self._take_readings(len(at.waiting))  # only doubts are left
         self.grid.stop(next_start)
         self._begin(next_start)
+
+    def _postpone_newest(self) -> None:
+        """By one tick, so that it cannot hide the reading before it."""
+        at = self.at
+        later = at.newest + self.grid.period
+        for position, (time, values, _) in enumerate(at.waiting):
+            if time == at.newest and values[0][1] != ABSENT:
+                at.waiting[position] = later, values, FOR_EVER
+        at.waiting.sort(key=_time_of)
+        at.newest = later
 
     def _doubt(self, feature: int, until: int) -> None:
         """NEVER confirms the held value. One doubt does not cut another short."""

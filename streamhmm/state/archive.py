@@ -126,9 +126,7 @@ class Archive:
         self._thread = ThreadPoolExecutor(1, "history")
         self._database: sqlite3.Connection | None = None
         self._writes: list[Future[None]] = []
-        self._jobs = deque[
-            tuple[_Job, int]
-        ]()  # still to be done, each with the save that it reaches
+        self._jobs = deque[tuple[_Job, int]]()  # not yet done, each with its last save
         self._done_through = 0  # a save. This and the jobs are the thread's to change
         self._dropped_through = 0
         self._written = time.monotonic()
