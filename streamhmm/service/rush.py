@@ -4,6 +4,7 @@ from streamhmm.readings.times import SECOND
 from streamhmm.streams.listening import Listening
 
 _FEWEST = 20  # messages in a span
+_PAUSE_SHARE = 0.05  # of the time that the rush has lasted
 # In seconds:
 _SPAN = 0.5
 _SHORTEST_OUTAGE = 10.0
@@ -20,7 +21,7 @@ class Rush:
         self._ends = now + max(_SHORTEST_OUTAGE, outage) if is_possible else now
         self._fewest = max(_FEWEST, 2 * listening.pace * _SPAN)
         self._counted = 0
-        self._counted_from = now
+        self._began = self._counted_from = now
         self._seen_at = now - 2 * _SPAN
 
     def count(self, messages: int, now: float) -> None:
@@ -31,4 +32,6 @@ class Rush:
             self._seen_at = now
 
     def goes_on(self, now: float) -> bool:
-        return now < self._ends and now - self._seen_at < 2 * _SPAN
+        """A broker that works through a long backlog may stall for longer."""
+        longest_pause = 2 * _SPAN + _PAUSE_SHARE * max(0, self._seen_at - self._began)
+        return now < self._ends and now - self._seen_at < longest_pause

@@ -280,7 +280,8 @@ class Session:
         self._listening.confirmed = min(trip.clock, self._listening.clock)
         # A trip that was under way when the outage began says nothing of its backlog.
         if self._gathering_since is not None and trip.sent >= self._gathering_since:
-            if trip.may_end_backlog and self._trips.found_no_backlog(trip):
+            is_calm = trip.may_end_backlog and not self._is_in_rush(now)
+            if is_calm and self._trips.found_no_backlog(trip):
                 if self._listening.may_have_overflowed:
                     self._service.say_once(
                         "A backlog was long enough to fill a broker's default queue, which drops"

@@ -114,7 +114,7 @@ class Reception:
         self._outage = None
         self._fleet.spreader.clear()
         if self._has_more or self._listening.time - outage.latest > PATIENCE:
-            self._listening.deaf_since = outage.latest
+            self._listening.deaf_since = outage.latest - 1  # or what comes at once seems live
             self._listening.has_listened = True
             return
         self._listening.resume()

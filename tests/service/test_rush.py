@@ -23,9 +23,9 @@ def after_an_outage(seconds, usual_pace):
 @pytest.mark.parametrize(
     ("outage", "usual_pace", "pace", "lasts"),
     [
-        (3600, 10, 500, 120),  # a backlog, for as long as it comes
+        (3600, 10, 500, 126),  # a backlog, for as long as it comes, and then a pause
         (3600, 500, 500, 0),  # live input that was always so fast
-        (3600, 500, 5000, 120),
+        (3600, 500, 5000, 126),
         (30, 10, 500, 30),  # live input that has become fast
         (3600, 0, 10, 0),
     ],

@@ -65,6 +65,14 @@ def test_a_backlog_with_no_times_is_spread_over_the_outage_and_marked():
     assert marked(bench) == list(range(11, 26))
 
 
+def test_the_rest_of_a_backlog_is_marked_however_soon_it_follows_a_part():
+    bench = Bench.of(level_model()).wait(1)
+    bench.listening.interrupt()
+    bench.reception.caught_up(has_more=True)
+    bench.wait(0).send(0)
+    assert bench.out.outcomes == {"estimated": 1}
+
+
 def test_a_backlog_with_times_is_no_guess():
     bench = report(Bench.of(PLUG, time="t"), 10, 0, error=0)
     report(report(bench.stop(), 200, 10, error=0).start(), 10, 0, error=0)
