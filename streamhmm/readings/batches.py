@@ -1,8 +1,9 @@
 """Finds a clock that was put back, where a device's readings come in batches.
 
 Most readings of a batch are late anyway, but its last is fresh. A step back in the middle of one
-may be only disorder, and a gap among steady readings may hide a step back. Either raises a
-suspicion. A fresh reading clears it, and batches that keep ending late confirm it.
+may be only disorder. Among steady readings, a gap or a batch that opens late may hide a step back.
+Each raises a suspicion. A fresh reading clears it, and batches that keep ending late confirm it.
+Meanwhile readings are *unproven*: their ticks wait for the verdict while they can, or are marked.
 """
 
 import msgspec
@@ -19,7 +20,7 @@ class Suspicion(msgspec.Struct, array_like=True, gc=False):
 
     step: int  # by this much at least
     usual_delay: int  # with which batches ended before
-    is_marked: bool  # false for a gap that the device left, which is most likely just a pause
+    is_pause: bool  # true for a gap that the device left. It may pause before its batches end, too
 
 
 class Batches(msgspec.Struct, array_like=True, gc=False):
@@ -31,31 +32,38 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
     delay: int | None = None  # of the last reading, if its arrival is known
     closing_delay: int | None = None  # of the last reading before this batch
     suspicion: Suspicion | None = None
-
-    @property
-    def is_in_doubt(self) -> bool:
-        return self.suspicion is not None and self.suspicion.is_marked
+    usual_delay: int | None = None  # the same, but for batches that ended in a pause
+    opening_delay: int | None = None  # of this batch's first reading
 
     def is_over(self, arrival: int) -> bool:
         return arrival - self.began > JITTER
 
     def note(self, stride: int, arrival: int, delay: int | None) -> None:
         """A reading has come in order."""
+        if self.is_over(arrival):
+            self.began = arrival
+            self.opening_delay = delay
+            if self.delay is not None:
+                self.closing_delay = self.delay
+                self.usual_delay = self._least_delay() if self.is_gap(stride) else self.delay
         self.alike = self.alike + 1 if self._is_stride(stride) else 0
         self.stride = stride
-        if self.is_over(arrival):
-            self.closing_delay = self._last_closing(arrival)
-            self.began = arrival
         self.delay = delay
 
-    def suspect(self, step: int, arrival: int, is_marked: bool) -> None:
+    def suspect(self, step: int, arrival: int, is_pause: bool) -> None:
         """With no batch to compare with, there is nothing to tell by."""
-        usual_delay = self._last_closing(arrival)
-        if usual_delay is not None and not self.is_in_doubt:
-            self.suspicion = Suspicion(step, usual_delay, is_marked)
+        usual_delay = self._least_delay() if self.is_over(arrival) else self.usual_delay
+        if self.suspicion is None and usual_delay is not None:
+            self.suspicion = Suspicion(step, usual_delay, is_pause)
+        elif self.suspicion and self.suspicion.is_pause:
+            self.suspicion = Suspicion(step, self.suspicion.usual_delay, is_pause)
 
     def is_gap(self, stride: int) -> bool:
         return stride > 2 * self.stride + JITTER
+
+    def opens_late(self, arrival: int, delay: int, by: int) -> bool:
+        before = self.opening_delay
+        return before is not None and self.is_over(arrival) and delay > before + by
 
     @property
     def is_steady(self) -> bool:
@@ -72,7 +80,7 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
             return 0
         is_same = abs(self.delay - self.closing_delay) <= self.stride + JITTER
         is_late = self.closing_delay >= suspicion.usual_delay + suspicion.step
-        is_telling = suspicion.is_marked or self.is_steady
+        is_telling = self.is_steady or not suspicion.is_pause
         return self.delay - suspicion.usual_delay if is_same and is_late and is_telling else 0
 
     def follow_stray(self, step_back: int, strays: int) -> int:
@@ -89,10 +97,8 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
             self.alike = 0
         return self.suspicion.step + self.stride if self.alike and strays > _STEADY else 0
 
-    def _last_closing(self, arrival: int) -> int | None:
-        return (
-            self.delay if self.is_over(arrival) and self.delay is not None else self.closing_delay
-        )
+    def _least_delay(self) -> int | None:
+        return min((d for d in (self.usual_delay, self.delay) if d is not None), default=None)
 
     def _is_stride(self, stride: int) -> bool:
         return 4 * abs(stride - self.stride) <= self.stride

@@ -47,6 +47,8 @@ class Dated(msgspec.Struct, gc=False):
     unchecked: bool = False
     # True if the clock had already stopped at the reading before it, which was so dated too early.
     postpones: bool = False
+    unproven: bool = False  # true while its clock is under suspicion
+    proves: bool = False  # true if it has shown that the unproven readings before it were right
 
 
 class Likeness(Enum):
@@ -111,7 +113,10 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             was_silent = stamp - self.stamp > max(NEAR, 2 * period)
             self.is_unchecked = was_silent or (self.is_unchecked and now.waited)
         judge = self._end_trial if self.on_trial and stamp > self.stamp else self._date
+        was_suspect = self.batches.suspicion is not None and not self.offset
         dated = judge(stamp, now, allowance, likeness)
+        dated.unproven = self.batches.suspicion is not None
+        dated.proves = was_suspect and not (dated.unproven or dated.guessed)
         # Only a reading whose arrival is known can clear a clock that is in doubt.
         if now.waited:
             self.in_doubt |= self.offset != 0
@@ -186,7 +191,6 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return self._reset(stamp, now.time, now, BEHIND)
         self.was_punctual |= not now.waited and now.time - time <= JITTER
         self._keep(stamp, max(time, self.time), now)
-        in_doubt |= self.batches.is_in_doubt
         guessed = in_doubt or self.time != stamp or time > now.latest + NEAR
         return Dated(self.time, guessed, jumped=jumped)
 
@@ -241,12 +245,12 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if disputed and stamp % SECOND and now.time - self.arrival > NEAR:
             goes_on = True
         if step_back > patience and self._is_mid_batch(now):
-            self.batches.suspect(step_back, now.time, is_marked=True)
+            self.batches.suspect(step_back, now.time, is_pause=False)
         if (step := self.batches.follow_stray(step_back, self.strays)) and not repeated:
             return self._undo_step(stamp, step, now)
         if not goes_on and (repeated or step_back <= FAR + allowance):
             time = stamp + self.offset if step_back else self.time
-            guessed = time != stamp or self.batches.is_in_doubt
+            guessed = time != stamp
             return Dated(time, guessed, not step_back, repeated=repeated, unchecked=disputed)
         if step_back:
             return self._reset(stamp, self.expected(now), now, PUT_BACK)
@@ -260,29 +264,27 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         fault, postpones = STUCK if is_plain else None, disputed and self.strays == 1
         return Dated(self.time, True, fault=fault, unchecked=disputed, postpones=postpones)
 
-    def _is_live(self, now: Moment) -> bool:
-        """And no old recording, whose readings are never fresh."""
-        return now.earliest - self.time <= _LONGEST_STRIDE
-
     def _is_mid_batch(self, now: Moment) -> bool:
         """Whether the newest reading is too old to be the last of its batch."""
         is_together = now.waited or not self.batches.is_over(now.time)
         is_old = now.latest - self.time > (self.batches.closing_delay or 0) + JITTER
-        return is_together and is_old and self._is_live(now)
+        return is_together and is_old and _is_live(self.time, now)
 
     def _hidden_step(self, stamp: int, now: Moment) -> int:
         """How far a reading in order shows its clock to have been put back earlier, or 0."""
         batches = self.batches
         is_gap = batches.is_gap(stamp - self.stamp)
-        if is_gap and batches.is_steady and self._is_live(now):
+        time, step = stamp + self.offset, NEAR + batches.stride
+        is_break = is_gap or batches.opens_late(now.time, now.earliest - time, step)
+        if is_break and batches.is_steady and _is_live(time, now):
             listening_since = now.time - (now.clock - now.broke_at)
             spans_outage = now.waited or self.arrival < listening_since
-            batches.suspect(NEAR + batches.stride, now.time, is_marked=spans_outage)
+            batches.suspect(step, now.time, is_pause=not spans_outage)
         if batches.suspicion is None:
             return 0
-        batches.clear_if_fresh(now.latest - (stamp + self.offset))
+        batches.clear_if_fresh(now.latest - time)
         # A device that has paused may well end its batches late.
-        return batches.lasting_step() if batches.is_over(now.time) and not is_gap else 0
+        return batches.lasting_step() if batches.is_over(now.time) and not is_break else 0
 
     def _undo_step(self, stamp: int, step: int, now: Moment) -> Dated:
         time = min(stamp + self.offset + step, now.latest)
@@ -321,3 +323,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         self.arrival = now.time
         self.delay_before = self.delay
         self.delay = 0 if now.waited and time >= now.earliest - FAR else now.time - time
+
+
+def _is_live(time: int, now: Moment) -> bool:
+    """And no old recording, whose readings are never fresh."""
+    return now.earliest - time <= _LONGEST_STRIDE

@@ -27,6 +27,7 @@ Lull = tuple[Integers, Floats]
 
 _SHORTEST_LULL, _LONGEST_LULL = 16, 1000  # ticks
 _LONGEST_DOUBTFUL_WAIT = 15 * FAR
+_UNTIL_PROVEN = FOR_EVER - 1  # as the last tick at which an entry is a guess
 
 
 class Peak(msgspec.Struct, array_like=True, gc=False):
@@ -118,13 +119,17 @@ class Timeline:
                 self.end(min(time, at.newest), through=lasted)
         if dated.postpones and time > at.newest + 2 * self.grid.period:
             self._postpone_newest()
-        if dated.fault:
+        if dated.fault or (dated.guessed and dated.unproven):
             self._mark_unknown(at.newest, time)
         if dated.unchecked:
             self.set_doubt([feature for feature, _ in values], at.newest, now.latest)
         in_time = self.grid.tick_of(time) >= at.closed
         # A reading that is too late in a backlog may belong anywhere in the outage.
         guessed_until = FOR_EVER if dated.guessed or (now.waited and not in_time) else NEVER
+        if dated.unproven:
+            guessed_until = max(guessed_until, _UNTIL_PROVEN)
+        elif dated.proves:
+            self._prove(values)
         if dated.unchecked or (now.waited and time == now.time):
             guessed_until = max(guessed_until, now.latest)
         if not in_time and dated.in_order:
@@ -135,6 +140,8 @@ class Timeline:
             insort(at.waiting, (time, values, guessed_until), key=_time_of)
         if time >= at.newest:
             self._move_to(time, now, speed)
+            if not dated.unproven:
+                at.closed = max(at.closed, time - at.disorder.wait(self._allowance, self.grid.gap))
             if dated.guessed:  # silence must not close ticks that are still to come
                 at.present = min(time, now.latest)
         return in_time
@@ -217,6 +224,13 @@ class Timeline:
         at.waiting.sort(key=_time_of)
         at.newest = later
 
+    def _prove(self, values: Values) -> None:
+        """The unproven readings of these features had the right times."""
+        features = {feature for feature, _ in values}
+        for position, (time, waiting, until) in enumerate(self.at.waiting):
+            if until == _UNTIL_PROVEN and waiting[0][0] in features:
+                self.at.waiting[position] = time, waiting, NEVER
+
     def _doubt(self, feature: int, until: int) -> None:
         """NEVER confirms the held value. One doubt does not cut another short."""
         limits = self.at.guessed_until
@@ -267,7 +281,6 @@ class Timeline:
         at.newest = at.present = time
         at.heard = now.clock
         at.pace = min(1.0, speed or 1.0)
-        at.closed = max(at.closed, time - at.disorder.wait(self._allowance, self.grid.gap))
         if speed:
             at.lag = FOR_EVER
         elif now.waited and time >= now.earliest - NEAR - self._wait_in_silence():

@@ -243,8 +243,25 @@ def test_nor_does_one_that_is_put_back_while_its_device_sends_nothing(error):
         return [time for time in times if not 480 < time <= 600]
 
     bench = send_batches(2, 30, lambda time: error * (time > 500), with_a_hole)
-    assert false_ticks(bench, since=660) == []  # until two batches have come, it may have paused
+    assert false_ticks(bench, since=600) == []
     assert len(bench.problems) == bool(error)
+    assert bool(marked(bench)) == bool(error)
+
+
+@pytest.mark.parametrize(("every", "length"), [(2, 30), (5, 60), (5, 120)])
+@pytest.mark.parametrize("seed", [0, 11, 14, 20, 31])
+def test_nor_one_that_is_put_back_in_a_pause_of_any_length_and_place(every, length, seed):
+    chance = random.Random(seed)
+    start = chance.uniform(300, 500)
+    end = start + chance.uniform(100, 250)
+    back = chance.uniform(every + 13, 70 if seed < 20 else 250)
+
+    def with_a_pause(times):
+        return [time for time in times if not start < time <= end]
+
+    bench = send_batches(every, length, lambda time: -back * (time > start), with_a_pause)
+    assert false_ticks(bench, since=end) == []
+    assert len(bench.problems) == 1
 
 
 def test_a_sensor_that_pauses_before_its_batches_end_has_a_good_clock():
