@@ -10,6 +10,7 @@ from streamhmm.readings.values import NO_VALUE, NUMBER, fold
 STREAM = "stream"  # the column that says whose a row is
 LABEL_NAMES = {"label", "labels", "class", "target", "truth", "groundtruth", "state", "truestate"}
 NULL = "NaN"  # a sensor said that it has no value; an empty cell says nothing
+UNIT_PREFIX = "(mega|[kmgμhc])"  # of a loose unit
 
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -17,7 +18,7 @@ _WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉])
 _UNIT_WORDS = re.compile("kilo|milli|watts?|volts?|amperes?|amps?|celsius|fahrenheit|-?hours?")
 _MEGA = re.compile(r"\bM(?=[WVJΩ]|Hz|Pa)")  # which only its case tells from milli
 _UNIT = re.compile(
-    "((mega|[kmgμhc])?(wh?|vah?|varh?|v|ah?|hz|pa|bar|j|g|l|m[23]?|s)"
+    f"({UNIT_PREFIX}?(wh?|vah?|varh?|v|ah?|hz|pa|bar|j|g|l|m[23]?|s)"
     "|[cfk%]|lu?x|pp[mb]|dbm?|rpm|psi)(/.+)?"
 )
 _LIST = re.compile(r"[\[({]?\s*-?\d[\d.]*(\s*[,;|]\s*-?\d[\d.]*)+\s*[\])}]?")

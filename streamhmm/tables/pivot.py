@@ -1,11 +1,14 @@
 """A table with a row for each reading of each series, as one with a column for each."""
 
+import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from streamhmm.errors import InputError
+from streamhmm.errors import InputError, listing
 from streamhmm.tables import arrow, columns, widening
 from streamhmm.tables.cells import loose
 from streamhmm.tables.contents import MAX_COLUMNS, Contents
@@ -20,8 +23,8 @@ class Pivot:
     are. `known` are the loose names that the caller will ask for.
     """
 
-    class TooWide(InputError):
-        """There are more series than a table may have columns."""
+    class Refused(InputError):
+        """The series cannot be made into columns."""
 
     def __init__(
         self,
@@ -53,6 +56,19 @@ class Pivot:
             is_own = np.array([owner in (None, each.strip()) for each in found])
             yield chunk.columns[column].take(arrow.numbers(np.flatnonzero(is_own[which])))
 
+    def require_one_spelling(self, wanted: Sequence[str], asked_for: Sequence[str]) -> None:
+        """Two spellings may be one series, which would lose rows, unless both are `asked_for`."""
+        spellings = defaultdict[str, list[str]](list)
+        for name in self.features:
+            spellings[_unspelled(name)].append(name)
+        for name in wanted:
+            alike = spellings[_unspelled(name)]
+            if len(alike) > 1 and not set(alike) <= set(asked_for):
+                raise self.Refused(
+                    f"has the series {listing(alike, 3)}; spell them alike if they are one,"
+                    " or else rename all but one"
+                )
+
     def needed(self, wanted: Sequence[str]) -> list[int]:
         """The columns that `widened` takes, after any stream's."""
         return [self._series, *dict.fromkeys(self.features[name][1] for name in wanted)]
@@ -72,5 +88,10 @@ class Pivot:
                 found = series.take(arrow.numbers(rows)).unique().to_pylist()
                 owners |= dict.fromkeys(owner.strip() for owner in found if owner.strip())
             if sum(map(len, filled.values())) > MAX_COLUMNS:
-                raise self.TooWide(f"has over {MAX_COLUMNS:,} series; export fewer")
+                raise self.Refused(f"has over {MAX_COLUMNS:,} series; export fewer")
         return filled
+
+
+def _unspelled(name: str) -> str:
+    """Stricter than `loose`, to which t_1_11 and t_11_1 are the same."""
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold().strip(" ."))

@@ -39,7 +39,7 @@ def read_rows(
         for n, column in enumerate(wanted):
             with table.blaming(chunk, column):
                 values[:, n] = converters[n](chunk.columns[column])
-            if features[n].unit:
+            if features[n].unit or features[n].symbols is None:
                 _require_unit(table, column, features[n].unit)
             if strays is not None and (stray := values[:, n] == columns.STRAY).any():
                 row = int(stray.argmax())
@@ -59,8 +59,9 @@ def read_rows(
 
 
 def _require_unit(table: Table, column: int, wanted: str) -> None:
+    """One throughout, and the model's if it names one."""
     unit = table.unit(column)
-    if unit and cells.loose_unit(unit) != cells.loose_unit(wanted):
+    if unit and wanted and cells.loose_unit(unit) != cells.loose_unit(wanted):
         raise InputError(
             f"{table.name}, column {quote(table.names[column])}: is in {quote(unit)}, and the model"
             f' in {quote(wanted)}; convert it, or if they are the same, edit the model\'s "units"'

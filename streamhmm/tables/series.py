@@ -48,6 +48,7 @@ class Shape:
     streams: list[int] = field(default_factory=list)
     series: list[int] = field(default_factory=list)
     value: int | None = None  # where a series has its value, besides any other columns
+    watched: list[int] = field(default_factory=list)  # they may yet tell a pipe's series apart
 
 
 class Undecided(InputError):

@@ -1,7 +1,8 @@
 """A table's shape, wide or long, and the columns that follow from it."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +11,9 @@ import pyarrow as pa
 from streamhmm.errors import InputError, quote
 from streamhmm.kernels.packing import Integers
 from streamhmm.tables import columns, series, units
-from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
+from streamhmm.tables.cells import LABEL_NAMES, STREAM, is_number, loose
+from streamhmm.tables.contents import Chunk
+from streamhmm.tables.late_series import LateSeries
 from streamhmm.tables.pivot import Pivot
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.steps import Coded
@@ -29,11 +32,16 @@ class Shaped:
         self.contents, self.names = table.contents, list(table.names)
         self.left_out: dict[str, str] = {}
         self.pivot: Pivot | None = None
-        shape = _find_shape(table)
+        self._name, self._asked_for = table.name, table.wanted.features
+        with self._blaming_the_file():
+            shape = _find_shape(table)
+        self._late_series = LateSeries(table.names, shape)
         self._value = shape.value
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.time_columns}
         self._units = units.Units(table, taken)
+        # What `check_later_rows` needs of a pipe.
+        self.watched = [*self._late_series.columns, *self._units.columns] if table.is_pipe else []
         self.stream_column = self._add_joined(shape.streams, "/")
         series_column = self._add_joined(shape.series, ".")
         # Rows that share these columns have an order of their own.
@@ -44,10 +52,32 @@ class Shaped:
             raise InputError(
                 f"{table.name}: a row for each sensor has to be sorted; give it as a file"
             )
-        try:
+        with self._blaming_the_file():
             self._widen(table, shape, series_column)
-        except Pivot.TooWide as error:
-            raise InputError(f"{table.name}: {error}") from None
+
+    def check_later_rows(self, chunk: Chunk, times: Integers | None) -> None:
+        self._units.note(chunk)
+        with self._blaming_the_file():
+            self._late_series.check(chunk, times)
+
+    def require_one_spelling(self, features: Sequence[str]) -> None:
+        if self.pivot:
+            with self._blaming_the_file():
+                self.pivot.require_one_spelling(features, self._asked_for)
+
+    @contextlib.contextmanager
+    def _blaming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except series.Undecided as error:
+            column = quote(error.column)
+            raise InputError(
+                f"{self._name}: {error}; say --streams-by {column} if they are separate devices,"
+                f" --features-by {column} if they are sensors of one, or --streams-by {NO_COLUMN}"
+                " if it is a reading itself"
+            ) from None
+        except Pivot.Refused as error:
+            raise InputError(f"{self._name}: {error}") from None
 
     def units_of(self, column: int) -> set[str]:
         """Those that a column of units gives its numbers: each series', or the nearest column's."""
@@ -114,16 +144,16 @@ def _find_shape(table: "Table") -> series.Shape:
     keys = [n for n, name in free.items() if series.may_tell_series_apart(name, table.sample[n])]
     if keys:
         evidence = _evidence(table, list(dict.fromkeys([*streams, *shape.series, *keys])))
-        try:
-            series.complete(shape, names, *evidence)
-        except series.Undecided as error:
-            column = quote(error.column)
-            raise InputError(
-                f"{table.name}: {error}; say --streams-by {column} if they are separate devices,"
-                f" --features-by {column} if they are sensors of one, or --streams-by {NO_COLUMN}"
-                " if it is a reading itself"
-            ) from None
+        series.complete(shape, names, *evidence)
+    if table.is_pipe:
+        unused = (n for n in free if n not in shape.streams)
+        shape.watched = [n for n in unused if n in keys or _may_hold_names(table, n)]
     return shape
+
+
+def _may_hold_names(table: "Table", column: int) -> bool:
+    is_numeric = any(map(is_number, table.sample[column]))
+    return series.is_named_so(table.names[column]) or not is_numeric
 
 
 def _names_features(table: "Table", column: int) -> bool:

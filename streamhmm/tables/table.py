@@ -73,7 +73,6 @@ class Table:
         self._shape = shapes.Shaped(self)
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
-        self._units_of = functools.cache(self._shape.units_of)
 
     @property
     def is_long(self) -> bool:
@@ -138,7 +137,7 @@ class Table:
             return unit
         if column < len(self._unit_row):
             return "" if cells.is_blank(unit := self._unit_row[column]) else unit.strip()
-        found = self._units_of(column)
+        found = self._shape.units_of(column)
         if len({cells.loose_unit(unit) for unit in found}) > 1:
             raise InputError(
                 f"{self.name}, column {quote(self.names[column])}: its numbers are in"
@@ -151,6 +150,7 @@ class Table:
         stream = [] if self.stream_column is None else [self.stream_column]
         if pivot := self._shape.pivot:
             features = {column: self.names[column] for column in wanted}
+            self._shape.require_one_spelling(list(features.values()))
             read = [*stream, *pivot.needed(list(features.values()))]
             long = self._timed(read)
             if self.time_columns:
@@ -225,10 +225,11 @@ class Table:
         if self._clock and self._clock.is_local and self._clock.zone != UTC:
             passes = autumn_hour.Passes(self._clock.zone)
         owners = self._shape.owners if passes else []
-        for chunk in self.contents.read(
-            list(dict.fromkeys([*wanted, *self.time_columns, *owners]))
-        ):
+        read = dict.fromkeys([*wanted, *self.time_columns, *owners, *self._shape.watched])
+        for chunk in self.contents.read(list(read)):
             times = self.times_in(chunk)
+            if self._shape.watched:
+                self._shape.check_later_rows(chunk, times)
             if passes and times is not None:
                 series = zip(*(chunk.columns[key].to_pylist() for key in owners), strict=True)
                 times = passes.settle(times, list(series) or [None] * chunk.size)

@@ -1,5 +1,7 @@
 """A file's content as the steps that `fit` would learn from."""
 
+import io
+
 import numpy as np
 
 from streamhmm.kernels.resample import ABSENT
@@ -35,3 +37,18 @@ def table(header, *columns, separator=","):
     return "\n".join(
         [header, *(separator.join(map(str, row)) for row in zip(*columns, strict=True))]
     )
+
+
+class Pipe(io.RawIOBase):
+    """Gives one part at each read."""
+
+    def __init__(self, *parts):
+        self.parts = list(parts)
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        part = self.parts.pop(0) if self.parts else b""
+        buffer[: len(part)] = part
+        return len(part)

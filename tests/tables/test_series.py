@@ -219,3 +219,22 @@ def test_a_file_with_no_usable_reading_is_refused_unless_its_column_is_named(tmp
     with pytest.raises(InputError, match=why):
         Loaded(tmp_path, table("power", values))
     assert Loaded(tmp_path, table("power", values), features=["power"]).values
+
+
+@pytest.mark.parametrize("respelled", ["Power", "power.", "\uff50ower"])
+def test_a_series_that_is_spelled_two_ways_loses_no_row_in_silence(cli, tmp_path, respelled):
+    names = ["power"] * 11 + [respelled]
+    times = [at(n) for n in range(12)]
+    (tmp_path / "f.csv").write_text(table("time,sensor,value", times, names, LOW))
+    level_model().save(tmp_path / "m.toml")
+    with pytest.raises(InputError, match="spell them alike if they are one"):
+        cli("decode", tmp_path / "m.toml", tmp_path / "f.csv")
+    with pytest.raises(InputError, match="spell them alike if they are one"):
+        cli("fit", tmp_path / "f.csv", "--states", 2, "-o", tmp_path / "n.toml")
+
+
+def test_but_two_such_series_may_both_be_asked_for(cli, tmp_path):
+    rows = [(time, {"hall": "t", "shed": "T"}[name], v) for time, name, v in ORDERS["together"]]
+    (tmp_path / "f.csv").write_text(table("time,sensor,value", *zip(*rows, strict=True)))
+    cli("fit", tmp_path / "f.csv", "--states", 2, "--features", "t,T", "-o", tmp_path / "m.toml")
+    assert len(cli("decode", tmp_path / "m.toml", tmp_path / "f.csv").splitlines()) == 13

@@ -14,6 +14,7 @@ from streamhmm.cli.evaluate import evaluate
 from streamhmm.cli.fit import fit
 from streamhmm.errors import InputError
 from streamhmm.tables import text
+from tests.support.files import Pipe
 from tests.support.models import level_model
 
 START = 1_772_000_000
@@ -159,21 +160,6 @@ def test_fit_opens_its_file_at_most_three_times(cli, saved, monkeypatch, form):
     cli("fit", file, "--labels", "mode", "--period", "1min", "-o", model)
     assert 1 <= opened.count(file) <= 3
     assert Model.load(model).states == ["a", "b"]
-
-
-class Pipe(io.RawIOBase):
-    """Gives one part at each read."""
-
-    def __init__(self, *parts):
-        self.parts = list(parts)
-
-    def readable(self):
-        return True
-
-    def readinto(self, buffer):
-        part = self.parts.pop(0) if self.parts else b""
-        buffer[: len(part)] = part
-        return len(part)
 
 
 @pytest.mark.parametrize("line", [b'{"note": "3\\" ", "power": 1}\n', b'3" pipe,1\n'])
