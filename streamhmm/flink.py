@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 from pyflink.common import Duration, Types, WatermarkStrategy
 from pyflink.common.watermark_strategy import TimestampAssigner
-from pyflink.datastream import DataStream, FlatMapFunction, KeyedProcessFunction
+from pyflink.datastream import DataStream, FlatMapFunction, KeyedProcessFunction, TimerService
 from pyflink.datastream.state import ValueStateDescriptor
 
 from streamhmm.errors import InputError, quote
@@ -33,9 +33,10 @@ _BYTES = Types.PICKLED_BYTE_ARRAY()  # the only type for bytes that works in thr
 MESSAGE = Types.TUPLE([Types.STRING(), Types.STRING(), Types.BOOLEAN()])
 _ROUTED = Types.TUPLE([Types.STRING(), _BYTES, Types.LONG()])
 _NO_STREAM = ""  # the key of a report, which only passes through
+_STATE = "stream"
 _VERSION = 2
 _MOST_RECENT = 100_000  # streams in each slot's memory
-_HOUR = 3_600_000  # each stream is looked at this often, since Flink cannot list them
+_HOUR = 3_600_000  # each stream is looked at this often, to see whether its config has changed
 _END_OF_TIME = 1 << 52  # in milliseconds; the last watermark of a bounded input is later still
 
 _Text = tuple[str, str, bool]
@@ -157,11 +158,21 @@ class _Step(KeyedProcessFunction):
         described = [*self._old, *self._current]
         self._plans = {_mark(plan): Plan.from_description(*plan) for plan in described}
         self._marks = {self._plans[mark].name: mark for mark in map(_mark, self._current)}
-        self._state = runtime_context.get_state(ValueStateDescriptor("stream", _BYTES))
+        self._state = runtime_context.get_state(ValueStateDescriptor(_STATE, _BYTES))
         self._out = Output()
         self._out.wants_changes = self._encoder.announces
         self._recent = _RecentStreams()
         self._ahead: list[Message] = []  # of what `_out` holds: an old config's last messages
+        for timers in _each_key(runtime_context) if self._old else ():
+            self._look_soon_if_idle(timers)
+
+    def _look_soon_if_idle(self, timers: TimerService) -> None:
+        """Version 1 gave an idle stream no timer, so it could never be excluded or forgotten."""
+        kept = _read_kept(self._state.value())
+        if kept.version == 1 and kept.timer is None and kept.mark in self._plans:
+            kept.timer = kept.clock // 1000
+            timers.register_event_time_timer(kept.timer)
+            self._state.update(_pack(kept))
 
     def process_element(self, value: Any, ctx: Any) -> Iterator[_Text]:
         if value[0] == _NO_STREAM:
@@ -300,6 +311,25 @@ class _Step(KeyedProcessFunction):
             self._state.update(_pack(kept))
         messages, self._ahead = self._ahead + self._drain(kept), []
         return _as_text(messages)
+
+
+def _each_key(runtime_context: Any) -> Iterator[TimerService]:
+    """Makes each restored key the current one in turn, and gives its timers.
+
+    PyFlink has no call for this. In thread mode, the Java backend is within reach.
+    """
+    if not hasattr(runtime_context, "get_keyed_state_backend"):
+        return
+    from pyflink.fn_execution.embedded.state_impl import JVoidNamespace_INSTANCE
+
+    wrapper = runtime_context.get_keyed_state_backend()
+    backend = wrapper._keyed_state_backend
+    keys = backend.getKeys(_STATE, JVoidNamespace_INSTANCE)
+    listed = keys.toArray()
+    keys.close()
+    for key in listed:
+        backend.setCurrentKey(key)
+        yield wrapper._function_context.timer_service()
 
 
 def _read_waiting_messages(kept: _Kept, plan: Plan, key: str) -> None:

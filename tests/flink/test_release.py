@@ -8,16 +8,17 @@ from streamhmm.flink import decode
 from tests.release.resuming import FIXTURES, read_json, states_by_topic
 
 
-def resume(folder, parallelism):
+def resume(folder, parallelism, fixture="flink", config=None, later=FIXTURES / "flink/later.jsonl"):
     """The job's (topic, payload) pairs. Its input ends, so every timer fires."""
-    savepoint = shutil.copytree(FIXTURES / "flink/savepoint", folder / "savepoint")
+    savepoint = shutil.copytree(FIXTURES / fixture / "savepoint", folder / "savepoint")
     settings = {
         "execution.state-recovery.path": savepoint.as_uri(),
         "restart-strategy.type": "none",
     }
     env = environment(folder / "checkpoints", settings).set_parallelism(parallelism)
-    records = read_folder(env, FIXTURES / "flink/later.jsonl")
-    write_folder(decode(records, FIXTURES / "flink/job.toml"), folder / "out")
+    old = FIXTURES / fixture / "job.toml"
+    states = decode(read_folder(env, later), config or old, previous=config and old)
+    write_folder(states, folder / "out")
     env.execute()
     parts = (folder / "out").rglob("part-*")
     messages = [json.loads(line) for part in parts for line in part.read_text().splitlines()]
@@ -35,3 +36,17 @@ def test_the_savepoint_carries_on(tmp_path):
     messages = resume(tmp_path, parallelism=1)
     assert in_order(messages) == read_json("flink/expected.json")
     assert "streamhmm/errors" not in dict(messages)
+
+
+def test_streams_that_never_report_again_are_cleared_if_excluded_or_retired(tmp_path):
+    pumps, _ = (FIXTURES / "flink_idle/job.toml").read_text().split("\n\n")
+    config = tmp_path / "job.toml"
+    config.write_text(pumps.replace("..", str(FIXTURES)) + '\nexclude = ["a", "b"]')
+    (tmp_path / "nothing").write_text('{"topic": "x", "payload": "", "time": 1773144000000}')
+    messages = resume(tmp_path, 3, "flink_idle", config, tmp_path / "nothing")
+    assert sorted(topic for topic, payload in messages if not payload) == [
+        "out/pumps/a/current",
+        "out/pumps/b/current",
+        "out/retired/a/current",
+    ]
+    assert not any(topic == "out/pumps/c" for topic, _ in messages)

@@ -1,7 +1,7 @@
 """How the fixtures were made. Copy tests/release and tests/flink into commit 962e460, and run:
 
 .venv/bin/python -m tests.release.make_fixtures models off_grid on_grid
-.venv-flink/bin/python -m tests.release.make_fixtures flink
+.venv-flink/bin/python -m tests.release.make_fixtures flink flink_idle
 """
 
 import asyncio
@@ -298,7 +298,15 @@ async def make_state_folder(name, before, after):
     write_json(f"{name}/expected.json", cases)
 
 
-def make_savepoint(scratch):
+def lines(found):
+    records = [
+        {"topic": topic, "payload": json.dumps(payload), "time": round((END + at) * 1000)}
+        for at, topic, payload in found
+    ]
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def write_savepoint(folder, found, scratch):
     """From a socket to nowhere, because file sources and sinks put paths in their state."""
     from pyflink.common import Types
     from pyflink.datastream import DataStream
@@ -306,14 +314,27 @@ def make_savepoint(scratch):
 
     from examples.flink_job import RECORD, environment, read_line
     from streamhmm.flink import decode
-    from tests.flink.test_release import in_order, resume
 
-    def lines(found):
-        records = [
-            {"topic": topic, "payload": json.dumps(payload), "time": round((END + at) * 1000)}
-            for at, topic, payload in found
-        ]
-        return "".join(json.dumps(record) + "\n" for record in records)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        # State kept inside _metadata is labelled with an absolute path. Files have relative ones.
+        in_files = {"execution.checkpointing.data-inline-threshold": "0"}
+        env = environment(scratch / "checkpoints", in_files).set_parallelism(2)
+        source = env._j_stream_execution_environment.socketTextStream(*server.getsockname())
+        records = DataStream(source).map(read_line, RECORD).set_parallelism(1)
+        decode(records, folder / "job.toml").map(lambda m: m[1], Types.STRING()).print()
+        job = env.execute_async()
+        with server.accept()[0] as connection:
+            connection.sendall(lines(found).encode())
+            time.sleep(30)
+            kind = get_gateway().jvm.org.apache.flink.core.execution.SavepointFormatType.CANONICAL
+            job._j_job_client.triggerSavepoint((scratch / "saved").as_uri(), kind).get()
+            job.cancel().result()
+    shutil.rmtree(folder / "savepoint", ignore_errors=True)
+    shutil.copytree(next((scratch / "saved").iterdir()), folder / "savepoint")
+
+
+def make_savepoint(scratch):
+    from tests.flink.test_release import in_order, resume
 
     def streams(name):
         found = readings(f"counted/{name}", pump) + readings(f"timed/{name}", plug)
@@ -323,23 +344,14 @@ def make_savepoint(scratch):
     before, after = split(streams("a") + split(streams("quiet"))[0])
     retry = 0, *readings("counted/a", pump)[BEFORE - 1][1:]
     (FIXTURES / "flink/later.jsonl").write_text(lines([retry, *after]))
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        # State kept inside _metadata is labelled with an absolute path. Files have relative ones.
-        in_files = {"execution.checkpointing.data-inline-threshold": "0"}
-        env = environment(scratch / "checkpoints", in_files).set_parallelism(2)
-        source = env._j_stream_execution_environment.socketTextStream(*server.getsockname())
-        records = DataStream(source).map(read_line, RECORD).set_parallelism(1)
-        decode(records, FIXTURES / "flink/job.toml").map(lambda m: m[1], Types.STRING()).print()
-        job = env.execute_async()
-        with server.accept()[0] as connection:
-            connection.sendall(lines(before).encode())
-            time.sleep(30)
-            kind = get_gateway().jvm.org.apache.flink.core.execution.SavepointFormatType.CANONICAL
-            job._j_job_client.triggerSavepoint((scratch / "saved").as_uri(), kind).get()
-            job.cancel().result()
-    shutil.rmtree(FIXTURES / "flink/savepoint", ignore_errors=True)
-    shutil.copytree(next((scratch / "saved").iterdir()), FIXTURES / "flink/savepoint")
+    write_savepoint(FIXTURES / "flink", before, scratch)
     write_json("flink/expected.json", dict(sorted(in_order(resume(scratch / "again", 2)).items())))
+
+
+def make_idle_savepoint(scratch):
+    names = ("pumps/a", "pumps/b", "pumps/c", "retired/a")
+    found = [reading for name in names for reading in readings(name, pump)[:BEFORE]]
+    write_savepoint(FIXTURES / "flink_idle", found, scratch)
 
 
 if __name__ == "__main__":
@@ -354,3 +366,6 @@ if __name__ == "__main__":
     if "flink" in sys.argv:
         with tempfile.TemporaryDirectory() as folder:
             make_savepoint(Path(folder))
+    if "flink_idle" in sys.argv:
+        with tempfile.TemporaryDirectory() as folder:
+            make_idle_savepoint(Path(folder))

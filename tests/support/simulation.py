@@ -15,6 +15,7 @@ from streamhmm import Model
 from tests.support.fleets import NOW, Bench
 
 PERIOD, GAP, LENGTH = 5, 600, 2400
+TRANSIT = 0.05  # seconds from a device to the broker
 LEVELS = {"idle": 0, "washing": 100, "heating": 2000}
 MODEL = Model(
     states=list(LEVELS),
@@ -108,7 +109,7 @@ def messages(scenario, chance):
             payload["t"] = round(stamp(scenario, time), 3)
         if scenario.counted:
             payload["n"] = (100 + number) % scenario.counted
-        arrival = time + (-time % scenario.batch if scenario.batch else 0) + 0.05
+        arrival = time + (-time % scenario.batch if scenario.batch else 0) + TRANSIT
         sent.append((arrival, payload))
         if scenario.counted and chance.random() < 0.02:
             again = 3 if scenario.counted > 16 and scenario.interval else 1
@@ -181,7 +182,7 @@ def _follows_a_loss(scenario, start):
     """A sensor that reports on change may have lost the phase before, so that two become one."""
     before = max((begin for begin, _ in scenario.phases if begin < start), default=0)
     lost = ((begin, end) for begin, end, kept in scenario.outages if not kept)
-    return not scenario.interval and any(begin < before < end for begin, end in lost)
+    return not scenario.interval and any(begin < before + TRANSIT < end for begin, end in lost)
 
 
 def check(seed):
