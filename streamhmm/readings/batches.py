@@ -13,6 +13,7 @@ from streamhmm.readings.times import SECOND
 
 JITTER = 2 * SECOND
 _STEADY = 3  # strides alike
+_LASTING = 5  # strides or so, over which a queue that drains would have gained one
 
 
 class Suspicion(msgspec.Struct, array_like=True, gc=False):
@@ -21,19 +22,25 @@ class Suspicion(msgspec.Struct, array_like=True, gc=False):
     step: int  # by this much at least
     usual_delay: int  # with which batches ended before
     is_pause: bool  # true for a gap that the device left. It may pause before its batches end, too
+    usual_opening: int | None  # the delay with which the batch before it opened
+    # No fresh reading vouches for what came before a fault, or a gap that may have put it right.
+    provable_after: int = NEVER
+    level: int | None = None  # the delay with which batches have been ending, and since when
+    level_since: int = 0
 
 
 class Batches(msgspec.Struct, array_like=True, gc=False):
     """The rhythm of one device's readings. A *stride* is the time from one to the next."""
 
     stride: int = 0
-    alike: int = 0  # how many strides in a row were about that long
+    alike: int = 0  # goes up with each stride of about that length, and down with each other
     began: int = NEVER  # when this batch's first reading arrived
     delay: int | None = None  # of the last reading, if its arrival is known
     closing_delay: int | None = None  # of the last reading before this batch
     suspicion: Suspicion | None = None
     usual_delay: int | None = None  # the same, but for batches that ended in a pause
     opening_delay: int | None = None  # of this batch's first reading
+    cleared_at: int = NEVER  # the arrival that last cleared a suspicion
 
     def is_over(self, arrival: int) -> bool:
         return arrival - self.began > JITTER
@@ -46,17 +53,29 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
             if self.delay is not None:
                 self.closing_delay = self.delay
                 self.usual_delay = self._least_delay() if self.is_gap(stride) else self.delay
-        self.alike = self.alike + 1 if self._is_stride(stride) else 0
-        self.stride = stride
         self.delay = delay
+        if self._is_stride(stride):
+            self.alike, self.stride = min(self.alike + 1, 2 * _STEADY), stride
+        elif self.is_steady:  # a lost reading or a pause leaves the rhythm as it was
+            self.alike -= 1
+        else:
+            self.alike, self.stride = 0, stride
 
     def suspect(self, step: int, arrival: int, is_pause: bool) -> None:
         """With no batch to compare with, there is nothing to tell by."""
         usual_delay = self._least_delay() if self.is_over(arrival) else self.usual_delay
         if self.suspicion is None and usual_delay is not None:
-            self.suspicion = Suspicion(step, usual_delay, is_pause)
+            self.suspicion = Suspicion(step, max(0, usual_delay), is_pause, self.opening_delay)
         elif self.suspicion and self.suspicion.is_pause:
-            self.suspicion = Suspicion(step, self.suspicion.usual_delay, is_pause)
+            self.suspicion.step, self.suspicion.is_pause = step, is_pause
+
+    def note_gap(self, after: int) -> None:
+        """It cannot be a clock put right, if this batch opened with the usual delay."""
+        if self.suspicion is None:
+            return
+        usual, opening = self.suspicion.usual_opening, self.opening_delay
+        if usual is None or opening is None or abs(opening - usual) > self.stride + JITTER:
+            self.suspicion.provable_after = after
 
     def is_gap(self, stride: int) -> bool:
         return stride > 2 * self.stride + JITTER
@@ -69,19 +88,28 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
     def is_steady(self) -> bool:
         return self.alike >= _STEADY
 
-    def clear_if_fresh(self, delay: int) -> None:
+    @property
+    def last_lead(self) -> int:
+        """How far the batch before this one ended ahead of its arrival."""
+        return -(self.closing_delay or 0)
+
+    def clear_if_fresh(self, arrival: int, delay: int) -> None:
         if self.suspicion and delay < self.suspicion.usual_delay + self.suspicion.step:
             self.suspicion = None
+            self.cleared_at = arrival
 
     def lasting_step(self) -> int:
-        """As a batch begins: the step back, if the last two have ended equally late. Or else 0."""
+        """As a batch begins: the step back, if batches keep ending equally late. Or else 0."""
         suspicion = self.suspicion
-        if suspicion is None or self.delay is None or self.closing_delay is None:
+        if suspicion is None or self.delay is None:
             return 0
-        is_same = abs(self.delay - self.closing_delay) <= self.stride + JITTER
-        is_late = self.closing_delay >= suspicion.usual_delay + suspicion.step
+        leeway = self.stride + JITTER
+        if suspicion.level is None or abs(self.delay - suspicion.level) > leeway:
+            suspicion.level, suspicion.level_since = self.delay, self.began
+        has_lasted = self.began - suspicion.level_since >= _LASTING * leeway
+        is_late = suspicion.level >= suspicion.usual_delay + suspicion.step
         is_telling = self.is_steady or not suspicion.is_pause
-        return self.delay - suspicion.usual_delay if is_same and is_late and is_telling else 0
+        return self.delay - suspicion.usual_delay if has_lasted and is_late and is_telling else 0
 
     def follow_stray(self, step_back: int, strays: int) -> int:
         """A reading is behind the newest, as `strays` in a row have been.

@@ -48,7 +48,8 @@ class Dated(msgspec.Struct, gc=False):
     # True if the clock had already stopped at the reading before it, which was so dated too early.
     postpones: bool = False
     unproven: bool = False  # true while its clock is under suspicion
-    proves: bool = False  # true if it has shown that the unproven readings before it were right
+    proves_after: int | None = None  # it has shown the unproven readings since then to be right
+    holds: bool = False  # true if the rest of its batch may yet show that its time was wrong
 
 
 class Likeness(Enum):
@@ -113,10 +114,12 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             was_silent = stamp - self.stamp > max(NEAR, 2 * period)
             self.is_unchecked = was_silent or (self.is_unchecked and now.waited)
         judge = self._end_trial if self.on_trial and stamp > self.stamp else self._date
-        was_suspect = self.batches.suspicion is not None and not self.offset
+        suspicion = None if self.offset else self.batches.suspicion
         dated = judge(stamp, now, allowance, likeness)
         dated.unproven = self.batches.suspicion is not None
-        dated.proves = was_suspect and not (dated.unproven or dated.guessed)
+        dated.holds = dated.unproven or 0 <= now.time - self.batches.cleared_at <= JITTER
+        if suspicion and not (dated.unproven or dated.guessed):
+            dated.proves_after = suspicion.provable_after
         # Only a reading whose arrival is known can clear a clock that is in doubt.
         if now.waited:
             self.in_doubt |= self.offset != 0
@@ -191,8 +194,11 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return self._reset(stamp, now.time, now, BEHIND)
         self.was_punctual |= not now.waited and now.time - time <= JITTER
         self._keep(stamp, max(time, self.time), now)
-        guessed = in_doubt or self.time != stamp or time > now.latest + NEAR
-        return Dated(self.time, guessed, jumped=jumped)
+        # A batch of a clock that is ahead opens with times that could be true. Only its end tells.
+        is_ahead, was_ahead = time > now.latest + NEAR, self.batches.last_lead > NEAR
+        guessed = in_doubt or self.time != stamp or is_ahead or was_ahead
+        fault = AHEAD if is_ahead and was_ahead and not self.offset else None
+        return Dated(self.time, guessed, fault=fault, jumped=jumped)
 
     def _may_be_mended_unseen(self, stamp: int, now: Moment) -> bool:
         """In a slow sensor's backlog, a stamp may fit the outage with the offset and without."""
@@ -276,13 +282,15 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         is_gap = batches.is_gap(stamp - self.stamp)
         time, step = stamp + self.offset, NEAR + batches.stride
         is_break = is_gap or batches.opens_late(now.time, now.earliest - time, step)
+        if stamp - self.stamp > step:
+            batches.note_gap(after=self.time)
         if is_break and batches.is_steady and _is_live(time, now):
             listening_since = now.time - (now.clock - now.broke_at)
             spans_outage = now.waited or self.arrival < listening_since
             batches.suspect(step, now.time, is_pause=not spans_outage)
         if batches.suspicion is None:
             return 0
-        batches.clear_if_fresh(now.latest - time)
+        batches.clear_if_fresh(now.time, now.latest - time)
         # A device that has paused may well end its batches late.
         return batches.lasting_step() if batches.is_over(now.time) and not is_break else 0
 
@@ -312,6 +320,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         self.is_rough = now.waited
         self.strays = self.on_trial = 0
         self.lag = None
+        if fault and self.batches.suspicion:
+            self.batches.suspicion.provable_after = time
         self._keep(stamp, time, now)
         return Dated(time, guessed=True, fault=fault if abs(self.offset) > NEAR else None)
 

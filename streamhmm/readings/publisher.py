@@ -30,6 +30,7 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
     knows_retained: bool = True
     recent: bytes = b""  # a CRC of each of its last readings with a time
     last: Values | None = None  # those of the last reading with a time that came in order
+    unproven: set[int] | None = None  # the features that it has sent while under suspicion
 
     def is_retry(self, reading: Reading, number: int, out: Outcomes) -> bool:
         self.count = self.count or Count(number - 1, number - 1)
@@ -61,6 +62,8 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
         dated = self.clock.date(reading.time, now, allowance, period, likeness)
         if dated.in_order:
             self.last = reading.values
+        if dated.unproven:
+            self.unproven = (self.unproven or set()) | {feature for feature, _ in reading.values}
         self.recent = appended(self.recent, mark, _REMEMBERED)
         if dated.fault and now.clock - self.faulty_at > _SAME_FAULT:
             cause = (

@@ -16,6 +16,7 @@ from streamhmm.kernels.resample import ABSENT, FOR_EVER, LATEST, NEVER
 from streamhmm.readings.device_clock import BEHIND, FAR, NEAR, STUCK, Dated
 from streamhmm.readings.grid import Grid
 from streamhmm.readings.reading import Moment, Values
+from streamhmm.readings.times import SECOND
 
 # A step's time, a value for each feature, whether a sequence begins, and whether it is a guess.
 Step = tuple[int, list[float], bool, bool]
@@ -27,22 +28,32 @@ Lull = tuple[Integers, Floats]
 
 _SHORTEST_LULL, _LONGEST_LULL = 16, 1000  # ticks
 _LONGEST_DOUBTFUL_WAIT = 15 * FAR
+_MOST_HELD = 1000  # readings, whose ticks wait for a verdict on their clock
 _UNTIL_PROVEN = FOR_EVER - 1  # as the last tick at which an entry is a guess
 
 
 class Peak(msgspec.Struct, array_like=True, gc=False):
-    """The longest of the recent delays. It lasts for some readings, and a few times its length."""
+    """The longest of the recent delays.
+
+    It lasts for some readings, some batches of them, and a few times its length.
+    """
 
     newer: int = 0
     older: int = 0
     since: int = 0
     readings: int = 0
+    arrivals: int = 0  # readings within a second of each other count as one
+    last_arrival: int = 0
 
     def note(self, delay: int, clock: int) -> None:
         self.readings += 1
-        if self.readings > 16 and clock - self.since > 3 * max(self.newer, self.older):
+        if clock - self.last_arrival >= SECOND:
+            self.arrivals += 1
+            self.last_arrival = clock
+        has_seen_enough = self.readings > 16 and self.arrivals > 3
+        if has_seen_enough and clock - self.since > 3 * max(self.newer, self.older):
             self.older, self.newer = self.newer, 0
-            self.since, self.readings = clock, 0
+            self.since, self.readings, self.arrivals = clock, 0, 0
         self.newer = max(self.newer, delay)
 
     def wait(self, least: int, most: int) -> int:
@@ -121,6 +132,8 @@ class Timeline:
             self._postpone_newest()
         if dated.fault or (dated.guessed and dated.unproven):
             self._mark_unknown(at.newest, time)
+        if dated.guessed and time > now.latest + NEAR >= at.newest and self.running:
+            at.unknown.append((NEVER, time))  # its batch was ahead all along
         if dated.unchecked:
             self.set_doubt([feature for feature, _ in values], at.newest, now.latest)
         in_time = self.grid.tick_of(time) >= at.closed
@@ -128,8 +141,6 @@ class Timeline:
         guessed_until = FOR_EVER if dated.guessed or (now.waited and not in_time) else NEVER
         if dated.unproven:
             guessed_until = max(guessed_until, _UNTIL_PROVEN)
-        elif dated.proves:
-            self._prove(values)
         if dated.unchecked or (now.waited and time == now.time):
             guessed_until = max(guessed_until, now.latest)
         if not in_time and dated.in_order:
@@ -140,7 +151,7 @@ class Timeline:
             insort(at.waiting, (time, values, guessed_until), key=_time_of)
         if time >= at.newest:
             self._move_to(time, now, speed)
-            if not dated.unproven:
+            if not dated.holds or len(at.waiting) > _MOST_HELD:
                 at.closed = max(at.closed, time - at.disorder.wait(self._allowance, self.grid.gap))
             if dated.guessed:  # silence must not close ticks that are still to come
                 at.present = min(time, now.latest)
@@ -177,6 +188,19 @@ class Timeline:
                 self._doubt(feature, until)
         else:
             insort(self.at.waiting, (time, [(f, ABSENT) for f in features], until), key=_time_of)
+
+    def prove(self, features: set[int], after: int, time: int) -> None:
+        """A reading at `time` vouches for those features' unproven readings since `after`.
+
+        Their earlier ones stay a guess, though no longer than until that reading.
+        """
+        at = self.at
+        for position, (then, values, until) in enumerate(at.waiting):
+            if until == _UNTIL_PROVEN and values[0][0] in features:
+                at.waiting[position] = then, values, NEVER if then > after else time
+        for feature in features:
+            if at.guessed_until[feature] == _UNTIL_PROVEN:
+                at.guessed_until[feature] = time
 
     def latest_value(self, feature: int) -> float | None:
         """None if the feature has never had one."""
@@ -224,13 +248,6 @@ class Timeline:
         at.waiting.sort(key=_time_of)
         at.newest = later
 
-    def _prove(self, values: Values) -> None:
-        """The unproven readings of these features had the right times."""
-        features = {feature for feature, _ in values}
-        for position, (time, waiting, until) in enumerate(self.at.waiting):
-            if until == _UNTIL_PROVEN and waiting[0][0] in features:
-                self.at.waiting[position] = time, waiting, NEVER
-
     def _doubt(self, feature: int, until: int) -> None:
         """NEVER confirms the held value. One doubt does not cut another short."""
         limits = self.at.guessed_until
@@ -260,7 +277,7 @@ class Timeline:
         delay = self._present(now.clock) - dated.time
         if dated.guessed and not now.waited:  # a batch that runs ahead shows how long batches are
             delay = max(delay, dated.time - now.latest)
-        if not (dated.guessed and delay > _LONGEST_DOUBTFUL_WAIT):
+        if not (dated.rewound or (dated.guessed and delay > _LONGEST_DOUBTFUL_WAIT)):
             at.disorder.note(at.newest - dated.time, now.clock)
             at.lateness.note(delay, now.clock)
 
@@ -268,7 +285,8 @@ class Timeline:
         """Whether a reading is too far from the stream's time to be in the same sequence."""
         at, time = self.at, dated.time
         if dated.rewound or (is_replay and time < at.newest - self._allowance):
-            at.disorder, at.lateness = Peak(), Peak()
+            if dated.fault or is_replay:
+                at.disorder, at.lateness = Peak(), Peak()
             return True
         is_set = dated.fault or dated.jumped
         if is_set and not now.waited and time > self._present(now.clock) + FAR:

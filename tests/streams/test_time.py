@@ -9,9 +9,8 @@ from tests.support import simulation
 from tests.support.classifiers import classified_level_model
 from tests.support.fleets import NOW, Bench
 from tests.support.models import level_model
+from tests.support.plugs import PLUG, SHARP, marked, report, stays
 
-SHARP = {"transitions": [[0.5, 0.5]] * 2}
-PLUG = level_model(period=1, gap=60, **SHARP)
 SWITCH = {
     "kind": "categorical",
     "features": ["motion"],
@@ -19,30 +18,6 @@ SWITCH = {
     "probabilities": [[0.99, 0.01], [0.01, 0.99]],
 }
 ROOM = level_model(emissions=[SWITCH], period=10, gap=300, **SHARP)
-
-
-def report(bench, seconds, power, error=None, every=1):
-    """A reading half way between ticks. `error` is its clock's, if it has one."""
-    for _ in range(seconds // every):
-        bench.wait(0.5)
-        stamp = {} if error is None else {"t": NOW + bench.clock + error}
-        bench.send({"power": power} | stamp).wait(every - 0.5)
-    return bench
-
-
-def stays(bench):
-    """(state, ticks) for each."""
-    found = []
-    for state in bench.states():
-        if found and found[-1][0] == state:
-            found[-1][1] += 1
-        else:
-            found.append([state, 1])
-    return [tuple(stay) for stay in found]
-
-
-def marked(bench):
-    return [time for time, _, estimated in bench.ticks() if estimated]
 
 
 HARD_SEEDS = "349 483 671 688 757 1230 1401 1963 2213 2410 2950 3971 4004 4114 4157 4214 4346 5249"
@@ -210,95 +185,6 @@ def test_the_wait_follows_how_late_readings_usually_are():
     report(bench, 200, 0, error=0).wait(3)
     assert bench.ticks()[-1][0] >= bench.clock - 3
     assert (marked(bench), bench.problems) == ([], [])
-
-
-def send_batches(every, length, error_at, order=list):
-    """For 20 minutes, with the plug on for the first 60 seconds of every 120."""
-    bench = Bench.of(level_model(period=5, gap=900, **SHARP), time="t")
-    for start in range(0, 1200, length):
-        bench.wait(length)
-        for time in order(range(start + every, start + length + 1, every)):
-            bench.send({"t": NOW + time + error_at(time), "power": 10 * (time % 120 < 60)})
-    return bench
-
-
-def false_ticks(bench, since):
-    def truths(time):
-        return {"on" if (time + step) % 120 < 60 else "off" for step in (-5, 0, 5)}
-
-    believed = [(time, state) for time, state, estimated in bench.ticks() if not estimated]
-    return [time for time, state in believed if time > since and state not in truths(time)]
-
-
-@pytest.mark.parametrize(("every", "error"), [(1, -14), (1, -14.3), (5, -26), (5, -18), (30, -47)])
-def test_a_clock_that_is_put_back_inside_a_batch_does_not_pass_for_disorder(every, error):
-    bench = send_batches(every, 120, lambda time: error * (time > 530))
-    assert false_ticks(bench, since=240) == []
-    assert ["was put back" in problem.cause for problem in bench.problems] == [True]
-
-
-@pytest.mark.parametrize("error", [0, -20.3, -45.3])
-def test_nor_does_one_that_is_put_back_while_its_device_sends_nothing(error):
-    def with_a_hole(times):
-        return [time for time in times if not 480 < time <= 600]
-
-    bench = send_batches(2, 30, lambda time: error * (time > 500), with_a_hole)
-    assert false_ticks(bench, since=600) == []
-    assert len(bench.problems) == bool(error)
-    assert bool(marked(bench)) == bool(error)
-
-
-@pytest.mark.parametrize(("every", "length"), [(2, 30), (5, 60), (5, 120)])
-@pytest.mark.parametrize("seed", [0, 11, 14, 20, 31])
-def test_nor_one_that_is_put_back_in_a_pause_of_any_length_and_place(every, length, seed):
-    chance = random.Random(seed)
-    start = chance.uniform(300, 500)
-    end = start + chance.uniform(100, 250)
-    back = chance.uniform(every + 13, 70 if seed < 20 else 250)
-
-    def with_a_pause(times):
-        return [time for time in times if not start < time <= end]
-
-    bench = send_batches(every, length, lambda time: -back * (time > start), with_a_pause)
-    assert false_ticks(bench, since=end) == []
-    assert len(bench.problems) == 1
-
-
-def test_a_sensor_that_pauses_before_its_batches_end_has_a_good_clock():
-    def with_pauses(times):
-        return [time for time in times if not (300 < time < 480 and time % 60 not in range(1, 31))]
-
-    bench = send_batches(5, 60, lambda _: 0, with_pauses)
-    assert (bench.problems, [time for time in marked(bench) if time > 120]) == ([], [])
-
-
-@pytest.mark.parametrize("delay", [12, 40])
-def test_so_has_one_that_is_always_delayed_and_now_and_then_drops_out(delay):
-    bench = Bench.of(PLUG, time="t")
-    for _ in range(3):
-        report(bench, 100, 0, error=-delay).wait(4)
-    assert (bench.problems, marked(bench)) == ([], [])
-
-
-def test_what_it_sends_under_times_that_it_has_used_is_not_flattened():
-    bench = send_batches(1, 120, lambda time: -50.3 * (time > 520))
-    assert all(abs(length - 12) <= 1 for _, length in stays(bench)[4:-1])
-
-
-def swapped(times):
-    return [time for pair in zip(times[1::2], times[::2], strict=True) for time in pair]
-
-
-def shuffled(times):
-    return random.Random(times[0]).sample(times, len(times))
-
-
-@pytest.mark.parametrize("order", [swapped, shuffled, reversed])
-@pytest.mark.parametrize("every", [1, 5, 15])
-def test_disorder_inside_a_batch_is_no_fault_of_the_clock(every, order):
-    bench = send_batches(every, 60, lambda _: 0, order)
-    assert bench.problems == []
-    assert {length for _, length in stays(bench)[4:-1]} == {12}
 
 
 def test_readings_held_up_for_long_before_the_broker_are_still_decoded():
