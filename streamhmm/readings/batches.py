@@ -1,9 +1,9 @@
 """Finds a clock that was put back, where a device's readings come in batches.
 
-Most readings of a batch are late anyway, but its last is fresh. A step back in the middle of one
-may be only disorder. Among steady readings, a gap or a batch that opens late may hide a step back.
-Each raises a suspicion. A fresh reading clears it, and batches that keep ending late confirm it.
-Meanwhile readings are *unproven*: their ticks wait for the verdict while they can, or are marked.
+Most readings of a batch are late anyway, but its last is fresh. So a batch that opens late raises
+a suspicion, as does a gap, or a step back that may be only disorder. A fresh reading clears it, and
+batches that keep ending late confirm it. Meanwhile readings are *unproven*: their ticks wait for
+the verdict while they can, or are marked.
 """
 
 import msgspec
@@ -40,7 +40,7 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
     suspicion: Suspicion | None = None
     usual_delay: int | None = None  # the same, but for batches that ended in a pause
     opening_delay: int | None = None  # of this batch's first reading
-    cleared_at: int = NEVER  # the arrival that last cleared a suspicion
+    gap_at: int = NEVER  # when the last suspicious gap arrived
 
     def is_over(self, arrival: int) -> bool:
         return arrival - self.began > JITTER
@@ -52,7 +52,8 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
             self.opening_delay = delay
             if self.delay is not None:
                 self.closing_delay = self.delay
-                self.usual_delay = self._least_delay() if self.is_gap(stride) else self.delay
+                is_unusual = self.is_gap(stride) or self.suspicion is not None
+                self.usual_delay = self._least_delay() if is_unusual else self.delay
         self.delay = delay
         if self._is_stride(stride):
             self.alike, self.stride = min(self.alike + 1, 2 * _STEADY), stride
@@ -70,15 +71,18 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
             self.suspicion.step, self.suspicion.is_pause = step, is_pause
 
     def note_gap(self, after: int) -> None:
-        """It cannot be a clock put right, if this batch opened with the usual delay."""
-        if self.suspicion is None:
-            return
-        usual, opening = self.suspicion.usual_opening, self.opening_delay
-        if usual is None or opening is None or abs(opening - usual) > self.stride + JITTER:
+        """It may be a clock put right, unless the batch before the gap opened as usual."""
+        if self.suspicion and not self._opens_as_usual(self.opening_delay, self.suspicion):
             self.suspicion.provable_after = after
 
     def is_gap(self, stride: int) -> bool:
         return stride > 2 * self.stride + JITTER
+
+    def is_late_start(self, arrival: int, delay: int, by: int) -> bool:
+        """Whether a batch opens, and its reading is later than those that batches end with."""
+        usual = self._least_delay()
+        is_new = self.suspicion is None and self.is_over(arrival)
+        return is_new and usual is not None and delay >= max(0, usual) + by
 
     def opens_late(self, arrival: int, delay: int, by: int) -> bool:
         before = self.opening_delay
@@ -93,10 +97,15 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         """How far the batch before this one ended ahead of its arrival."""
         return -(self.closing_delay or 0)
 
-    def clear_if_fresh(self, arrival: int, delay: int) -> None:
+    def clear_if_fresh(self, delay: int) -> None:
         if self.suspicion and delay < self.suspicion.usual_delay + self.suspicion.step:
             self.suspicion = None
-            self.cleared_at = arrival
+
+    def clear_if_usual(self, arrival: int, delay: int) -> None:
+        """The next batch opens as they always did, so the last only ended in a pause."""
+        if self.suspicion and self.is_over(arrival) and self._opens_as_usual(delay, self.suspicion):
+            self.opening_delay = self.suspicion.usual_opening  # for the next one to go by
+            self.suspicion = None
 
     def lasting_step(self) -> int:
         """As a batch begins: the step back, if batches keep ending equally late. Or else 0."""
@@ -124,6 +133,11 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         if not self._is_stride(before - step_back):
             self.alike = 0
         return self.suspicion.step + self.stride if self.alike and strays > _STEADY else 0
+
+    def _opens_as_usual(self, delay: int | None, suspicion: Suspicion) -> bool:
+        if delay is None or suspicion.usual_opening is None:
+            return False
+        return abs(delay - suspicion.usual_opening) < min(self.stride + JITTER, suspicion.step)
 
     def _least_delay(self) -> int | None:
         return min((d for d in (self.usual_delay, self.delay) if d is not None), default=None)

@@ -117,8 +117,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         suspicion = None if self.offset else self.batches.suspicion
         dated = judge(stamp, now, allowance, likeness)
         dated.unproven = self.batches.suspicion is not None
-        dated.holds = dated.unproven or 0 <= now.time - self.batches.cleared_at <= JITTER
-        if suspicion and not (dated.unproven or dated.guessed):
+        dated.holds = dated.unproven or 0 <= now.time - self.batches.gap_at <= JITTER
+        if suspicion and suspicion is not self.batches.suspicion and not dated.guessed:
             dated.proves_after = suspicion.provable_after
         # Only a reading whose arrival is known can clear a clock that is in doubt.
         if now.waited:
@@ -163,6 +163,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if self.offset and self._is_mended(stamp, now):
             self.offset = 0
             self.stamp = NEVER
+            if not now.waited:  # it may only be less wrong than it seemed
+                self.batches.suspect(NEAR + self.batches.stride, now.time, is_pause=True)
         if stamp <= self.stamp:
             return self._stray(stamp, now, allowance, likeness)
         self.strays = 0
@@ -284,13 +286,19 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         is_break = is_gap or batches.opens_late(now.time, now.earliest - time, step)
         if stamp - self.stamp > step:
             batches.note_gap(after=self.time)
-        if is_break and batches.is_steady and _is_live(time, now):
+        if not now.waited:
+            batches.clear_if_usual(now.time, now.time - time)
+        # A pause as long as the step leaves no gap. Only the batch's end shows it.
+        is_unvouched = not now.waited and batches.is_late_start(now.time, now.time - time, step)
+        if (is_break or is_unvouched) and batches.is_steady and _is_live(time, now):
             listening_since = now.time - (now.clock - now.broke_at)
             spans_outage = now.waited or self.arrival < listening_since
             batches.suspect(step, now.time, is_pause=not spans_outage)
         if batches.suspicion is None:
             return 0
-        batches.clear_if_fresh(now.time, now.latest - time)
+        if is_gap:
+            batches.gap_at = now.time
+        batches.clear_if_fresh(now.latest - time)
         # A device that has paused may well end its batches late.
         return batches.lasting_step() if batches.is_over(now.time) and not is_break else 0
 

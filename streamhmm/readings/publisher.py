@@ -62,8 +62,6 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
         dated = self.clock.date(reading.time, now, allowance, period, likeness)
         if dated.in_order:
             self.last = reading.values
-        if dated.unproven:
-            self.unproven = (self.unproven or set()) | {feature for feature, _ in reading.values}
         self.recent = appended(self.recent, mark, _REMEMBERED)
         if dated.fault and now.clock - self.faulty_at > _SAME_FAULT:
             cause = (

@@ -191,10 +191,12 @@ class Stepper:
         if dated.corrects is not None and last:
             earlier = Dated(dated.corrects, guessed=True, rewound=True)
             timeline.offer(earlier, last, now, None)
-        if publisher.unproven and not dated.unproven:
+        if publisher.unproven and (dated.proves_after is not None or not dated.unproven):
             after = dated.time if dated.proves_after is None else dated.proves_after
             timeline.prove(publisher.unproven, after, dated.time)
             publisher.unproven = None
+        if dated.unproven:
+            publisher.unproven = (publisher.unproven or set()) | dict(reading.values).keys()
         in_time = timeline.offer(dated, reading.values, now, reading.delivery.replay_speed)
         guessed = dated.guessed or dated.unchecked or (now.waited and reading.time is None)
         out.outcomes["estimated" if guessed else "on_time" if in_time else "late"] += 1

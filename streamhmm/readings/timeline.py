@@ -277,6 +277,8 @@ class Timeline:
         delay = self._present(now.clock) - dated.time
         if dated.guessed and not now.waited:  # a batch that runs ahead shows how long batches are
             delay = max(delay, dated.time - now.latest)
+        elif dated.unproven and not now.waited:  # its verdict may be a whole batch away
+            delay = max(delay, now.latest - dated.time)
         if not (dated.rewound or (dated.guessed and delay > _LONGEST_DOUBTFUL_WAIT)):
             at.disorder.note(at.newest - dated.time, now.clock)
             at.lateness.note(delay, now.clock)

@@ -185,3 +185,24 @@ def test_long_pauses_between_batches_leave_no_false_state(every, pauses, wrong, 
 
     bench = send_batches(every, 60, lambda time: error * (wrong[0] < time < wrong[1]), with_pauses)
     assert false_ticks(bench, since=pauses[-1][1] + 10) == []
+
+
+def test_a_pause_as_long_as_the_step_back_does_not_hide_it():
+    def with_a_pause(times):
+        return [time for time in times if not 480 < time <= 524]
+
+    bench = send_batches(2, 120, lambda time: -44 * (time > 500), with_a_pause)
+    assert false_ticks(bench, since=524) == []
+
+
+def test_a_sensor_that_takes_to_pausing_before_each_batch_is_not_marked():
+    bench = send_batches(2, 60, lambda _: 0, lambda times: times[: 30 if times[0] < 300 else 15])
+    assert (bench.problems, marked(bench)) == ([], [])
+
+
+def test_a_clock_that_seems_put_right_is_not_believed_until_a_batch_ends_fresh():
+    def with_pauses(times):
+        return [time - 1 for time in times if not (480 < time <= 510 or 518 < time <= 680)]
+
+    bench = send_batches(2, 120, lambda time: 3 - 63 * (time > 485), with_pauses)
+    assert false_ticks(bench, since=600) == []
