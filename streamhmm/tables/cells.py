@@ -10,15 +10,15 @@ from streamhmm.readings.values import NO_VALUE, NUMBER, fold
 STREAM = "stream"  # the column that says whose a row is
 LABEL_NAMES = {"label", "labels", "class", "target", "truth", "groundtruth", "state", "truestate"}
 NULL = "NaN"  # a sensor said that it has no value; an empty cell says nothing
-UNIT_PREFIX = "(mega|[kmgμhc])"  # of a loose unit
 
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉])\S{0,11})")
 _UNIT_WORDS = re.compile("kilo|milli|watts?|volts?|amperes?|amps?|celsius|fahrenheit|-?hours?")
 _MEGA = re.compile(r"\bM(?=[WVJΩ]|Hz|Pa)")  # which only its case tells from milli
+_PREFIX = "(mega|[kmgμhc])"
 _UNIT = re.compile(
-    f"({UNIT_PREFIX}?(wh?|vah?|varh?|v|ah?|hz|pa|bar|j|g|l|m[23]?|s)"
+    f"({_PREFIX}?(wh?|vah?|varh?|v|ah?|hz|pa|bar|j|g|l|m[23]?|s)"
     "|[cfk%]|lu?x|pp[mb]|dbm?|rpm|psi)(/.+)?"
 )
 _LIST = re.compile(r"[\[({]?\s*-?\d[\d.]*(\s*[,;|]\s*-?\d[\d.]*)+\s*[\])}]?")
@@ -97,6 +97,11 @@ def loose_unit(unit: str) -> str:
     spelled = _MEGA.sub("mega", unicodedata.normalize("NFKC", unit))
     bare = re.sub(r"^deg|[\s°()\[\]]", "", spelled.casefold())
     return _UNIT_WORDS.sub(lambda word: word[0][0], bare)
+
+
+def base_unit(unit: str) -> str:
+    """So that W and kW are one."""
+    return re.sub(f"^{_PREFIX}(?=.)", "", loose_unit(unit))
 
 
 def is_unit(cell: str) -> bool:

@@ -1,6 +1,7 @@
 """How one column spells its times, judged from all that it holds."""
 
 import contextlib
+import copy
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, timedelta, timezone, tzinfo
@@ -71,6 +72,20 @@ class Clock:
         return columns.read_each(
             column, lambda cell: NEVER if cells.is_blank(cell) else self._one(cell, self.zone)
         )
+
+    def read_in_zones(self, column: Any, zones: Any) -> Integers:
+        """With a zone for each row. One that names none has the clock's own."""
+        names, which = columns.distinct(zones)
+        times = np.empty(len(column), np.int64)
+        for number, name in enumerate(names):
+            rows = np.flatnonzero(which == number)
+            local = copy.copy(self)
+            local.zone = dates.zone_of_cell(name) or self.zone
+            try:
+                times[rows] = local.read(column.take(arrow.numbers(rows)))
+            except columns.BadCell as bad:
+                raise columns.BadCell(rows.item(bad.row), bad.cell, bad.why) from None
+        return times
 
     def _judge_numbers(self, heading: str, numbers: Floats) -> None:
         stem, unit = time_columns.without_unit(heading)

@@ -29,6 +29,7 @@ class Contents:
     names: list[str] | None
     width: int
     read: Callable[[Sequence[int]], Iterator[Chunk]]  # for a pipe, it goes on from where it was
+    is_pipe: bool = False  # if so, nothing but its first chunk can be read twice
     is_messages: bool = False  # if so, a row that names no feature is no step, as live
     stream: int | None = None  # the column of a log's topics
     units: Sequence[str] = ()  # by column, where a row under the header has them

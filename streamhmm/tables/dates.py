@@ -153,6 +153,12 @@ def zone_in(heading: str) -> tzinfo | None:
         return None
 
 
+def zone_of_cell(cell: str) -> tzinfo | None:
+    """In a column of zones, where an offset may stand alone."""
+    cell = cell.strip()
+    return zone_in(f"UTC{cell}" if cell.startswith(("+", "-")) else cell)
+
+
 def place_in(text: str) -> tzinfo | None:
     """A zone such as Europe/Oslo."""
     for name in re.findall(r"\b[A-Z][a-z]{3,9}(?:/[A-Z][\w-]+){1,2}", text):

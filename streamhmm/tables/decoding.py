@@ -17,6 +17,7 @@ from streamhmm.readings.batch import Batch
 from streamhmm.readings.grid import rules_of
 from streamhmm.readings.stepper import OutOfOrder, Stepper
 from streamhmm.readings.times import write_time
+from streamhmm.tables.pipes import checked_rows
 from streamhmm.tables.rows import read_rows
 from streamhmm.tables.steps import Rows, blank_impossible
 from streamhmm.tables.table import Table
@@ -54,8 +55,11 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
         pending[steps.stream] = times[len(commits) :].copy()
         return steps.stream, commits, times[: len(commits)]
 
-    parts = read_rows(table, scorer.features, timed=rules is not None)
-    for rows in parts if table.is_pipe else _read_ahead(parts):
+    if table.is_pipe:
+        parts = checked_rows(table, scorer.features, timed=rules is not None)
+    else:
+        parts = _read_ahead(read_rows(table, scorer.features, timed=rules is not None))
+    for rows in parts:
         try:
             yield from map(push, steppers[rows.batch.stream].take_rows(rows.batch))
         except Impossible as error:

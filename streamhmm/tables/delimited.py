@@ -35,6 +35,7 @@ def contents(source: Text, layout: layouts.TextLayout) -> Contents:
         layout.names,
         layout.width,
         read,
+        source.is_pipe,
         units=layout.units,
         preamble=layout.preamble,
         may_group_with_points=may_group,

@@ -13,7 +13,6 @@ from typing import cast
 from streamhmm.errors import InputError
 from streamhmm.tables import delimited, json_document, json_lines, messages
 from streamhmm.tables import layout as layouts
-from streamhmm.tables.cells import loose
 from streamhmm.tables.contents import Contents
 from streamhmm.tables.request import Wanted
 from streamhmm.tables.text import PIPE, Text
@@ -21,6 +20,7 @@ from streamhmm.tables.text import PIPE, Text
 MAX_UNPACKED = 1 << 30  # bytes, of a gzip file
 _GZIP, _ZIP, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1"
 _BEST_RATIO = 1032  # of gzip's compression
+_MOST_TITLES = 20  # lines
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "is an old or a locked workbook; save it as .xlsx or CSV",
     b"BZh91AY": "is compressed with bzip2; unpack it, or use gzip",
@@ -31,19 +31,40 @@ _FOREIGN = {
 _LINE_PROTOCOL = re.compile(r'[^\s{\["](\\.|[^\s\\])* [^\s=]+=("[^"]*"|[^\s"])+( \d{9,19})?')
 
 
-def open_contents(path: Path, name: str, wanted: Wanted) -> Contents:
+def open_contents(path: Path, name: str, wanted: Wanted, piped: Callable[[str], None]) -> Contents:
     if not path.is_file():
-        found = _of_text(Text(functools.partial(_open_pipe, path), name, is_pipe=True), wanted)
-    else:
-        with path.open("rb") as file:
-            magic = file.read(16)
-        if magic.startswith(_PARQUET):
-            from streamhmm.tables import parquet
+        return _of_pipe(Text(functools.partial(_open_pipe, path), name, piped), wanted)
+    with path.open("rb") as file:
+        magic = file.read(16)
+    found: Contents | None = None
+    if magic.startswith(_PARQUET):
+        from streamhmm.tables import parquet
 
-            found = parquet.contents(path)
-        else:
-            found = _of_text(Text(_opener(path, magic), name, is_pipe=False), wanted)
-    return messages.unpacked(found, name, wanted, is_pipe=not path.is_file())
+        found = parquet.contents(path)
+    else:
+        source = Text(_opener(path, magic), name)
+        while found is None:
+            found = _of_text(source, *source.more(), wanted)
+    return messages.unpacked(found, name, wanted)
+
+
+def _of_pipe(source: Text, wanted: Wanted) -> Contents:
+    """Titles, or messages about other things, may come before the first reading."""
+    while True:
+        head, whole = source.more()
+        are_messages = head.lstrip()[:1] == "{" or messages.are_lines(head.split("\n", 1)[:1])
+        may_wait = len(head) < 1 << 16 if are_messages else head.count("\n") < _MOST_TITLES
+        may_wait &= not (whole or json_document.is_one(head, whole))
+        try:
+            if (found := _of_text(source, head, whole, wanted)) is None:
+                continue
+            found = messages.unpacked(found, source.name, wanted)
+        except InputError:
+            if may_wait:
+                continue
+            raise
+        if not may_wait or found.names is None or wanted.is_among(found.names):
+            return found
 
 
 def _open_pipe(path: Path) -> io.BufferedIOBase:
@@ -77,27 +98,20 @@ def _require_within_limit(path: Path) -> None:
     raise InputError(f"{path}: unpacks to over {MAX_UNPACKED >> 30} GiB; unpack it first")
 
 
-def _of_text(source: Text, wanted: Wanted) -> Contents:
-    features = set(map(loose, wanted.features))
-    while True:
-        head, whole = source.more()
-        lines = [line for line in head[: 1 << 16].split("\n")[:50] if line.strip()]
-        if json_document.is_one(head, whole):
-            return json_document.contents(source)
-        if head.lstrip()[:1] == "{":
-            # On a pipe, lines without the features may come before the first reading.
-            waits = source.is_pipe and features and not whole and len(head) < 1 << 16
-            keys = set(map(loose, json_lines.keys_in(source.name, 1, head))) if waits else features
-            if waits and features.isdisjoint(keys) and not messages.are_columns(keys):
-                continue
-            return json_lines.contents(source, head, wanted.features)
-        if 2 * sum(bool(_LINE_PROTOCOL.fullmatch(line)) for line in lines) > len(lines):
-            raise InputError(f"{source.name}: is in InfluxDB's line protocol; export it as CSV")
-        if messages.are_lines(lines):
-            return messages.from_lines(source, lines)
-        layout = layouts.find_layout(head, source.name, wanted, whole and not source.is_pipe)
-        # On a pipe, what looks like a header is not settled until a row stands under it.
-        if layout and (whole or head.split("\n", layout.skip)[-1].strip()):
-            return delimited.contents(source, layout)
-        if whole or len(head) > 1 << 22:
-            raise InputError(f"{source.name}: has no rows")
+def _of_text(source: Text, head: str, whole: bool, wanted: Wanted) -> Contents | None:
+    """None if more text is needed."""
+    lines = [line for line in head[: 1 << 16].split("\n")[:50] if line.strip()]
+    if json_document.is_one(head, whole):
+        return json_document.contents(source)
+    if head.lstrip()[:1] == "{":
+        return json_lines.contents(source, head, wanted.features)
+    if 2 * sum(bool(_LINE_PROTOCOL.fullmatch(line)) for line in lines) > len(lines):
+        raise InputError(f"{source.name}: is in InfluxDB's line protocol; export it as CSV")
+    if messages.are_lines(lines):
+        return messages.from_lines(source, lines)
+    layout = layouts.find_layout(head, source.name, wanted, whole and not source.is_pipe)
+    if layout and (whole or layouts.is_settled(layout, head, wanted)):
+        return delimited.contents(source, layout)
+    if whole or len(head) > 1 << 22:
+        raise InputError(f"{source.name}: has no rows")
+    return None

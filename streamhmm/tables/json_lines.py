@@ -38,7 +38,7 @@ def contents(source: Text, head: str, expected: Sequence[str]) -> Contents:
                 columns = {c: column_of(records, names[c]) for c in wanted}
                 yield Chunk(columns, len(records), places.__getitem__)
 
-    return Contents(names, len(names), read, is_messages=True)
+    return Contents(names, len(names), read, source.is_pipe, is_messages=True)
 
 
 def keys_in(name: str, line: int, text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """How delimited text is laid out: its separator, its header, and where its rows begin."""
 
 import csv
+import functools
 import io
 import re
 from collections import Counter
@@ -65,10 +66,7 @@ def rows_of(text: str, separator: str, most: int | None = None) -> list[_Row]:
 def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout | None:
     """None if there are no rows."""
     is_name, is_symbol = wanted.is_name, wanted.is_symbol
-
-    def is_value(cell: str) -> bool:
-        return not is_name(cell) and (cells.is_quantity(cell) or _is_dated(cell) or is_symbol(cell))
-
+    is_value = functools.partial(_is_value, wanted)
     lines = [line for line in text[: 1 << 18].split("\n")[:SAMPLE] if line.strip()]
     if not lines:
         return None
@@ -128,6 +126,22 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
         raise miscounted(name, line, width, len(names), separator)
     preamble = " ".join(cell for _, row in rows[:header] for cell in row)
     return TextLayout(separator, names, width, skip, units, preamble)
+
+
+def is_settled(layout: TextLayout, text: str, wanted: Wanted) -> bool:
+    """Whether a row of readings has come, which can be neither a title nor one of units."""
+    below = rows_of(*layout.delimited(text.split("\n", layout.skip)[-1]), _MOST_UNIT_ROWS + 1)
+    for _, row in below:
+        are_values = [_is_value(wanted, cell) for cell in row if not cells.is_blank(cell)]
+        if all(are_values) or (layout.names and any(are_values)):
+            return True
+    return len(below) > _MOST_UNIT_ROWS
+
+
+def _is_value(wanted: Wanted, cell: str) -> bool:
+    if wanted.is_name(cell):
+        return False
+    return cells.is_quantity(cell) or _is_dated(cell) or wanted.is_symbol(cell)
 
 
 def _refuse_times_across(rows: list[_Row], name: str) -> None:
@@ -199,7 +213,12 @@ def _header(
 ) -> int | None:
     """The row that names the most wanted columns, or else the fullest of text above the data."""
 
+    # A title such as "Serial,123" begins with a word where the rows do not.
+    begin_with_values = 2 * sum(is_value(row[0]) for _, row in rows[-20:]) > len(rows[-20:])
+
     def is_data(row: list[str]) -> bool:
+        if begin_with_values and not (is_value(row[0]) or cells.is_blank(row[0])):
+            return False
         return len(row) == width and any(map(is_value, row)) and sum(map(bool, row)) > width / 2
 
     data = next((n for n, (_, row) in enumerate(rows) if is_data(row)), None)

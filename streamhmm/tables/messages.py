@@ -5,7 +5,7 @@ A bare value's topic names its feature too: `hall/temp` is the feature `temp` of
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from streamhmm.readings.inputs import VALUE
 from streamhmm.readings.outcomes import Refusal
 from streamhmm.readings.payloads import leaves, parse
 from streamhmm.tables import dates, json_lines
-from streamhmm.tables.cells import loose, plural
+from streamhmm.tables.cells import is_number, loose, plural
 from streamhmm.tables.contents import Chunk, Contents, from_rows
 from streamhmm.tables.request import NO_COLUMN, Wanted
 from streamhmm.tables.spool import Spool
@@ -34,6 +34,7 @@ _TASMOTA = re.compile(r"(?m)^\S+ (?:MQT|RSL): (\S+) = (.*?)(?: \(retained\))?$")
 _ZIGBEE = re.compile(r"(?m)^.*?(\d{4}-\S+ [\d:]+).* MQTT publish: topic '(.*?)', payload '(.*)'$")
 _NO_READINGS = re.compile(r"^\$SYS/|^[^/]+/bridge/|/config$")  # a broker's or a bridge's own
 _PLUMBING = re.compile(r"/(state|value)$|(?<=/)(binary_sensor|sensor|switch)/(?=.*/state$)")
+_Parsed = Callable[[], Iterator[tuple[Chunk, list[dict[str, Any]]]]]
 _log = logging.getLogger("streamhmm")
 
 
@@ -82,25 +83,25 @@ def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
             if rows:
                 yield from_rows([[row[c] for c in wanted] for row in rows], wanted, places)
 
-    return Contents(names, len(names), read)
+    return Contents(names, len(names), read, source.is_pipe)
 
 
 def are_columns(names: Iterable[str]) -> bool:
     return {_TOPIC, _PAYLOAD} <= set(map(loose, names))
 
 
-def unpacked(log: Contents, name: str, wanted: Wanted, is_pipe: bool) -> Contents:
+def unpacked(log: Contents, name: str, wanted: Wanted) -> Contents:
     """With a column for each field of the payloads. Any other table stays as it is."""
     if not are_columns(log.names or ()):
         return log
-    return _Unpacker(log, name, wanted, is_pipe).contents()
+    return _Unpacker(log, name, wanted).contents()
 
 
 class _Unpacker:
     """Parses the log once to find the fields. Later passes read the records from a spool."""
 
-    def __init__(self, log: Contents, name: str, wanted: Wanted, is_pipe: bool) -> None:
-        self._log, self._name, self._wanted, self._is_pipe = log, name, wanted, is_pipe
+    def __init__(self, log: Contents, name: str, wanted: Wanted) -> None:
+        self._log, self._name, self._wanted, self._is_pipe = log, name, wanted, log.is_pipe
         names = log.names or []
         self._topic, self._payload = (list(map(loose, names)).index(n) for n in (_TOPIC, _PAYLOAD))
         others = [n for n in range(log.width) if n not in (self._topic, self._payload)]
@@ -112,28 +113,28 @@ class _Unpacker:
         options = wanted.options
         self._is_one_stream = bool(options.features_by) or NO_COLUMN in options.streams_by
         self._bare_feature = VALUE if options.streams_by else None
-        self._unreadable: list[str] | None = []  # the first cause, while they are counted
+        self._unreadable: list[str] | None = []  # the first cause, until it has been reported
         self._passed_over = 0
-        self._spool = Spool(name)
-        self._keys: list[int] = []
+        self._has_bare_readings = False
 
     def contents(self) -> Contents:
-        fields, features = self._survey(), self._wanted.features
-        if len(features) == 1 and loose(features[0]) not in map(loose, fields):
+        features = self._wanted.features
+        fields, parsed = self._survey()
+        lacks_its_one = len(features) == 1 and loose(features[0]) not in map(loose, fields)
+        if lacks_its_one and self._has_bare_readings:
             self._bare_feature = features[0]  # as it would be live
-            fields = self._survey()
-        if self._is_pipe:
+            fields, parsed = self._survey()
+        if not self._is_pipe:
+            self._warn_once()
+        elif any(map(self._wanted.is_name, fields)):
             fields += [f for f in features if loose(f) not in map(loose, fields)]
-        if self._unreadable:
-            count = plural(self._passed_over, "message")
-            _log.warning("%s: passed over %s, such as %s", self._name, count, self._unreadable[0])
         if not fields:
             raise InputError(f"{self._name}: none of its messages holds a reading")
-        self._unreadable = None
         names = [_TOPIC, *self._kept, *fields]
 
         def read(wanted: Sequence[int]) -> Iterator[Chunk]:
-            for chunk, records in self._parsed() if self._is_pipe else self._spooled():
+            for chunk, records in parsed():
+                self._warn_once()
                 columns = {c: json_lines.column_of(records, names[c]) for c in wanted}
                 kept = {
                     c: chunk.columns[self._kept[names[c]]] for c in wanted if names[c] in self._kept
@@ -141,25 +142,33 @@ class _Unpacker:
                 yield replace(chunk, columns=columns | kept)
 
         left_out = dict.fromkeys(self._envelope, "it describes the message, and is no reading")
-        return Contents(names, len(names), read, is_messages=True, stream=0, left_out=left_out)
+        return Contents(
+            names, len(names), read, self._is_pipe, is_messages=True, stream=0, left_out=left_out
+        )
 
-    def _survey(self) -> list[str]:
-        self._unreadable, self._passed_over = [], 0
+    def _survey(self) -> tuple[list[str], _Parsed]:
+        """The fields, and a way to have the records again."""
         names: list[str] = []
-        self._spool, self._keys = Spool(self._name), []
+        spool, keys = Spool(self._name), []
+        self._unreadable, self._passed_over = [], 0
         for chunk, records in self._parsed():
             names = json_lines.names_in(self._name, [names, *records])
             if self._is_pipe:
+                self._passed_over = 0  # its first lines are parsed again
                 break
             kept = {column: chunk.columns[column] for column in self._kept.values()}
-            self._keys.append(self._spool.put((replace(chunk, columns=kept), records)))
-        return [name for name in names if name != _TOPIC]
+            keys.append(spool.put((replace(chunk, columns=kept), records)))
+        fields = [name for name in names if name != _TOPIC]
+        return fields, self._parsed if self._is_pipe else lambda: map(spool.get, keys)
+
+    def _warn_once(self) -> None:
+        if self._unreadable:
+            count = plural(self._passed_over, "message")
+            _log.warning("%s: passed over %s, such as %s", self._name, count, self._unreadable[0])
+            self._unreadable = None
 
     def _parsed(self) -> Iterator[tuple[Chunk, list[dict[str, Any]]]]:
         return ((chunk, self._records(chunk)) for chunk in self._log.read(range(self._log.width)))
-
-    def _spooled(self) -> Iterator[tuple[Chunk, list[dict[str, Any]]]]:
-        return map(self._spool.get, self._keys)
 
     def _records(self, chunk: Chunk) -> list[dict[str, Any]]:
         topics, payloads = (chunk.columns[n].to_pylist() for n in (self._topic, self._payload))
@@ -189,9 +198,14 @@ class _Unpacker:
         elif self._bare_feature:
             fields = {self._bare_feature: data}
         else:
+            self._has_bare_readings = self._has_bare_readings or self._is_reading(data)
             stream, _, feature = _PLUMBING.sub("", topic).rpartition("/")
             topic, fields = stream or topic, {self._field("", feature): data}
         return fields | {_TOPIC: "all" if self._is_one_stream else topic}
+
+    def _is_reading(self, data: Any) -> bool:
+        """And no word such as "Online"."""
+        return not isinstance(data, str) or is_number(data) or self._wanted.is_symbol(data)
 
     def _field(self, prefix: str, path: str) -> str:
         if prefix and loose(path) not in ("time", "timestamp"):

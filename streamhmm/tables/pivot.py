@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 
 from streamhmm.errors import InputError, listing
+from streamhmm.kernels.packing import Integers
 from streamhmm.tables import arrow, columns, widening
-from streamhmm.tables.cells import loose
-from streamhmm.tables.contents import MAX_COLUMNS, Contents
+from streamhmm.tables.cells import base_unit, is_number, is_unit, loose
+from streamhmm.tables.contents import MAX_COLUMNS, Chunk, Contents
 from streamhmm.tables.ordering import Timed
 from streamhmm.tables.widening import Origin
+
+_TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
+_SPACING = re.compile(r"(?<!\d)[\s_-]+(?=\w)|[\s_-]+(?=[^\W\d])")
 
 
 class Pivot:
@@ -36,7 +40,7 @@ class Pivot:
         shared: Sequence[int],
         known: set[str],
     ) -> None:
-        self._contents, self._series = contents, series
+        self._contents, self._series, self._value = contents, series, value
         filled = self._series_by_column([*([] if value is None else [value]), *extras])
         self.features: dict[str, Origin] = {names[column]: (None, column) for column in shared}
         for column, owners in filled.items():
@@ -65,8 +69,8 @@ class Pivot:
             alike = spellings[_unspelled(name)]
             if len(alike) > 1 and not set(alike) <= set(asked_for):
                 raise self.Refused(
-                    f"has the series {listing(alike, 3)}; spell them alike if they are one,"
-                    " or else rename all but one"
+                    f"has the series {listing(alike, 3)}; if they are one, give it one"
+                    " spelling and one unit, or else rename them"
                 )
 
     def needed(self, wanted: Sequence[str]) -> list[int]:
@@ -86,12 +90,28 @@ class Pivot:
                 words, which = columns.distinct(chunk.columns[column])
                 rows = np.flatnonzero(np.array([bool(word.strip()) for word in words])[which])
                 found = series.take(arrow.numbers(rows)).unique().to_pylist()
+                if column == self._value and not all(owner.strip() for owner in found):
+                    self._require_names(chunk, rows)
                 owners |= dict.fromkeys(owner.strip() for owner in found if owner.strip())
             if sum(map(len, filled.values())) > MAX_COLUMNS:
                 raise self.Refused(f"has over {MAX_COLUMNS:,} series; export fewer")
         return filled
 
+    def _require_names(self, chunk: Chunk, rows: Integers) -> None:
+        """As where cells were merged, and only the first row of each block has one."""
+        assert self._value is not None
+        names, values = (chunk.columns[c].to_pylist() for c in (self._series, self._value))
+        for row in rows.tolist():
+            if not names[row].strip() and is_number(str(values[row])):
+                raise self.Refused(
+                    f"{chunk.place(row)} has a value, but no series' name; fill it in"
+                )
+
 
 def _unspelled(name: str) -> str:
-    """Stricter than `loose`, to which t_1_11 and t_11_1 are the same."""
-    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold().strip(" ."))
+    """Without case, spacing, or the prefix of a unit at its end. t_1_11 and t_11_1 still differ."""
+    stem, _, unit = name.rpartition(".")
+    if stem and is_unit(unit):
+        name = f"{stem}.{base_unit(unit)}"
+    plain = _TERMINAL_CODES.sub("", unicodedata.normalize("NFKC", name)).casefold().strip(" .")
+    return _SPACING.sub("", plain)

@@ -38,5 +38,12 @@ class Wanted:
     def is_name(self, cell: str) -> bool:
         return loose(cell) in self.names
 
+    def is_among(self, names: Sequence[str]) -> bool:
+        """Whether those columns have a feature, and all that the options name."""
+        found = set(map(loose, names))
+        said = [*self.options.streams_by, *(self.options.time or "").split(",")]
+        named = {loose(name) for name in said if name and name != NO_COLUMN}
+        return named <= found and not found.isdisjoint(map(loose, self.features))
+
     def is_symbol(self, cell: str) -> bool:
         return fold(cell) in self._symbols

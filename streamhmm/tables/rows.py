@@ -1,6 +1,6 @@
 """A table's cells as the values of features."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,14 @@ def read_rows(
     table: Table, features: Sequence[Feature], timed: bool, strays: dict[str, Strays] | None = None
 ) -> Generator[Rows, None, None]:
     """An empty cell is ABSENT. Given `strays`, it counts such rows there and omits them."""
+    for rows in read_chunks(table, features, timed, strays):
+        yield from rows
+
+
+def read_chunks(
+    table: Table, features: Sequence[Feature], timed: bool, strays: dict[str, Strays] | None = None
+) -> Iterator[list[Rows]]:
+    """The same rows, with those of each chunk together."""
     if timed and not table.time_columns:
         remedy = "its times of day have no date" if table.dated else "name its column with --time"
         raise InputError(f"{table.name}: a period needs each row's time; {remedy}")
@@ -52,10 +60,10 @@ def read_rows(
         if table.stream_column is not None:
             names, which = columns.distinct(chunk.columns[table.stream_column])
             streams = [cells.unguarded(name) for name in names], which
-        for rows in by_stream(times, values, streams, kept, table.places(chunk), timed):
-            if timed and table.has_only_days:
-                _require_a_row_a_day(table, rows)
-            yield rows
+        found = list(by_stream(times, values, streams, kept, table.places(chunk), timed))
+        for rows in found if timed and table.has_only_days else ():
+            _require_a_row_a_day(table, rows)
+        yield found
 
 
 def _require_unit(table: Table, column: int, wanted: str) -> None:

@@ -48,7 +48,6 @@ class Shape:
     streams: list[int] = field(default_factory=list)
     series: list[int] = field(default_factory=list)
     value: int | None = None  # where a series has its value, besides any other columns
-    watched: list[int] = field(default_factory=list)  # they may yet tell a pipe's series apart
 
 
 class Undecided(InputError):
@@ -63,7 +62,7 @@ class Undecided(InputError):
 def may_tell_series_apart(name: str, sample: Sequence[str]) -> bool:
     """By its first cells: a column of names, which come again and again."""
     words = {cell.strip().casefold() for cell in sample}
-    if not name or loose(name) in LABEL_NAMES or len(words) == len(sample) > 1:
+    if not name or loose(name) in LABEL_NAMES or _are_mostly_distinct(words, sample):
         return False
     if is_named_so(name):
         return True
@@ -72,6 +71,16 @@ def may_tell_series_apart(name: str, sample: Sequence[str]) -> bool:
     if all(word.isdecimal() for word in words):
         return 1 < len(words) < 20
     return not any(map(cells.is_number, words))
+
+
+def may_name_a_fleet(name: str, sample: Sequence[str]) -> bool:
+    """Though its first cells all differ. An `id` that is a number more likely counts rows."""
+    counts_rows = loose(name) == "id" and all(map(cells.is_number, sample))
+    return loose(name) in DEVICES and not counts_rows and _are_mostly_distinct(set(sample), sample)
+
+
+def _are_mostly_distinct(words: set[str], sample: Sequence[str]) -> bool:
+    return len(words) > 1 and len(words) > 0.9 * len(sample)
 
 
 def is_named_so(name: str) -> bool:

@@ -11,9 +11,7 @@ import pyarrow as pa
 from streamhmm.errors import InputError, quote
 from streamhmm.kernels.packing import Integers
 from streamhmm.tables import columns, series, units
-from streamhmm.tables.cells import LABEL_NAMES, STREAM, is_number, loose
-from streamhmm.tables.contents import Chunk
-from streamhmm.tables.late_series import LateSeries
+from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
 from streamhmm.tables.pivot import Pivot
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.steps import Coded
@@ -35,13 +33,10 @@ class Shaped:
         self._name, self._asked_for = table.name, table.wanted.features
         with self._blaming_the_file():
             shape = _find_shape(table)
-        self._late_series = LateSeries(table.names, shape)
         self._value = shape.value
         self.keys = [*shape.streams, *shape.series]
-        taken = {*self.keys, *table.dated, *table.time_columns}
+        taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)
-        # What `check_later_rows` needs of a pipe.
-        self.watched = [*self._late_series.columns, *self._units.columns] if table.is_pipe else []
         self.stream_column = self._add_joined(shape.streams, "/")
         series_column = self._add_joined(shape.series, ".")
         # Rows that share these columns have an order of their own.
@@ -54,11 +49,6 @@ class Shaped:
             )
         with self._blaming_the_file():
             self._widen(table, shape, series_column)
-
-    def check_later_rows(self, chunk: Chunk, times: Integers | None) -> None:
-        self._units.note(chunk)
-        with self._blaming_the_file():
-            self._late_series.check(chunk, times)
 
     def require_one_spelling(self, features: Sequence[str]) -> None:
         if self.pivot:
@@ -99,7 +89,7 @@ class Shaped:
 
     def _widen(self, table: "Table", shape: series.Shape, series_column: int) -> None:
         names, wanted = self.names, table.wanted
-        used = {*self.keys, shape.value, *table.dated, *table.time_columns}
+        used = {*self.keys, shape.value, *table.dated, *table.dating}
         extras = [column for column, name in enumerate(names) if name and column not in used]
         idle = [c for c in extras if _describes_series(names[c]) and not wanted.is_name(names[c])]
         labels = {loose(wanted.label)} if wanted.label else LABEL_NAMES
@@ -122,12 +112,14 @@ def _describes_series(name: str) -> bool:
 
 def _find_shape(table: "Table") -> series.Shape:
     options, names, wanted = table.options, table.names, table.wanted
-    taken = {*table.dated, *table.time_columns}
+    taken = {*table.dated, *table.dating}
     free = {n: name for n, name in enumerate(names) if n not in taken and not wanted.is_name(name)}
     own_streams = [n for n, name in free.items() if loose(name) == STREAM][:1]
     streams = [table.contents.stream] if table.contents.stream is not None else own_streams
-    if options.streams_by and table.contents.stream is None:
-        streams = [table.column(name) for name in options.streams_by if name != NO_COLUMN]
+    if options.streams_by:
+        named = [table.column(name) for name in options.streams_by if name != NO_COLUMN]
+        is_log = table.contents.stream is not None  # whose topics tell streams apart in any case
+        streams = list(dict.fromkeys([*streams, *named])) if is_log else named
     free = {n: name for n, name in free.items() if n not in streams}
     has_features = bool(wanted.features) and set(map(loose, wanted.features)) <= set(
         map(loose, names)
@@ -141,19 +133,19 @@ def _find_shape(table: "Table") -> series.Shape:
     is_recording = own_streams and table.contents.stream is None and shape.value is None
     if is_recording or NO_COLUMN in options.streams_by:
         return shape
-    keys = [n for n, name in free.items() if series.may_tell_series_apart(name, table.sample[n])]
+    keys = [n for n, name in free.items() if series.may_tell_series_apart(name, _first(table, n))]
     if keys:
         evidence = _evidence(table, list(dict.fromkeys([*streams, *shape.series, *keys])))
         series.complete(shape, names, *evidence)
-    if table.is_pipe:
-        unused = (n for n in free if n not in shape.streams)
-        shape.watched = [n for n in unused if n in keys or _may_hold_names(table, n)]
     return shape
 
 
-def _may_hold_names(table: "Table", column: int) -> bool:
-    is_numeric = any(map(is_number, table.sample[column]))
-    return series.is_named_so(table.names[column]) or not is_numeric
+def _first(table: "Table", column: int) -> Sequence[str]:
+    """A column's first cells. The names of a large fleet take longer to come again."""
+    sample = table.sample[column]
+    if series.may_name_a_fleet(table.names[column], sample):
+        return columns.as_text(table.first.columns[column]).to_pylist()  # type: ignore[no-any-return]
+    return sample
 
 
 def _names_features(table: "Table", column: int) -> bool:
@@ -174,7 +166,7 @@ def _evidence(table: "Table", keys: Sequence[int]) -> tuple[dict[int, Coded], In
     seen = {key: set(table.first.columns[key].unique().to_pylist()) for key in keys}
     is_open = any(len(seen[key]) == 1 or series.is_named_so(table.names[key]) for key in keys)
     if is_open and not table.is_pipe:
-        for chunk in table.contents.read(list(dict.fromkeys([*keys, *table.time_columns]))):
+        for chunk in table.contents.read(list(dict.fromkeys([*keys, *table.dating]))):
             watched = [key for key in keys if len(seen[key]) < _MOST_NAMES]
             new = {key: set(chunk.columns[key].unique().to_pylist()) - seen[key] for key in watched}
             if any(new.values()):

@@ -51,11 +51,15 @@ class Table:
         features: Sequence[Feature] = (),
         label: str | None = None,
         hold: bool = False,
+        name: str | None = None,
     ) -> None:
-        self.name = "standard input" if path == PIPE else str(path)
-        self.is_pipe = not path.is_file()
+        self.name = name or ("standard input" if path == PIPE else str(path))
+        self.unchecked: list[str] = []  # a pipe's text as it is read, for pipes.py to take away
         self.options, self.wanted = options, Wanted(features, label, options)
-        contents = open_contents(path, self.name, self.wanted)
+        contents = open_contents(path, self.name, self.wanted, self.unchecked.append)
+        self.is_pipe = contents.is_pipe
+        if not self.is_pipe:  # one JSON value is read whole, even from a pipe
+            self.unchecked.clear()
         self.contents = contents.held() if hold else contents
         first = next(self.contents.read(range(contents.width)), None)
         if first is None:
@@ -71,8 +75,11 @@ class Table:
         self._width = contents.width  # the columns after these are made from them
         self._find_times()
         self._shape = shapes.Shaped(self)
+        self.time_names = [self.names[column] for column in self.time_columns]
+        self.keys = [self.names[column] for column in self._shape.keys]  # they tell series apart
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
+        self._units_of = functools.cache(self._shape.units_of)
 
     @property
     def is_long(self) -> bool:
@@ -105,7 +112,7 @@ class Table:
 
     def candidates(self) -> list[int]:
         """The columns that may hold readings."""
-        used = {*self.dated, *self.time_columns, self.stream_column, *self._shape.keys}
+        used = {*self.dated, *self.dating, self.stream_column, *self._shape.keys}
         return [n for n, name in enumerate(self.names) if name and n not in used]
 
     def left_out(self) -> dict[str, str]:
@@ -117,6 +124,8 @@ class Table:
                 reasons[name or f"column {column + 1}"] = f"it holds {kind}"
             elif not name and column not in self.time_columns and any(self.sample[column]):
                 reasons[f"column {column + 1}"] = "it has no name"
+            elif column == self._zone_column:
+                reasons[name] = "it gives the zone of the times"
         return reasons
 
     def numerals(self, column: int) -> Numerals:
@@ -137,7 +146,7 @@ class Table:
             return unit
         if column < len(self._unit_row):
             return "" if cells.is_blank(unit := self._unit_row[column]) else unit.strip()
-        found = self._shape.units_of(column)
+        found = self._units_of(column)
         if len({cells.loose_unit(unit) for unit in found}) > 1:
             raise InputError(
                 f"{self.name}, column {quote(self.names[column])}: its numbers are in"
@@ -186,7 +195,10 @@ class Table:
         if self._clock is None:
             return None
         with self.blaming(chunk, self.time_columns[0]):
-            return self._clock.read(self._time_cells(chunk))
+            if self._zone_column is None:
+                return self._clock.read(self._time_cells(chunk))
+            zones = chunk.columns[self._zone_column]
+            return self._clock.read_in_zones(self._time_cells(chunk), zones)
 
     def _time_cells(self, chunk: Chunk) -> Any:
         return joined([chunk.columns[column] for column in self.time_columns])
@@ -205,12 +217,17 @@ class Table:
                 self.wanted.names,
             )
         self._clock = None
+        self._zone_column: int | None = None
+        self.dating = list(self.time_columns)  # all that `times_in` needs
         if not self.time_columns:
             return
         column = self.time_columns[0]
         sample = [str(cell) for cell in self._time_cells(self.first)[:SAMPLE].to_pylist()]
         heading = " ".join(headings[n] for n in self.time_columns)
-        stated = dates.zone_in(time_columns.zone_column(self.names, self.sample))
+        stated = None
+        if found := time_columns.zone_column(self.names, self.sample):
+            self._zone_column, stated = found
+            self.dating.append(self._zone_column)
         stated = stated or dates.place_in(self.contents.preamble)
         whole = functools.partial(self.cells_of, column)
         try:
@@ -225,11 +242,8 @@ class Table:
         if self._clock and self._clock.is_local and self._clock.zone != UTC:
             passes = autumn_hour.Passes(self._clock.zone)
         owners = self._shape.owners if passes else []
-        read = dict.fromkeys([*wanted, *self.time_columns, *owners, *self._shape.watched])
-        for chunk in self.contents.read(list(read)):
+        for chunk in self.contents.read(list(dict.fromkeys([*wanted, *self.dating, *owners]))):
             times = self.times_in(chunk)
-            if self._shape.watched:
-                self._shape.check_later_rows(chunk, times)
             if passes and times is not None:
                 series = zip(*(chunk.columns[key].to_pylist() for key in owners), strict=True)
                 times = passes.settle(times, list(series) or [None] * chunk.size)

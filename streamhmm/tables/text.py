@@ -22,7 +22,9 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 _QUOTED_CELL = re.compile(r'(?<![^\n,;\t| ])"[^"]*+(?:""[^"]*+)*+("?)')
 
 
-def blocks(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, str]]:
+def blocks(
+    source: io.BufferedIOBase, name: str, is_pipe: bool = False
+) -> Iterator[tuple[int, str]]:
     """Each block with its first line's number. A pipe's lines are given as soon as they come."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     decoder = None  # plain ASCII says nothing of the encoding, so that waits for other bytes
@@ -30,7 +32,7 @@ def blocks(source: io.BufferedIOBase, name: str) -> Iterator[tuple[int, str]]:
     line = 1
     rest = ""
     while True:
-        size = BLOCK >> 6 if "\n" in rest else BLOCK
+        size = BLOCK >> 6 if "\n" in rest else BLOCK >> 4 if is_pipe else BLOCK
         data = source.read(size) if is_file else source.read1(size)
         is_last = len(data) < size if is_file else not data
         if not decoder and (not data.isascii() or b"\0" in data):
@@ -80,9 +82,16 @@ def _open_quote(text: str, end: int) -> bool:
 class Text:
     """Blocks of text, of which those read to find the layout can be read again."""
 
-    def __init__(self, opened: Callable[[], io.BufferedIOBase], name: str, is_pipe: bool) -> None:
+    def __init__(
+        self,
+        opened: Callable[[], io.BufferedIOBase],
+        name: str,
+        piped: Callable[[str], None] | None = None,
+    ) -> None:
+        """A pipe's blocks are also given to `piped`, each once."""
         self.name = name
-        self.is_pipe = is_pipe
+        self.is_pipe = piped is not None
+        self._piped = piped
         self._opened = opened
         self._head: list[tuple[int, str]] = []
         self._rest = self._open()
@@ -94,7 +103,10 @@ class Text:
                 file = self._opened()
                 if not self.is_pipe:
                     stack.enter_context(file)
-                yield from blocks(file, self.name)
+                for line, text in blocks(file, self.name, self.is_pipe):
+                    if self._piped:
+                        self._piped(text)
+                    yield line, text
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{self.name}: is a damaged gzip file: {error}") from None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import tzinfo
 
 import numpy as np
 
@@ -14,6 +15,7 @@ Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and time
 
 _NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", "date", "ts"]
 _NAMES += ["epoch", "unixtime", "unixtimestamp", "elapsed", "elapsedtime", "timeelapsed", "t", ""]
+_ZONE_NAMES = {"tz", "timezone", "utcoffset"}
 BARE_CLOCKS = [  # times of day without colons, beside a date
     (r"^([01]?\d|2[0-4])$", r"\1:00"),
     (r"^([012]\d)\.?([0-5]\d)$", r"\1:\2"),
@@ -78,12 +80,15 @@ def _is_bare_clock(name: str, sample: Sequence[str]) -> bool:
     return bool(filled) and any(all(re.match(form, cell) for cell in filled) for form in forms)
 
 
-def zone_column(names: Sequence[str], samples: Sequence[Sequence[str]]) -> str:
-    """What a column that states the zone says, if it always says the same."""
-    for name, sample in zip(names, samples, strict=True):
-        if cells.loose(name) in ("tz", "timezone", "utcoffset") and len(set(sample)) == 1:
-            return f"UTC{sample[0]}" if sample[0].startswith(("+", "-")) else sample[0]
-    return ""
+def zone_column(
+    names: Sequence[str], samples: Sequence[Sequence[str]]
+) -> tuple[int, tzinfo] | None:
+    """A column that states each row's zone, and the first that it states."""
+    for column, name in enumerate(names):
+        for cell in samples[column] if cells.loose(name) in _ZONE_NAMES else ():
+            if zone := dates.zone_of_cell(cell):
+                return column, zone
+    return None
 
 
 def without_unit(name: str) -> tuple[str, float | None]:

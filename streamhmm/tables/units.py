@@ -3,13 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from streamhmm.tables import columns, series
-from streamhmm.tables.cells import UNIT_PREFIX, is_blank, is_number, is_unit, loose, loose_unit
-from streamhmm.tables.contents import Chunk
+from streamhmm.tables.cells import base_unit, is_blank, is_number, is_unit, loose
 
 if TYPE_CHECKING:
     from streamhmm.tables.table import Table
@@ -19,7 +18,6 @@ _UNMISTAKABLE = re.compile(
     r"[mkMG]?(Wh?|VAh?|varh?|V|Hz|bar)|[hkM]Pa|[mk]Ah?|[kM]J|°[CF]|%|pp[mb]|lx|dBm?|(?i:watts?)"
 )
 _NAMED = re.compile("units?(?P<after>.+)|(?P<before>.+?)units?")  # after the column that it is for
-_PREFIX = re.compile(f"^{UNIT_PREFIX}(?=.)")
 
 
 def _is_named_so(name: str) -> bool:
@@ -42,47 +40,31 @@ def _shows_units(name: str, sample: Sequence[str]) -> bool:
     return is_plain and bool(words) and all(map(is_unit, words))
 
 
-def _words(part: Any) -> set[str]:
-    return {word for cell in part.unique().to_pylist() if not is_blank(word := str(cell).strip())}
-
-
 class Units:
     """What such columns say, in the whole file. `taken` columns hold no readings."""
 
     def __init__(self, table: "Table", taken: set[int]) -> None:
         self._table = table
-        self.columns = own = _unit_columns(table)
-        self._words: dict[int, set[str]] = {}  # by column, once it has been read
+        self._own = own = _unit_columns(table)
         numeric = (n for n, sample in enumerate(table.sample) if any(map(is_number, sample[:20])))
         self._readings = [n for n in numeric if n not in taken and n not in own] if own else []
-        self._owners = {units: self._owner_of(units) for units in own}
 
     def beside(self, column: int) -> set[str]:
         """In a wide table."""
-        for units, owner in self._owners.items():
-            if column == owner:
-                found = self._words_in(units)
+        for units in self._own:
+            if column == self._owner_of(units):
+                parts = (part.unique().to_pylist() for part in self._table.cells_of(units))
+                found = {str(cell).strip() for part in parts for cell in part}
+                found = {cell for cell in found if not is_blank(cell)}
                 if all(map(is_unit, found)) and self._are_units(units, found):
                     return found
         return set()
 
-    def note(self, chunk: Chunk) -> None:
-        """A pipe's later rows."""
-        for units in self.columns:
-            found = self._words_in(units)
-            if all(map(is_unit, found)):  # or else it is no column of units, and need not grow
-                found |= _words(chunk.columns[units])
-
-    def _words_in(self, units: int) -> set[str]:
-        if units not in self._words:
-            self._words[units] = set().union(*map(_words, self._table.cells_of(units)))
-        return self._words[units]
-
     def by_series(self, series_column: int) -> dict[str, set[str]]:
         """In a long table."""
-        if not self.columns:
+        if not self._own:
             return {}
-        units = max(self.columns, key=lambda column: _is_named_so(self._table.names[column]))
+        units = max(self._own, key=lambda column: _is_named_so(self._table.names[column]))
         found = defaultdict[str, set[str]](set)
         for chunk in self._table.contents.read([series_column, units]):
             owners, whose = columns.distinct(chunk.columns[series_column])
@@ -104,5 +86,5 @@ class Units:
 
     def _are_units(self, column: int, words: set[str]) -> bool:
         """Under another name, they must measure one thing, as W and kW do. W and S are winds."""
-        bases = {_PREFIX.sub("", loose_unit(word)) for word in words}
+        bases = set(map(base_unit, words))
         return _is_named_so(self._table.names[column]) or len(bases) == 1

@@ -14,18 +14,27 @@ START = 1772357400
 
 
 @pytest.fixture
-def piped(cli, tmp_path, monkeypatch):
-    """Decodes records that come one line at a time."""
+def decode(cli, tmp_path, monkeypatch):
+    """Decodes lines that come one at a time, or as a file."""
 
-    def decode(records, as_json, *options, **model):
-        lines = [",".join(records[0]), *(",".join(map(str, r.values())) for r in records)]
-        lines = map(json.dumps, records) if as_json else lines
-        pipe = Pipe(*(f"{line}\n".encode() for line in lines))
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(pipe)))
+    def decode(lines, *options, as_file=False, **model):
+        data = [f"{line}\n".encode() for line in lines]
+        (tmp_path / "f").write_bytes(b"".join(data))
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(Pipe(*data))))
         level_model(**model).save(tmp_path / "m.json")
-        return cli("decode", tmp_path / "m.json", "-", *options).splitlines()[1:]
+        source = tmp_path / "f" if as_file else "-"
+        return cli("decode", tmp_path / "m.json", source, *options).splitlines()[1:]
 
     return decode
+
+
+@pytest.fixture
+def piped(decode):
+    def piped(records, as_json, *options, **model):
+        lines = [",".join(records[0]), *(",".join(map(str, r.values())) for r in records)]
+        return decode(map(json.dumps, records) if as_json else lines, *options, **model)
+
+    return piped
 
 
 def records(column, cells):
@@ -58,3 +67,56 @@ def test_a_second_device_is_not_mixed_with_the_first(piped, as_json, column, cel
 )
 def test_other_columns_may_change(piped, as_json, column, cells):
     assert len(piped(records(column, cells), as_json)) == 40
+
+
+@pytest.mark.parametrize(
+    ("late", "cause"),
+    [
+        ({"id": "b"}, "several devices"),
+        ({"channel": 2}, "several series"),
+        ({"unit": "kW"}, "unit"),
+    ],
+)
+def test_a_field_that_the_first_lines_lack_is_still_heeded(decode, late, cause):
+    ((key, value),) = late.items()
+    usual = {"id": "a", "channel": 1, "unit": "W"}[key]
+    extras = [{}] * 3 + [{key: usual}, {key: value}] * 20
+    lines = [json.dumps({"time": START + n, "power": n % 11} | e) for n, e in enumerate(extras)]
+    with pytest.raises(InputError, match=cause):
+        decode(lines)
+
+
+def test_rows_that_come_newest_first_are_not_decoded_backwards(decode):
+    with pytest.raises(InputError, match="give it as a file"):
+        decode(["time,power", *(f"{START - n},{n % 11}" for n in range(30))])
+
+
+def test_dates_that_the_first_lines_leave_open_are_read_as_in_a_file(decode):
+    days = ["03/03/2026", "04/03/2026", "05/03/2026"]
+    lines = ["time,power", *(f"{day} {hour}:00,{hour}" for day in days for hour in range(24))]
+    assert decode(lines) == decode(lines, as_file=True)
+
+
+ROWS = [f"{START + n},{10 * (n % 8 > 3)}" for n in range(24)]
+LOG = [f'tele/plug/SENSOR {{"time": {START + n}, "power": {10 * (n % 8 > 3)}}}' for n in range(24)]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Logger export", "Serial,123", "time,power", *ROWS],
+        ["time,power", "s,W", *ROWS],
+        ["tele/plug/LWT Online", *LOG],
+        [f"plug/power {10 * (n % 8 > 3)}" for n in range(24)],
+        json.dumps([{"power": 10 * (n % 8 > 3)} for n in range(24)], indent=1).splitlines(),
+    ],
+    ids=["titles", "units", "a last will", "bare values", "one JSON value"],
+)
+def test_what_comes_before_the_first_reading_is_read_as_in_a_file(decode, lines):
+    rows = decode(lines)
+    assert (len(rows), rows) == (24, decode(lines, as_file=True))
+
+
+def test_a_broken_payload_is_reported_once(decode, caplog):
+    assert len(decode([*LOG[:9], 'tele/plug/SENSOR {"power": 1', *LOG[9:]])) == 24
+    assert caplog.text.count("passed over") == 1

@@ -227,9 +227,9 @@ def test_a_series_that_is_spelled_two_ways_loses_no_row_in_silence(cli, tmp_path
     times = [at(n) for n in range(12)]
     (tmp_path / "f.csv").write_text(table("time,sensor,value", times, names, LOW))
     level_model().save(tmp_path / "m.toml")
-    with pytest.raises(InputError, match="spell them alike if they are one"):
+    with pytest.raises(InputError, match="give it one spelling"):
         cli("decode", tmp_path / "m.toml", tmp_path / "f.csv")
-    with pytest.raises(InputError, match="spell them alike if they are one"):
+    with pytest.raises(InputError, match="give it one spelling"):
         cli("fit", tmp_path / "f.csv", "--states", 2, "-o", tmp_path / "n.toml")
 
 
@@ -238,3 +238,29 @@ def test_but_two_such_series_may_both_be_asked_for(cli, tmp_path):
     (tmp_path / "f.csv").write_text(table("time,sensor,value", *zip(*rows, strict=True)))
     cli("fit", tmp_path / "f.csv", "--states", 2, "--features", "t,T", "-o", tmp_path / "m.toml")
     assert len(cli("decode", tmp_path / "m.toml", tmp_path / "f.csv").splitlines()) == 13
+
+
+@pytest.mark.parametrize("pair", [("PlugPower", "Plug Power"), ("power.W", "power.kW")])
+def test_nor_does_one_whose_name_changes_in_spacing_or_unit(tmp_path, pair):
+    names = [pair[0]] * 6 + [pair[1]] * 6
+    with pytest.raises(InputError, match="one spelling and one unit"):
+        Loaded(tmp_path, table("time,sensor,value", map(at, range(12)), names, LOW))
+
+
+def test_a_value_with_no_series_is_not_dropped_in_silence(tmp_path):
+    names = ["power", *[""] * 5, "heat", *[""] * 5]
+    with pytest.raises(InputError, match="no series' name"):
+        Loaded(tmp_path, table("time,sensor,value", map(at, range(12)), names, LOW))
+
+
+def test_a_fleet_with_more_devices_than_the_first_rows_show_is_told_apart(tmp_path):
+    rows = [f"{at(n)},plug{d},{(n * d) % 7}" for n in range(4) for d in range(400)]
+    assert len(Loaded(tmp_path, "\n".join(["time,device,power", *rows])).streams) == 400
+
+
+def test_a_column_of_zones_is_heeded_row_by_row(tmp_path):
+    times = ["2026-03-01 10:00", "2026-03-01 11:01", "2026-03-01 09:02"]
+    zones = ["Europe/Oslo", "+02:00", "UTC"]
+    loaded = Loaded(tmp_path, table("time,tz,power", times, zones, [1, 5, 2]))
+    assert loaded.times == [f"2026-03-01T09:0{minute}:00" for minute in range(3)]
+    assert "zone" in loaded.left_out["tz"]
