@@ -72,3 +72,11 @@ def counted_from(unit: str, first: int) -> Callable[[int], str]:
 
 def _counted(unit: str, first: int, row: int) -> str:
     return f"{unit} {first + row}"
+
+
+def picked_from(place: Callable[[int], str], rows: Sequence[int]) -> Callable[[int], str]:
+    return functools.partial(_picked, place, rows)
+
+
+def _picked(place: Callable[[int], str], rows: Sequence[int], row: int) -> str:
+    return place(rows[row])

@@ -3,6 +3,7 @@
 import functools
 import gzip
 import io
+import logging
 import re
 import sys
 import zlib
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-from streamhmm.errors import InputError
+from streamhmm.errors import InputError, listing
 from streamhmm.tables import delimited, json_document, json_lines, messages
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.contents import Contents
@@ -29,6 +30,7 @@ _FOREIGN = {
     b"SQLite format": "is a database; export the readings as CSV",
 }
 _LINE_PROTOCOL = re.compile(r'[^\s{\["](\\.|[^\s\\])* [^\s=]+=("[^"]*"|[^\s"])+( \d{9,19})?')
+_log = logging.getLogger("streamhmm")
 
 
 def open_contents(path: Path, name: str, wanted: Wanted, piped: Callable[[str], None]) -> Contents:
@@ -50,6 +52,7 @@ def open_contents(path: Path, name: str, wanted: Wanted, piped: Callable[[str], 
 
 def _of_pipe(source: Text, wanted: Wanted) -> Contents:
     """Titles, or messages about other things, may come before the first reading."""
+    has_warned = False
     while True:
         head, whole = source.more()
         are_messages = head.lstrip()[:1] == "{" or messages.are_lines(head.split("\n", 1)[:1])
@@ -63,8 +66,12 @@ def _of_pipe(source: Text, wanted: Wanted) -> Contents:
             if may_wait:
                 continue
             raise
-        if not may_wait or found.names is None or wanted.is_among(found.names):
+        if not may_wait or found.names is None or not (lacking := wanted.lacking(found.names)):
             return found
+        if not has_warned and head.count("\n") > 1:
+            has_warned = True
+            so_far = listing(found.names)
+            _log.warning("%s: waiting for %s; so far it has %s", source.name, lacking, so_far)
 
 
 def _open_pipe(path: Path) -> io.BufferedIOBase:
@@ -104,7 +111,7 @@ def _of_text(source: Text, head: str, whole: bool, wanted: Wanted) -> Contents |
     if json_document.is_one(head, whole):
         return json_document.contents(source)
     if head.lstrip()[:1] == "{":
-        return json_lines.contents(source, head, wanted.features)
+        return json_lines.contents(source, head, wanted)
     if 2 * sum(bool(_LINE_PROTOCOL.fullmatch(line)) for line in lines) > len(lines):
         raise InputError(f"{source.name}: is in InfluxDB's line protocol; export it as CSV")
     if messages.are_lines(lines):

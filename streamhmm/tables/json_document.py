@@ -8,6 +8,7 @@ from streamhmm.errors import InputError
 from streamhmm.readings.payloads import read_json
 from streamhmm.tables import json_lines
 from streamhmm.tables.contents import Chunk, Contents, counted_from
+from streamhmm.tables.fields import names_in
 from streamhmm.tables.text import Text
 
 MAX_SIZE = 100 << 20  # characters
@@ -36,7 +37,7 @@ def contents(source: Text) -> Contents:
         raise InputError(f"{source.name}: has a list of readings in each item; export it as CSV")
     if rows and all(isinstance(row, dict) for row in rows):
         records: list[dict[Any, Any]] = list(map(json_lines.flattened, rows))
-        names: list[Any] = json_lines.names_in(source.name, records)
+        names: list[Any] = names_in(source.name, records)
         is_named = True
     else:
         records = [dict(enumerate(row if isinstance(row, list) else [row])) for row in rows]

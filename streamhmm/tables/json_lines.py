@@ -12,19 +12,21 @@ from streamhmm.errors import InputError
 from streamhmm.readings.payloads import NOT_THERE, leaves, read_json
 from streamhmm.tables import arrow
 from streamhmm.tables.cells import NULL, STREAM, as_cell, loose
-from streamhmm.tables.contents import MAX_COLUMNS, Chunk, Contents, counted_from
+from streamhmm.tables.contents import Chunk, Contents, counted_from
+from streamhmm.tables.fields import Fields
+from streamhmm.tables.request import Wanted
 from streamhmm.tables.series import DEVICES
 from streamhmm.tables.text import Text
 
 
-def contents(source: Text, head: str, expected: Sequence[str]) -> Contents:
+def contents(source: Text, head: str, asked: Wanted) -> Contents:
     # A recording may first show a feature on any line. On a pipe, a later line is not yet known.
-    keys: dict[str, None] = {}
+    fields = Fields(source.name, asked)
     for line, text in [(1, head)] if source.is_pipe else source.again():
-        keys = dict.fromkeys(names_in(source.name, [keys, keys_in(source.name, line, text)]))
-    if source.is_pipe and not keys.keys().isdisjoint(expected):
-        keys |= dict.fromkeys(expected)
-    names = list(keys)
+        fields.add(_keys_in(source.name, line, text))
+    names = fields.names
+    if source.is_pipe and fields.has_feature:
+        names += [name for name in asked.features if loose(name) not in map(loose, names)]
 
     def read(wanted: Sequence[int]) -> Iterator[Chunk]:
         for line, text in source.again():
@@ -38,20 +40,14 @@ def contents(source: Text, head: str, expected: Sequence[str]) -> Contents:
                 columns = {c: column_of(records, names[c]) for c in wanted}
                 yield Chunk(columns, len(records), places.__getitem__)
 
-    return Contents(names, len(names), read, source.is_pipe, is_messages=True)
+    found = Contents(names, len(names), read, source.is_pipe, is_messages=True)
+    return fields.without_others(found)
 
 
-def keys_in(name: str, line: int, text: str) -> list[str]:
+def _keys_in(name: str, line: int, text: str) -> Iterable[Iterable[str]]:
     if (table := _regular(name, line, text)) is not None:
-        return list(table.column_names)
-    return names_in(name, (record for _, record in _records(name, line, text)))
-
-
-def names_in(name: str, records: Iterable[Iterable[str]]) -> list[str]:
-    names = list({key: None for record in records for key in record})
-    if len(names) > MAX_COLUMNS:
-        raise InputError(f"{name}: has over {MAX_COLUMNS:,} different fields; keep fewer")
-    return names
+        return [table.column_names]
+    return (record for _, record in _records(name, line, text))
 
 
 def flattened(record: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from streamhmm.readings.payloads import leaves, parse
 from streamhmm.tables import dates, json_lines
 from streamhmm.tables.cells import is_number, loose, plural
 from streamhmm.tables.contents import Chunk, Contents, from_rows
+from streamhmm.tables.fields import Fields
 from streamhmm.tables.request import NO_COLUMN, Wanted
 from streamhmm.tables.spool import Spool
 from streamhmm.tables.text import Text
@@ -119,14 +120,14 @@ class _Unpacker:
 
     def contents(self) -> Contents:
         features = self._wanted.features
-        fields, parsed = self._survey()
-        lacks_its_one = len(features) == 1 and loose(features[0]) not in map(loose, fields)
-        if lacks_its_one and self._has_bare_readings:
+        found, parsed = self._survey()
+        if len(features) == 1 and not found.has_feature and self._has_bare_readings:
             self._bare_feature = features[0]  # as it would be live
-            fields, parsed = self._survey()
+            found, parsed = self._survey()
+        fields = [name for name in found.names if name != _TOPIC]
         if not self._is_pipe:
             self._warn_once()
-        elif any(map(self._wanted.is_name, fields)):
+        elif found.has_feature:
             fields += [f for f in features if loose(f) not in map(loose, fields)]
         if not fields:
             raise InputError(f"{self._name}: none of its messages holds a reading")
@@ -142,23 +143,23 @@ class _Unpacker:
                 yield replace(chunk, columns=columns | kept)
 
         left_out = dict.fromkeys(self._envelope, "it describes the message, and is no reading")
-        return Contents(
+        contents = Contents(
             names, len(names), read, self._is_pipe, is_messages=True, stream=0, left_out=left_out
         )
+        return found.without_others(contents)
 
-    def _survey(self) -> tuple[list[str], _Parsed]:
+    def _survey(self) -> tuple[Fields, _Parsed]:
         """The fields, and a way to have the records again."""
-        names: list[str] = []
+        fields = Fields(self._name, self._wanted)
         spool, keys = Spool(self._name), []
         self._unreadable, self._passed_over = [], 0
         for chunk, records in self._parsed():
-            names = json_lines.names_in(self._name, [names, *records])
+            fields.add(records)
             if self._is_pipe:
                 self._passed_over = 0  # its first lines are parsed again
                 break
             kept = {column: chunk.columns[column] for column in self._kept.values()}
             keys.append(spool.put((replace(chunk, columns=kept), records)))
-        fields = [name for name in names if name != _TOPIC]
         return fields, self._parsed if self._is_pipe else lambda: map(spool.get, keys)
 
     def _warn_once(self) -> None:

@@ -79,6 +79,8 @@ def _last_of(parts: list[_Part]) -> list[_Part]:
 
 def _check(pipe: Table, features: Sequence[Feature], parts: list[_Part], is_enough: bool) -> None:
     """A few lines may leave open what more would settle, so those need not make a good file."""
+    if sum(part.lines for part in parts) < 2:  # as a file, one line is a list of values
+        return
     with tempfile.TemporaryDirectory() as folder, _no_warnings():
         path = Path(folder, "lines")
         path.write_text("".join(part.text for part in parts), encoding="utf-8")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 
+from streamhmm.errors import listing
 from streamhmm.model.observations import Feature
 from streamhmm.readings.values import fold
 from streamhmm.tables.cells import loose
@@ -38,12 +39,14 @@ class Wanted:
     def is_name(self, cell: str) -> bool:
         return loose(cell) in self.names
 
-    def is_among(self, names: Sequence[str]) -> bool:
-        """Whether those columns have a feature, and all that the options name."""
+    def lacking(self, names: Sequence[str]) -> str:
+        """The columns that the options name, and the features if none is there. Or else ""."""
         found = set(map(loose, names))
         said = [*self.options.streams_by, *(self.options.time or "").split(",")]
-        named = {loose(name) for name in said if name and name != NO_COLUMN}
-        return named <= found and not found.isdisjoint(map(loose, self.features))
+        absent = [name for name in said if name not in ("", NO_COLUMN) and loose(name) not in found]
+        if found.isdisjoint(map(loose, self.features)):
+            absent += self.features
+        return listing(absent) if absent else ""
 
     def is_symbol(self, cell: str) -> bool:
         return fold(cell) in self._symbols

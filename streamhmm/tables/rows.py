@@ -42,6 +42,9 @@ def read_chunks(
         for feature, column in zip(features, wanted, strict=True)
     ]
     for chunk, times in table.chunks(wanted, by_time=timed):
+        if not chunk.size:
+            yield []
+            continue
         values = np.empty((chunk.size, len(wanted)))
         kept = np.ones(chunk.size, np.bool_)
         for n, column in enumerate(wanted):

@@ -243,7 +243,7 @@ class Table:
             passes = autumn_hour.Passes(self._clock.zone)
         owners = self._shape.owners if passes else []
         for chunk in self.contents.read(list(dict.fromkeys([*wanted, *self.dating, *owners]))):
-            times = self.times_in(chunk)
+            times = self.times_in(chunk) if chunk.size else None
             if passes and times is not None:
                 series = zip(*(chunk.columns[key].to_pylist() for key in owners), strict=True)
                 times = passes.settle(times, list(series) or [None] * chunk.size)

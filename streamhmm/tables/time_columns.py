@@ -54,14 +54,18 @@ def find(
         stem, _ = without_unit(names[column])
         return len(set(samples[column])) == 1, _NAMES.index(stem) if stem in _NAMES else len(_NAMES)
 
+    def blanks(column: int) -> int:
+        return sum(map(cells.is_blank, samples[column]))
+
     def best(has_days: bool, has_clocks: bool) -> list[int]:
         return sorted((n for n in dated if dated[n] == (has_days, has_clocks)), key=rank)[:1]
 
     free = [n for n, name in enumerate(names) if cells.loose(name) not in features]
     halves = [n for n in free if {cell.strip().lower() for cell in samples[n]} <= {"am", "pm"}][:1]
-    if whole := best(True, True):
-        return whole + halves
     counted = sorted((n for n in free if _counts_time(names[n], samples[n])), key=rank)
+    if whole := best(True, True):
+        is_patchy = counted and blanks(whole[0]) > blanks(counted[0]) + 1
+        return counted[:1] if is_patchy else whole + halves
     if not (days := best(True, False)):
         return counted[:1]
     clocks = best(False, True) or [n for n in free if _is_bare_clock(names[n], samples[n])][:1]

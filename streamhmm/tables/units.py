@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from streamhmm.tables import columns, series
+from streamhmm.tables import arrow, columns, series
 from streamhmm.tables.cells import base_unit, is_blank, is_number, is_unit, loose
 
 if TYPE_CHECKING:
@@ -45,7 +47,7 @@ class Units:
 
     def __init__(self, table: "Table", taken: set[int]) -> None:
         self._table = table
-        self._own = own = _unit_columns(table)
+        self._own = own = [column for column in _unit_columns(table) if column not in taken]
         numeric = (n for n, sample in enumerate(table.sample) if any(map(is_number, sample[:20])))
         self._readings = [n for n in numeric if n not in taken and n not in own] if own else []
 
@@ -53,9 +55,7 @@ class Units:
         """In a wide table."""
         for units in self._own:
             if column == self._owner_of(units):
-                parts = (part.unique().to_pylist() for part in self._table.cells_of(units))
-                found = {str(cell).strip() for part in parts for cell in part}
-                found = {cell for cell in found if not is_blank(cell)}
+                found = self._words_beside(column, units)
                 if all(map(is_unit, found)) and self._are_units(units, found):
                     return found
         return set()
@@ -74,6 +74,14 @@ class Units:
                 if not is_blank(words[word]):
                     found[owners[owner].strip()].add(words[word].strip())
         return found if all(self._are_units(units, own) for own in found.values()) else {}
+
+    def _words_beside(self, column: int, units: int) -> set[str]:
+        """On the rows where that column is filled. Others may be another sensor's."""
+        table, found = self._table, set()
+        for chunk in [table.first] if table.is_pipe else table.contents.read([column, units]):
+            is_filled = pc.not_equal(chunk.columns[column].cast(pa.string()), arrow.text(""))
+            found |= set(chunk.columns[units].filter(is_filled).unique().to_pylist())
+        return {word for cell in found if not is_blank(word := str(cell).strip())}
 
     def _owner_of(self, units: int) -> int | None:
         """The column that its name says, or else the nearest with numbers."""

@@ -120,3 +120,51 @@ def test_what_comes_before_the_first_reading_is_read_as_in_a_file(decode, lines)
 def test_a_broken_payload_is_reported_once(decode, caplog):
     assert len(decode([*LOG[:9], 'tele/plug/SENSOR {"power": 1', *LOG[9:]])) == 24
     assert caplog.text.count("passed over") == 1
+
+
+def test_a_first_row_that_comes_alone_is_no_list(decode):
+    assert decode(ROWS) == decode(ROWS, as_file=True)
+
+
+@pytest.mark.parametrize("as_log", [False, True])
+@pytest.mark.parametrize(
+    "others",
+    [
+        [{"temp": 21, "unit": "°C"}],
+        [{"type": "join"}, {"type": "leave"}],
+        [{"name": "a", "value": 1}, {"name": "b", "value": 2}],
+        [{"channel": "A", "temp": 3}, {"channel": "B", "temp": 4}],
+        [{"last_seen": "2026-03-01 09:00:00"}],
+    ],
+)
+def test_messages_that_hold_no_feature_change_nothing(decode, others, as_log):
+    def line(record):
+        topic = "home/plug " if "power" in record else "home/other "
+        return as_log * topic + json.dumps(record)
+
+    own = [{"ts": START + n, "power": n % 11, "unit": "W", "state": "ON"} for n in range(30)]
+    mixed = [line(each) for record in own for each in (record, *others)]
+    alone = decode(map(line, own))
+    assert (len(alone), decode(mixed), decode(mixed, as_file=True)) == (30, alone, alone)
+
+
+def test_a_unit_counts_only_on_the_rows_that_hold_its_feature(decode):
+    rows = [f"{START + n},21,,°C" if n % 2 else f"{START + n},,{n % 11},W" for n in range(40)]
+    lines = ["time,temp,power,unit", *rows]
+    assert len(decode(lines, "--streams-by", "none", as_file=True)) == 40
+
+
+def test_machines_may_be_named_like_units(piped):
+    assert len(piped(records("unit", "AC" * 10), False, "--streams-by", "unit")) == 20
+
+
+def test_dates_that_only_some_rows_have_are_not_taken_for_the_times(decode):
+    rows = [f"{row},{'2026-01-05 10:00:0' + row[9] if n > 9 else ''}" for n, row in enumerate(ROWS)]
+    lines = ["time,power,updated", *rows]
+    assert decode(lines) == decode(lines, as_file=True) == decode(["time,power", *ROWS])
+
+
+def test_it_says_what_it_waits_for(decode, caplog):
+    with pytest.raises(InputError, match='no column "power"'):
+        decode(["time,watts", *ROWS[:5]])
+    assert caplog.text.count('waiting for "power"; so far it has "time", "watts"') == 1
