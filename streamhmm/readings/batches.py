@@ -13,7 +13,8 @@ from streamhmm.readings.times import SECOND
 
 JITTER = 2 * SECOND
 _STEADY = 3  # strides alike
-_LASTING = 5  # strides or so, over which a queue that drains would have gained one
+# A delay has lasted after so many batches, and so many strides that a queue would have gained.
+_LASTING_BATCHES, _LASTING_STRIDES = 4, 5
 
 
 class Suspicion(msgspec.Struct, array_like=True, gc=False):
@@ -21,12 +22,16 @@ class Suspicion(msgspec.Struct, array_like=True, gc=False):
 
     step: int  # by this much at least
     usual_delay: int  # with which batches ended before
-    is_pause: bool  # true for a gap that the device left. It may pause before its batches end, too
+    may_be_pause: bool  # if so, the device may pause before its later batches end, too
     usual_opening: int | None  # the delay with which the batch before it opened
     # No fresh reading vouches for what came before a fault, or a gap that may have put it right.
     provable_after: int = NEVER
     level: int | None = None  # the delay with which batches have been ending, and since when
     level_since: int = 0
+    level_batches: int = 0
+
+    def fits(self, delay: int) -> bool:
+        return delay >= self.usual_delay + self.step
 
 
 class Batches(msgspec.Struct, array_like=True, gc=False):
@@ -52,7 +57,8 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
             self.opening_delay = delay
             if self.delay is not None:
                 self.closing_delay = self.delay
-                is_unusual = self.is_gap(stride) or self.suspicion is not None
+                ended_late = self.suspicion is not None and self.suspicion.fits(self.delay)
+                is_unusual = self.is_gap(stride) or ended_late
                 self.usual_delay = self._least_delay() if is_unusual else self.delay
         self.delay = delay
         if self._is_stride(stride):
@@ -62,13 +68,13 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         else:
             self.alike, self.stride = 0, stride
 
-    def suspect(self, step: int, arrival: int, is_pause: bool) -> None:
+    def suspect(self, step: int, arrival: int, may_be_pause: bool) -> None:
         """With no batch to compare with, there is nothing to tell by."""
         usual_delay = self._least_delay() if self.is_over(arrival) else self.usual_delay
         if self.suspicion is None and usual_delay is not None:
-            self.suspicion = Suspicion(step, max(0, usual_delay), is_pause, self.opening_delay)
-        elif self.suspicion and self.suspicion.is_pause:
-            self.suspicion.step, self.suspicion.is_pause = step, is_pause
+            self.suspicion = Suspicion(step, max(0, usual_delay), may_be_pause, self.opening_delay)
+        elif self.suspicion and self.suspicion.may_be_pause:
+            self.suspicion.step, self.suspicion.may_be_pause = step, may_be_pause
 
     def note_gap(self, after: int) -> None:
         """It may be a clock put right, unless the batch before the gap opened as usual."""
@@ -98,7 +104,7 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         return -(self.closing_delay or 0)
 
     def clear_if_fresh(self, delay: int) -> None:
-        if self.suspicion and delay < self.suspicion.usual_delay + self.suspicion.step:
+        if self.suspicion and not self.suspicion.fits(delay):
             self.suspicion = None
 
     def clear_if_usual(self, arrival: int, delay: int) -> None:
@@ -107,18 +113,23 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
             self.opening_delay = self.suspicion.usual_opening  # for the next one to go by
             self.suspicion = None
 
-    def lasting_step(self) -> int:
-        """As a batch begins: the step back, if batches keep ending equally late. Or else 0."""
+    def follow_batch(self) -> int:
+        """A batch has ended. Returns the step back, if they keep ending equally late. Or else 0."""
         suspicion = self.suspicion
         if suspicion is None or self.delay is None:
             return 0
         leeway = self.stride + JITTER
         if suspicion.level is None or abs(self.delay - suspicion.level) > leeway:
             suspicion.level, suspicion.level_since = self.delay, self.began
-        has_lasted = self.began - suspicion.level_since >= _LASTING * leeway
-        is_late = suspicion.level >= suspicion.usual_delay + suspicion.step
-        is_telling = self.is_steady or not suspicion.is_pause
-        return self.delay - suspicion.usual_delay if has_lasted and is_late and is_telling else 0
+            suspicion.level_batches = 0
+        suspicion.level_batches += 1
+        has_lasted = (
+            suspicion.level_batches >= _LASTING_BATCHES
+            and self.began - suspicion.level_since >= _LASTING_STRIDES * leeway
+        )
+        is_telling = self.is_steady or not suspicion.may_be_pause
+        is_put_back = has_lasted and is_telling and suspicion.fits(suspicion.level)
+        return self.delay - suspicion.usual_delay if is_put_back else 0
 
     def follow_stray(self, step_back: int, strays: int) -> int:
         """A reading is behind the newest, as `strays` in a row have been.

@@ -164,7 +164,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.offset = 0
             self.stamp = NEVER
             if not now.waited:  # it may only be less wrong than it seemed
-                self.batches.suspect(NEAR + self.batches.stride, now.time, is_pause=True)
+                self.batches.suspect(NEAR + self.batches.stride, now.time, may_be_pause=True)
         if stamp <= self.stamp:
             return self._stray(stamp, now, allowance, likeness)
         self.strays = 0
@@ -253,7 +253,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if disputed and stamp % SECOND and now.time - self.arrival > NEAR:
             goes_on = True
         if step_back > patience and self._is_mid_batch(now):
-            self.batches.suspect(step_back, now.time, is_pause=False)
+            self.batches.suspect(step_back, now.time, may_be_pause=False)
         if (step := self.batches.follow_stray(step_back, self.strays)) and not repeated:
             return self._undo_step(stamp, step, now)
         if not goes_on and (repeated or step_back <= FAR + allowance):
@@ -293,14 +293,14 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if (is_break or is_unvouched) and batches.is_steady and _is_live(time, now):
             listening_since = now.time - (now.clock - now.broke_at)
             spans_outage = now.waited or self.arrival < listening_since
-            batches.suspect(step, now.time, is_pause=not spans_outage)
+            batches.suspect(step, now.time, may_be_pause=not spans_outage)
         if batches.suspicion is None:
             return 0
         if is_gap:
             batches.gap_at = now.time
         batches.clear_if_fresh(now.latest - time)
         # A device that has paused may well end its batches late.
-        return batches.lasting_step() if batches.is_over(now.time) and not is_break else 0
+        return batches.follow_batch() if batches.is_over(now.time) and not is_break else 0
 
     def _undo_step(self, stamp: int, step: int, now: Moment) -> Dated:
         time = min(stamp + self.offset + step, now.latest)

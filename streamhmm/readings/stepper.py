@@ -192,8 +192,8 @@ class Stepper:
             earlier = Dated(dated.corrects, guessed=True, rewound=True)
             timeline.offer(earlier, last, now, None)
         if publisher.unproven and (dated.proves_after is not None or not dated.unproven):
-            after = dated.time if dated.proves_after is None else dated.proves_after
-            timeline.prove(publisher.unproven, after, dated.time)
+            after = FOR_EVER if dated.proves_after is None else dated.proves_after
+            timeline.prove(publisher.unproven, after)
             publisher.unproven = None
         if dated.unproven:
             publisher.unproven = (publisher.unproven or set()) | dict(reading.values).keys()

@@ -8,6 +8,7 @@
 
 from bisect import insort
 from math import isnan
+from operator import itemgetter
 
 import msgspec
 
@@ -20,16 +21,16 @@ from streamhmm.readings.times import SECOND
 
 # A step's time, a value for each feature, whether a sequence begins, and whether it is a guess.
 Step = tuple[int, list[float], bool, bool]
-# A time, values, and the last tick at which they are a guess. A value that is ABSENT is no reading:
-# it only says that of the value that is held.
-Entry = tuple[int, Values, int]
+# A time, values, the last tick at which they are a guess, and whether that may yet be lifted.
+# A value that is ABSENT is no reading: it only says that of the value that is held.
+Entry = tuple[int, Values, int, bool]
 # Steps with no reading among them: their times and values.
 Lull = tuple[Integers, Floats]
 
 _SHORTEST_LULL, _LONGEST_LULL = 16, 1000  # ticks
 _LONGEST_DOUBTFUL_WAIT = 15 * FAR
-_MOST_HELD = 1000  # readings, whose ticks wait for a verdict on their clock
-_UNTIL_PROVEN = FOR_EVER - 1  # as the last tick at which an entry is a guess
+_MOST_HELD = 1000  # readings of a backlog, whose ticks wait for a verdict on their clock
+_time_of, _is_provable = itemgetter(0), itemgetter(3)  # of an entry
 
 
 class Peak(msgspec.Struct, array_like=True, gc=False):
@@ -139,19 +140,21 @@ class Timeline:
         in_time = self.grid.tick_of(time) >= at.closed
         # A reading that is too late in a backlog may belong anywhere in the outage.
         guessed_until = FOR_EVER if dated.guessed or (now.waited and not in_time) else NEVER
-        if dated.unproven:
-            guessed_until = max(guessed_until, _UNTIL_PROVEN)
         if dated.unchecked or (now.waited and time == now.time):
+            guessed_until = max(guessed_until, now.latest)
+        # Whatever its clock says, a reading was taken before it arrived.
+        is_provable = dated.unproven and guessed_until == NEVER
+        if dated.unproven:
             guessed_until = max(guessed_until, now.latest)
         if not in_time and dated.in_order:
             time = max(time, at.closed - self.grid.period)
         elif not in_time:
             values = [(f, value) for f, value in values if time >= self.grid.held_since(f)]
         if values:
-            insort(at.waiting, (time, values, guessed_until), key=_time_of)
+            insort(at.waiting, (time, values, guessed_until, is_provable), key=_time_of)
         if time >= at.newest:
             self._move_to(time, now, speed)
-            if not dated.holds or len(at.waiting) > _MOST_HELD:
+            if not self._awaits_verdict(dated, now):
                 at.closed = max(at.closed, time - at.disorder.wait(self._allowance, self.grid.gap))
             if dated.guessed:  # silence must not close ticks that are still to come
                 at.present = min(time, now.latest)
@@ -187,24 +190,19 @@ class Timeline:
             for feature in features:
                 self._doubt(feature, until)
         else:
-            insort(self.at.waiting, (time, [(f, ABSENT) for f in features], until), key=_time_of)
+            entry = time, [(f, ABSENT) for f in features], until, False
+            insort(self.at.waiting, entry, key=_time_of)
 
-    def prove(self, features: set[int], after: int, time: int) -> None:
-        """A reading at `time` vouches for those features' unproven readings since `after`.
-
-        Their earlier ones stay a guess, though no longer than until that reading.
-        """
-        at = self.at
-        for position, (then, values, until) in enumerate(at.waiting):
-            if until == _UNTIL_PROVEN and values[0][0] in features:
-                at.waiting[position] = then, values, NEVER if then > after else time
-        for feature in features:
-            if at.guessed_until[feature] == _UNTIL_PROVEN:
-                at.guessed_until[feature] = time
+    def prove(self, features: set[int], after: int) -> None:
+        """Those features' unproven readings since then were right. Earlier ones stay a guess."""
+        waiting = self.at.waiting
+        for position, (time, values, until, is_provable) in enumerate(waiting):
+            if is_provable and values[0][0] in features:
+                waiting[position] = time, values, NEVER if time > after else until, False
 
     def latest_value(self, feature: int) -> float | None:
         """None if the feature has never had one."""
-        for _, values, _ in reversed(self.at.waiting):
+        for _, values, _, _ in reversed(self.at.waiting):
             if (value := dict(values).get(feature, ABSENT)) != ABSENT:
                 return value  # type: ignore[no-any-return]
         if self.grid.held_since(feature) == NEVER:
@@ -221,7 +219,7 @@ class Timeline:
             return None
         edges = [at.closed, *(edge + 1 for edge in at.guessed_until if edge >= tick)]
         edges += [edge for span in at.unknown for edge in span if edge >= tick]
-        edges += [time for time, _, _ in at.waiting[:1]]
+        edges += [time for time, _, _, _ in at.waiting[:1]]
         until = min(*edges, tick + _LONGEST_LULL * self.grid.period)
         if until - tick < _SHORTEST_LULL * self.grid.period:
             return None
@@ -242,11 +240,18 @@ class Timeline:
         """By one tick, so that it cannot hide the reading before it."""
         at = self.at
         later = at.newest + self.grid.period
-        for position, (time, values, _) in enumerate(at.waiting):
+        for position, (time, values, _, _) in enumerate(at.waiting):
             if time == at.newest and values[0][1] != ABSENT:
-                at.waiting[position] = later, values, FOR_EVER
+                at.waiting[position] = later, values, FOR_EVER, False
         at.waiting.sort(key=_time_of)
         at.newest = later
+
+    def _awaits_verdict(self, dated: Dated, now: Moment) -> bool:
+        """On this reading's clock, or on that of another of the stream's devices."""
+        waiting = self.at.waiting
+        if now.waited and len(waiting) > _MOST_HELD:
+            return False
+        return dated.holds or any(map(_is_provable, waiting))
 
     def _doubt(self, feature: int, until: int) -> None:
         """NEVER confirms the held value. One doubt does not cut another short."""
@@ -366,7 +371,7 @@ class Timeline:
     def _take_readings(self, count: int) -> tuple[list[int], list[list[float]]]:
         """The times and the rows of the first entries that wait."""
         at, times, rows = self.at, [], []
-        for time, values, guessed_until in at.waiting[:count]:
+        for time, values, guessed_until, _ in at.waiting[:count]:
             row = [ABSENT] * self.grid.features
             for feature, value in values:
                 row[feature] = value
@@ -390,7 +395,3 @@ class Timeline:
             return False
         pairs = zip(values, at.guessed_until, strict=True)
         return any(tick <= until and not isnan(value) for value, until in pairs)
-
-
-def _time_of(entry: Entry) -> int:
-    return entry[0]

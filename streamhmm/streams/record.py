@@ -82,7 +82,7 @@ def _stepper_of_format_1(record: Record) -> Stored:
     if not record.timeline_1:
         return Stored(publishers)
     grid_clock, held, waiting, newest, closed, heard, lead, _ = record.timeline_1
-    entries = [(time, [(feature, value)], NEVER) for _, feature, time, value in waiting]
+    entries = [(time, [(feature, value)], NEVER, False) for _, feature, time, value in waiting]
     position = Position(
         guessed_until=[NEVER] * len(held),
         newest=newest,

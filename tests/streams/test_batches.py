@@ -206,3 +206,40 @@ def test_a_clock_that_seems_put_right_is_not_believed_until_a_batch_ends_fresh()
 
     bench = send_batches(2, 120, lambda time: 3 - 63 * (time > 485), with_pauses)
     assert false_ticks(bench, since=600) == []
+
+
+def send_through_a_gateway(times, length, delay_of=lambda _: 0, fields=("power",)):
+    """Each field has a topic of its own, and a right clock."""
+    (power,) = level_model().emissions
+    emissions = [power.model_dump() | {"features": [field]} for field in fields]
+    bench = Bench.of(level_model(emissions=emissions, period=5, gap=900), time="t", input="in/#")
+    for time in times:
+        batch = time // length + 1
+        bench.wait(max(0, batch * length + delay_of(batch) - bench.clock))
+        for field in fields:
+            bench.send({"t": NOW + time, field: 0}, topic=f"in/{field}")
+    return bench
+
+
+def test_one_topics_batch_waits_for_anothers_to_end():
+    bench = send_through_a_gateway(range(1, 900, 5), 60, fields=("power", "door"))
+    assert (len(bench.on()) > 150, marked(bench)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "delay_of", [lambda batch: 15 * (8 < batch < 12), lambda batch: min(20, batch / 2)]
+)
+def test_a_gateway_that_is_slow_for_a_while_or_by_degrees_is_no_bad_clock(delay_of):
+    bench = send_through_a_gateway(range(1, 1800, 2), 30, delay_of)
+    assert (bench.problems, [time for time in marked(bench) if time > 450]) == ([], [])
+
+
+def test_the_value_that_a_batch_ends_on_is_no_guess_once_it_has_arrived():
+    bench = send_through_a_gateway(range(1, 385, 5), 60).wait(600)
+    assert bench.ticks()[-1][0] > 800
+    assert [time for time in marked(bench) if time > 420] == []
+
+
+def test_a_batch_of_many_readings_waits_for_its_end():
+    bench = send_through_a_gateway([n / 10 for n in range(1, 3600)], 120)
+    assert [time for time in marked(bench) if time > 120] == []
