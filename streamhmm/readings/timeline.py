@@ -86,12 +86,13 @@ class Position(msgspec.Struct, array_like=True, gc=False):
 class Timeline:
     """Holds live readings until their tick closes, and then gives them to the grid in order."""
 
-    __slots__ = ("_allowance", "at", "grid")
+    __slots__ = ("_allowance", "_longest_wait", "at", "grid")
 
     def __init__(self, grid: Grid, allowance: int) -> None:
         self.grid = grid
         self.at = Position([NEVER] * grid.features)
         self._allowance = allowance
+        self._longest_wait = max(grid.gap, _LONGEST_DOUBTFUL_WAIT)
 
     @property
     def running(self) -> bool:
@@ -155,7 +156,9 @@ class Timeline:
         if time >= at.newest:
             self._move_to(time, now, speed)
             if not self._awaits_verdict(dated, now):
-                at.closed = max(at.closed, time - at.disorder.wait(self._allowance, self.grid.gap))
+                at.closed = max(
+                    at.closed, time - at.disorder.wait(self._allowance, self._longest_wait)
+                )
             if dated.guessed:  # silence must not close ticks that are still to come
                 at.present = min(time, now.latest)
         return in_time
@@ -275,7 +278,7 @@ class Timeline:
         return at.present + int(max(0, clock - at.heard) * at.pace)
 
     def _wait_in_silence(self) -> int:
-        return self.at.lateness.wait(self._allowance, self.grid.gap)
+        return self.at.lateness.wait(self._allowance, self._longest_wait)
 
     def _learn_delay(self, dated: Dated, now: Moment) -> None:
         at = self.at

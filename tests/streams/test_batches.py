@@ -10,9 +10,9 @@ from tests.support.models import level_model
 from tests.support.plugs import PLUG, SHARP, marked, report, stays
 
 
-def send_batches(every, length, error_at, order=list):
+def send_batches(every, length, error_at, order=list, gap=900):
     """For 22 minutes, with the plug on for the first 60 seconds of every 120."""
-    bench = Bench.of(level_model(period=5, gap=900, **SHARP), time="t")
+    bench = Bench.of(level_model(period=5, gap=gap, **SHARP), time="t")
     for start in range(0, 1320, length):
         bench.wait(length)
         for time in order(range(start + every, start + length + 1, every)):
@@ -243,3 +243,8 @@ def test_the_value_that_a_batch_ends_on_is_no_guess_once_it_has_arrived():
 def test_a_batch_of_many_readings_waits_for_its_end():
     bench = send_through_a_gateway([n / 10 for n in range(1, 3600)], 120)
     assert [time for time in marked(bench) if time > 120] == []
+
+
+def test_batches_are_waited_for_even_if_they_are_longer_than_the_gap():
+    bench = send_batches(5, 120, lambda _: 0, lambda times: [time - 4 for time in times], gap=60)
+    assert false_ticks(bench, since=240) == []
