@@ -76,10 +76,12 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         elif self.suspicion and self.suspicion.may_be_pause:
             self.suspicion.step, self.suspicion.may_be_pause = step, may_be_pause
 
-    def note_gap(self, after: int) -> None:
-        """It may be a clock put right, unless the batch before the gap opened as usual."""
-        if self.suspicion and not self._opens_as_usual(self.opening_delay, self.suspicion):
-            self.suspicion.provable_after = after
+    def note_gap(self, after: int, arrival: int) -> None:
+        """It may be a clock put right, unless it follows a whole batch that opened as usual."""
+        if not (suspicion := self.suspicion):
+            return
+        if not (self.is_over(arrival) and self._opens_as_usual(self.opening_delay, suspicion)):
+            suspicion.provable_after = after
 
     def is_gap(self, stride: int) -> bool:
         return stride > 2 * self.stride + JITTER

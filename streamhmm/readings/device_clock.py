@@ -285,7 +285,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         time, step = stamp + self.offset, NEAR + batches.stride
         is_break = is_gap or batches.opens_late(now.time, now.earliest - time, step)
         if stamp - self.stamp > step:
-            batches.note_gap(after=self.time)
+            batches.note_gap(self.time, now.time)
         if not now.waited:
             batches.clear_if_usual(now.time, now.time - time)
         # A pause as long as the step leaves no gap. Only the batch's end shows it.

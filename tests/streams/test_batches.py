@@ -64,7 +64,7 @@ def test_nor_one_that_is_put_back_in_a_pause_of_any_length_and_place(every, leng
 
 def test_a_sensor_that_pauses_before_its_batches_end_has_a_good_clock():
     def with_pauses(times):
-        return [time for time in times if not (300 < time < 480 and time % 60 not in range(1, 31))]
+        return [time for time in times if not (300 < time <= 480 and time % 60 not in range(1, 31))]
 
     bench = send_batches(5, 60, lambda _: 0, with_pauses)
     assert (bench.problems, [time for time in marked(bench) if time > 120]) == ([], [])
@@ -248,3 +248,11 @@ def test_a_batch_of_many_readings_waits_for_its_end():
 def test_batches_are_waited_for_even_if_they_are_longer_than_the_gap():
     bench = send_batches(5, 120, lambda _: 0, lambda times: [time - 4 for time in times], gap=60)
     assert false_ticks(bench, since=240) == []
+
+
+def test_a_clock_that_is_put_right_inside_a_batch_does_not_vouch_for_its_start():
+    def with_a_pause(times):
+        return [time for time in times if not 480 < time <= 630]
+
+    bench = send_batches(5, 120, lambda time: -30 * (500 < time < 700), with_a_pause)
+    assert false_ticks(bench, since=600) == []
