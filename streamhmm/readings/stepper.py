@@ -104,7 +104,7 @@ class Stepper:
         if reading.time is None:
             time, guessed = now.time, now.doubtful or now.earliest < now.latest
         else:
-            dated = self._date(reading, now, out)
+            dated = self._publisher(reading.topic).date(reading, now, self._allowance, 0, out)
             time, guessed = dated.time, dated.guessed
         out.outcomes["estimated" if guessed else "on_time"] += 1
         if self._width:
@@ -179,15 +179,11 @@ class Stepper:
             publishers = (self.publishers or {}).values()
             timeline.listen(now, not all(publisher.queued for publisher in publishers))
 
-    def _date(self, reading: Reading, now: Moment, out: Outcomes) -> Dated:
-        period = self._grid.period if self._grid else 0
-        return self._publisher(reading.topic).date(reading, now, self._allowance, period, out)
-
     def _offer(self, timeline: Timeline, reading: Reading, now: Moment, out: Outcomes) -> int:
         publisher = self._publisher(reading.topic)
         publisher.note_delivery(reading, now)
         last = publisher.last
-        dated = self._date(reading, now, out)
+        dated = publisher.date(reading, now, self._allowance, timeline.grid.period, out)
         if dated.corrects is not None and last:
             earlier = Dated(dated.corrects, guessed=True, rewound=True)
             timeline.offer(earlier, last, now, None)

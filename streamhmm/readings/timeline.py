@@ -30,7 +30,7 @@ Lull = tuple[Integers, Floats]
 _SHORTEST_LULL, _LONGEST_LULL = 16, 1000  # ticks
 _LONGEST_DOUBTFUL_WAIT = 15 * FAR
 _MOST_HELD = 1000  # readings of a backlog, whose ticks wait for a verdict on their clock
-_time_of, _is_provable = itemgetter(0), itemgetter(3)  # of an entry
+_time_of = itemgetter(0)  # an entry
 
 
 class Peak(msgspec.Struct, array_like=True, gc=False):
@@ -81,6 +81,7 @@ class Position(msgspec.Struct, array_like=True, gc=False):
     ready: list[Step] = []  # the last ticks of a sequence that was ended early
     disorder: Peak = msgspec.field(default_factory=Peak)  # of readings, behind the newest
     lateness: Peak = msgspec.field(default_factory=Peak)  # of readings, behind the present
+    provable: int = NEVER  # the time of the newest entry whose guess may yet be lifted
 
 
 class Timeline:
@@ -153,9 +154,13 @@ class Timeline:
             values = [(f, value) for f, value in values if time >= self.grid.held_since(f)]
         if values:
             insort(at.waiting, (time, values, guessed_until, is_provable), key=_time_of)
+        if is_provable:
+            at.provable = max(at.provable, time)
         if time >= at.newest:
             self._move_to(time, now, speed)
-            if not self._awaits_verdict(dated, now):
+            # The verdict may be on this clock, or on that of another of the stream's devices.
+            awaits_verdict = dated.holds or at.provable > at.closed
+            if not awaits_verdict or (now.waited and len(at.waiting) > _MOST_HELD):
                 at.closed = max(
                     at.closed, time - at.disorder.wait(self._allowance, self._longest_wait)
                 )
@@ -202,6 +207,7 @@ class Timeline:
         for position, (time, values, until, is_provable) in enumerate(waiting):
             if is_provable and values[0][0] in features:
                 waiting[position] = time, values, NEVER if time > after else until, False
+        self.at.provable = max((time for time, *_, provable in waiting if provable), default=NEVER)
 
     def latest_value(self, feature: int) -> float | None:
         """None if the feature has never had one."""
@@ -249,13 +255,6 @@ class Timeline:
         at.waiting.sort(key=_time_of)
         at.newest = later
 
-    def _awaits_verdict(self, dated: Dated, now: Moment) -> bool:
-        """On this reading's clock, or on that of another of the stream's devices."""
-        waiting = self.at.waiting
-        if now.waited and len(waiting) > _MOST_HELD:
-            return False
-        return dated.holds or any(map(_is_provable, waiting))
-
     def _doubt(self, feature: int, until: int) -> None:
         """NEVER confirms the held value. One doubt does not cut another short."""
         limits = self.at.guessed_until
@@ -263,7 +262,7 @@ class Timeline:
 
     def _begin(self, time: int) -> None:
         at = self.at
-        at.newest = at.closed = NEVER
+        at.newest = at.closed = at.provable = NEVER
         at.unknown = []
         self.grid.stop(time)
 
