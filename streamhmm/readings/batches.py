@@ -31,6 +31,7 @@ class Suspicion(msgspec.Struct, array_like=True, gc=False):
     level_batches: int = 0
 
     def fits(self, delay: int) -> bool:
+        """Whether a reading is as late as such a clock would make it."""
         return delay >= self.usual_delay + self.step
 
 
