@@ -244,8 +244,10 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         self.strays += 1
         patience = max(JITTER, allowance) if step_back else JITTER
         goes_on = has_lasted = now.time - self.strays_since > patience
-        # Readings do not keep coming through an outage under a time from before it.
-        may_be_true = step_back or stamp + self.offset + self.delay_before >= now.earliest - NEAR
+        if step_back:  # a reading that was overtaken comes soon after the one that overtook it
+            may_be_true = repeated or now.earliest - self.arrival <= NEAR
+        else:  # readings do not keep coming through an outage under a time from before it
+            may_be_true = stamp + self.offset + self.delay_before >= now.earliest - NEAR
         if now.waited and may_be_true and self.strays < _REPEATS_IN_A_BACKLOG:
             goes_on = False
         disputed = likeness is Likeness.CONTRARY and now.waited and has_lasted
