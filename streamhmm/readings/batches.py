@@ -140,7 +140,7 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         Returns how far the clock was put back, if they have kept the usual pace. Or else 0.
         """
         if self.suspicion is None:
-            self.alike = 0
+            self.alike = max(0, self.alike - 1)
             return 0
         # The first of them was the suspicion's step behind, and each since is a stride less so.
         before = self.suspicion.step - (strays - 2) * self.stride

@@ -256,3 +256,11 @@ def test_a_clock_that_is_put_right_inside_a_batch_does_not_vouch_for_its_start()
 
     bench = send_batches(5, 120, lambda time: -30 * (500 < time < 700), with_a_pause)
     assert false_ticks(bench, since=600) == []
+
+
+def test_one_reading_out_of_order_does_not_stop_later_batches_from_being_checked():
+    def with_pauses(times):
+        return [time for time in times if not (547 < time < 599 or 600 < time <= 745)]
+
+    bench = send_batches(1, 60, lambda time: -33 * (time > 599), with_pauses)
+    assert false_ticks(bench, since=700) == []
