@@ -267,7 +267,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         # It may have stopped before its last reading, which then only seemed late.
         self.offset -= self.on_trial
         self.on_trial = 0
-        if self.delay <= FAR:
+        if self.delay <= FAR + allowance:
             self.delay = min(self.delay, self.delay_before)
         self._keep(stamp, self.expected(now), now)
         is_plain = self.strays > 1 and self.time - (stamp + self.offset) > NEAR
