@@ -245,7 +245,9 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         patience = max(JITTER, allowance) if step_back else JITTER
         goes_on = has_lasted = now.time - self.strays_since > patience
         if step_back:  # a reading that was overtaken comes soon after the one that overtook it
-            may_be_true = repeated or now.earliest - self.arrival <= NEAR
+            is_apart = now.earliest - self.arrival > NEAR
+            is_slow = self.batches.stride > FAR and step_back > NEAR
+            may_be_true = repeated or not (is_apart or is_slow)
         else:  # readings do not keep coming through an outage under a time from before it
             may_be_true = stamp + self.offset + self.delay_before >= now.earliest - NEAR
         if now.waited and may_be_true and self.strays < _REPEATS_IN_A_BACKLOG:
