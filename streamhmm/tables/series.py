@@ -122,6 +122,9 @@ def complete(
                 rest.remove(column)
         rest = [c for c in rest if not (shape.series and loose(names[c]) in BOOKKEEPING)]
     devices = [column for column in rest if _names_devices(names[column], keys[column][0])]
+    for column in devices:
+        if loose(names[column]) == "id" and _may_count_rows(keys[column], times):
+            raise Undecided(names[column], keys[column][0])
     if any(loose(names[column]) == "model" for column in devices):  # as rtl_433 names a sensor
         devices += [column for column in rest if loose(names[column]) == "channel"]
     if any(_Neighbours(groups(), keys[column], times).changes.any() for column in devices):
@@ -132,6 +135,16 @@ def complete(
             raise Undecided(names[column], keys[column][0])
     if not shape.series:
         shape.value = None
+
+
+def _may_count_rows(key: Coded, times: Integers | None) -> bool:
+    """It goes up by one and wraps round. Devices that are read together would share their times."""
+    words, which = key
+    if len(words) < 16 or not all(word.isdecimal() for word in words):
+        return False
+    numbers = np.array(list(map(float, words)))[which]
+    share_times = times is not None and np.mean(np.diff(times) == 0) > 0.5
+    return bool(np.mean(np.diff(numbers) == 1) > 0.9 and not share_times)
 
 
 def _names_devices(name: str, words: Sequence[str]) -> bool:

@@ -264,3 +264,10 @@ def test_a_column_of_zones_is_heeded_row_by_row(tmp_path):
     loaded = Loaded(tmp_path, table("time,tz,power", times, zones, [1, 5, 2]))
     assert loaded.times == [f"2026-03-01T09:0{minute}:00" for minute in range(3)]
     assert "zone" in loaded.left_out["tz"]
+
+
+@pytest.mark.parametrize("wraps_at", [16, 256])
+def test_an_id_that_counts_and_wraps_round_is_not_taken_for_devices(tmp_path, wraps_at):
+    rows = [f"{1772357400 + n},{n % wraps_at},{n % 7}" for n in range(1000)]
+    with pytest.raises(InputError, match='--streams-by "id"'):
+        Loaded(tmp_path, "\n".join(["time,id,power", *rows]))
