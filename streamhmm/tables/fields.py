@@ -24,8 +24,8 @@ def names_in(name: str, records: Iterable[Iterable[str]]) -> list[str]:
 class Fields:
     """Gathers the names of fields, in the order in which they first come."""
 
-    def __init__(self, name: str, wanted: Wanted) -> None:
-        self._name = name
+    def __init__(self, name: str, wanted: Wanted, is_pipe: bool) -> None:
+        self._name, self._is_pipe, self._asked_for = name, is_pipe, wanted.features
         self._features = set(map(loose, wanted.features))
         self._wanted = self._features | ({loose(wanted.label)} if wanted.label else set())
         self._all: list[str] = []
@@ -45,11 +45,16 @@ class Fields:
 
     @property
     def names(self) -> list[str]:
-        return list(self._of_wanted if self.has_feature else self._all)
+        """A pipe that has shown one feature may show the others on any later line."""
+        if not self.has_feature:
+            return list(self._all)
+        seen = set(map(loose, self._of_wanted))
+        to_come = [name for name in self._asked_for if self._is_pipe and loose(name) not in seen]
+        return self._of_wanted + to_come
 
     def without_others(self, contents: Contents) -> Contents:
         """Only the rows that hold something wanted. A pipe's chunk may be left with none."""
-        if not (self.has_feature and (self._has_others or contents.is_pipe)):
+        if not (self.has_feature and (self._has_others or self._is_pipe)):
             return contents
         own = [n for n, name in enumerate(contents.names or ()) if loose(name) in self._wanted]
 
@@ -58,7 +63,7 @@ class Fields:
             for whole in contents.read(list(dict.fromkeys([*wanted, *own]))):
                 chunk = _rows_with(own, whole)
                 has_begun |= chunk.size > 0
-                if chunk.size or (has_begun and contents.is_pipe):
+                if chunk.size or (has_begun and self._is_pipe):
                     yield chunk
 
         return replace(contents, read=read)

@@ -21,12 +21,10 @@ from streamhmm.tables.text import Text
 
 def contents(source: Text, head: str, asked: Wanted) -> Contents:
     # A recording may first show a feature on any line. On a pipe, a later line is not yet known.
-    fields = Fields(source.name, asked)
+    fields = Fields(source.name, asked, source.is_pipe)
     for line, text in [(1, head)] if source.is_pipe else source.again():
         fields.add(_keys_in(source.name, line, text))
     names = fields.names
-    if source.is_pipe and fields.has_feature:
-        names += [name for name in asked.features if loose(name) not in map(loose, names)]
 
     def read(wanted: Sequence[int]) -> Iterator[Chunk]:
         for line, text in source.again():

@@ -127,8 +127,6 @@ class _Unpacker:
         fields = [name for name in found.names if name != _TOPIC]
         if not self._is_pipe:
             self._warn_once()
-        elif found.has_feature:
-            fields += [f for f in features if loose(f) not in map(loose, fields)]
         if not fields:
             raise InputError(f"{self._name}: none of its messages holds a reading")
         names = [_TOPIC, *self._kept, *fields]
@@ -150,7 +148,7 @@ class _Unpacker:
 
     def _survey(self) -> tuple[Fields, _Parsed]:
         """The fields, and a way to have the records again."""
-        fields = Fields(self._name, self._wanted)
+        fields = Fields(self._name, self._wanted, self._is_pipe)
         spool, keys = Spool(self._name), []
         self._unreadable, self._passed_over = [], 0
         for chunk, records in self._parsed():

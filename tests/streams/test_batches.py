@@ -20,6 +20,10 @@ def send_batches(every, length, error_at, order=list, gap=900):
     return bench
 
 
+def pausing(start, end):
+    return lambda times: [time for time in times if not start < time <= end]
+
+
 def false_ticks(bench, since):
     def truths(time):
         return {"on" if (time + step) % 120 < 60 else "off" for step in (-5, 0, 5)}
@@ -37,10 +41,7 @@ def test_a_clock_that_is_put_back_inside_a_batch_does_not_pass_for_disorder(ever
 
 @pytest.mark.parametrize("error", [0, -20.3, -45.3])
 def test_nor_does_one_that_is_put_back_while_its_device_sends_nothing(error):
-    def with_a_hole(times):
-        return [time for time in times if not 480 < time <= 600]
-
-    bench = send_batches(2, 30, lambda time: error * (time > 500), with_a_hole)
+    bench = send_batches(2, 30, lambda time: error * (time > 500), pausing(480, 600))
     assert false_ticks(bench, since=600) == []
     assert len(bench.problems) == bool(error)
     assert bool(marked(bench)) == bool(error)
@@ -54,10 +55,7 @@ def test_nor_one_that_is_put_back_in_a_pause_of_any_length_and_place(every, leng
     end = start + chance.uniform(100, 250)
     back = chance.uniform(every + 13, 70 if seed < 20 else 250)
 
-    def with_a_pause(times):
-        return [time for time in times if not start < time <= end]
-
-    bench = send_batches(every, length, lambda time: -back * (time > start), with_a_pause)
+    bench = send_batches(every, length, lambda time: -back * (time > start), pausing(start, end))
     assert false_ticks(bench, since=end) == []
     assert len(bench.problems) == 1
 
@@ -108,10 +106,7 @@ def test_a_reading_that_is_lost_before_a_pause_hides_no_step_back():
 
 
 def test_a_clock_that_is_put_right_does_not_vouch_for_what_it_said_before():
-    def with_a_hole(times):
-        return [time for time in times if not 480 < time <= 600]
-
-    bench = send_batches(2, 120, lambda time: -40 * (500 < time < 700), with_a_hole)
+    bench = send_batches(2, 120, lambda time: -40 * (500 < time < 700), pausing(480, 600))
     assert false_ticks(bench, since=600) == []
     assert [time for time in marked(bench) if time > 900] == []
 
@@ -188,10 +183,7 @@ def test_long_pauses_between_batches_leave_no_false_state(every, pauses, wrong, 
 
 
 def test_a_pause_as_long_as_the_step_back_does_not_hide_it():
-    def with_a_pause(times):
-        return [time for time in times if not 480 < time <= 524]
-
-    bench = send_batches(2, 120, lambda time: -44 * (time > 500), with_a_pause)
+    bench = send_batches(2, 120, lambda time: -44 * (time > 500), pausing(480, 524))
     assert false_ticks(bench, since=524) == []
 
 
@@ -251,10 +243,7 @@ def test_batches_are_waited_for_even_if_they_are_longer_than_the_gap():
 
 
 def test_a_clock_that_is_put_right_inside_a_batch_does_not_vouch_for_its_start():
-    def with_a_pause(times):
-        return [time for time in times if not 480 < time <= 630]
-
-    bench = send_batches(5, 120, lambda time: -30 * (500 < time < 700), with_a_pause)
+    bench = send_batches(5, 120, lambda time: -30 * (500 < time < 700), pausing(480, 630))
     assert false_ticks(bench, since=600) == []
 
 
