@@ -29,6 +29,7 @@ class Suspicion(msgspec.Struct, array_like=True, gc=False):
     level: int | None = None  # the delay with which batches have been ending, and since when
     level_since: int = 0
     level_batches: int = 0
+    step_back: int = 0  # how far the last reading that was behind the newest was so
 
     def fits(self, delay: int) -> bool:
         """Whether a reading is as late as such a clock would make it."""
@@ -142,10 +143,11 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         if self.suspicion is None:
             self.alike = max(0, self.alike - 1)
             return 0
-        # The first of them was the suspicion's step behind, and each since is a stride less so.
-        before = self.suspicion.step - (strays - 2) * self.stride
-        if not self._is_stride(before - step_back):
-            self.alike = 0
+        stride = self.suspicion.step_back - step_back
+        self.suspicion.step_back = step_back
+        if strays > 1 and not self._is_stride(stride):
+            was_lost = stride > self.stride and self.is_steady
+            self.alike = self.alike - 1 if was_lost else 0
         return self.suspicion.step + self.stride if self.alike and strays > _STEADY else 0
 
     def _opens_as_usual(self, delay: int | None, suspicion: Suspicion) -> bool:

@@ -48,6 +48,8 @@ class Dated(msgspec.Struct, gc=False):
     # True if the clock had already stopped at the reading before it, which was so dated too early.
     postpones: bool = False
     unproven: bool = False  # true while its clock is under suspicion
+    # If so, what its device's last value held for from this time on is unproven too.
+    doubts_from: int | None = None
     proves_after: int | None = None  # it has shown the unproven readings since then to be right
     holds: bool = False  # true if the rest of its batch may yet show that its time was wrong
 
@@ -115,8 +117,16 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.is_unchecked = was_silent or (self.is_unchecked and now.waited)
         judge = self._end_trial if self.on_trial and stamp > self.stamp else self._date
         suspicion = None if self.offset else self.batches.suspicion
+        newest, batch_ended = self.time, self.arrival if self.batches.is_over(now.time) else NEVER
         dated = judge(stamp, now, allowance, likeness)
-        dated.unproven = self.batches.suspicion is not None
+        if self.batches.suspicion:
+            dated.unproven = True
+            # It was taken after the reading before it, and too late for the batch before its own.
+            earliest = max(newest + 1, batch_ended - self.batches.suspicion.usual_delay)
+            if not dated.in_order:  # it may really be the newest
+                dated.doubts_from = newest
+            elif dated.time > earliest + period:  # its clock may have jumped ahead in the silence
+                dated.doubts_from = earliest
         dated.holds = dated.unproven or 0 <= now.time - self.batches.gap_at <= JITTER
         if suspicion and suspicion is not self.batches.suspicion and not dated.guessed:
             dated.proves_after = suspicion.provable_after
@@ -256,7 +266,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         # A whole second can hold two values, but no instant can.
         if disputed and stamp % SECOND and now.time - self.arrival > NEAR:
             goes_on = True
-        if step_back > patience and self._is_mid_batch(now):
+        if step_back > patience and self._is_in_batch(now, step_back):
             self.batches.suspect(step_back, now.time, may_be_pause=False)
         if (step := self.batches.follow_stray(step_back, self.strays)) and not repeated:
             return self._undo_step(stamp, step, now)
@@ -276,11 +286,11 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         fault, postpones = STUCK if is_plain else None, disputed and self.strays == 1
         return Dated(self.time, True, fault=fault, unchecked=disputed, postpones=postpones)
 
-    def _is_mid_batch(self, now: Moment) -> bool:
-        """Whether the newest reading is too old to be the last of its batch."""
+    def _is_in_batch(self, now: Moment, step_back: int) -> bool:
+        """Whether a step back comes with the readings before it, so arrival tells nothing."""
         is_together = now.waited or not self.batches.is_over(now.time)
         is_old = now.latest - self.time > (self.batches.closing_delay or 0) + JITTER
-        return is_together and is_old and _is_live(self.time, now)
+        return is_together and (is_old or step_back > NEAR) and _is_live(self.time, now)
 
     def _hidden_step(self, stamp: int, now: Moment) -> int:
         """How far a reading in order shows its clock to have been put back earlier, or 0."""

@@ -131,6 +131,9 @@ class Timeline:
                 was_behind = (dated.fault or dated.jumped) and time > at.newest
                 lasted = self._present(now.clock) if was_behind else NEVER
                 self.end(min(time, at.newest), through=lasted)
+            elif dated.doubts_from is not None:
+                doubt = [(feature, ABSENT) for feature, _ in values]
+                self._hold((dated.doubts_from, doubt, FOR_EVER, True))
         if dated.postpones and time > at.newest + 2 * self.grid.period:
             self._postpone_newest()
         if dated.fault or (dated.guessed and dated.unproven):
@@ -153,9 +156,7 @@ class Timeline:
         elif not in_time:
             values = [(f, value) for f, value in values if time >= self.grid.held_since(f)]
         if values:
-            insort(at.waiting, (time, values, guessed_until, is_provable), key=_time_of)
-        if is_provable:
-            at.provable = max(at.provable, time)
+            self._hold((time, values, guessed_until, is_provable))
         if time >= at.newest:
             self._move_to(time, now, speed)
             # The verdict may be on this clock, or on that of another of the stream's devices.
@@ -198,15 +199,21 @@ class Timeline:
             for feature in features:
                 self._doubt(feature, until)
         else:
-            entry = time, [(f, ABSENT) for f in features], until, False
-            insort(self.at.waiting, entry, key=_time_of)
+            self._hold((time, [(f, ABSENT) for f in features], until, False))
 
     def prove(self, features: set[int], after: int) -> None:
         """Those features' unproven readings since then were right. Earlier ones stay a guess."""
-        waiting = self.at.waiting
-        for position, (time, values, until, is_provable) in enumerate(waiting):
-            if is_provable and values[0][0] in features:
-                waiting[position] = time, values, NEVER if time > after else until, False
+        waiting = []
+        for entry in self.at.waiting:
+            time, values, until, is_provable = entry
+            feature, value = values[0]
+            if not (is_provable and feature in features):
+                waiting.append(entry)
+            elif time <= after:
+                waiting.append((time, values, until, False))
+            elif value != ABSENT:
+                waiting.append((time, values, NEVER, False))
+        self.at.waiting = waiting
         self.at.provable = max((time for time, *_, provable in waiting if provable), default=NEVER)
 
     def latest_value(self, feature: int) -> float | None:
@@ -244,6 +251,12 @@ class Timeline:
         self._take_readings(len(at.waiting))  # only doubts are left
         self.grid.stop(next_start)
         self._begin(next_start)
+
+    def _hold(self, entry: Entry) -> None:
+        time, _, _, is_provable = entry
+        insort(self.at.waiting, entry, key=_time_of)
+        if is_provable:
+            self.at.provable = max(self.at.provable, time)
 
     def _postpone_newest(self) -> None:
         """By one tick, so that it cannot hide the reading before it."""

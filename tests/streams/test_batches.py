@@ -5,6 +5,7 @@ import random
 import pytest
 
 from streamhmm.readings.timeline import Timeline
+from tests.support import batch_simulation
 from tests.support.fleets import NOW, Bench
 from tests.support.models import level_model
 from tests.support.plugs import PLUG, SHARP, marked, report, stays
@@ -253,3 +254,9 @@ def test_one_reading_out_of_order_does_not_stop_later_batches_from_being_checked
 
     bench = send_batches(1, 60, lambda time: -33 * (time > 599), with_pauses)
     assert false_ticks(bench, since=700) == []
+
+
+@pytest.mark.parametrize("seed", [0, 1, 1774, 4386, 4502, 5204, 5261, 5426, 5516])
+def test_no_mix_of_pauses_losses_and_a_bad_clock_leaves_a_false_state(seed):
+    device = batch_simulation.draw(seed, has_bad_clock=True)
+    assert batch_simulation.false_ticks(device, batch_simulation.play(device)) == []
