@@ -12,6 +12,7 @@ from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.times import SECOND
 
 JITTER = 2 * SECOND
+NEAR = 10 * SECOND  # clocks this close agree
 _STEADY = 3  # strides alike
 # A delay has lasted after so many batches, and so many strides that a queue would have gained.
 _LASTING_BATCHES, _LASTING_STRIDES = 4, 5
@@ -48,6 +49,9 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
     usual_delay: int | None = None  # the same, but for batches that ended in a pause
     opening_delay: int | None = None  # of this batch's first reading
     gap_at: int = NEVER  # when the last suspicious gap arrived
+    length: int = 0  # the wait between the last two batches that joined with no gap
+    # True after a gap in which its clock may have jumped ahead, which makes readings look fresh.
+    is_adrift: bool = False
 
     def is_over(self, arrival: int) -> bool:
         return arrival - self.began > JITTER
@@ -78,12 +82,20 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         elif self.suspicion and self.suspicion.may_be_pause:
             self.suspicion.step, self.suspicion.may_be_pause = step, may_be_pause
 
-    def note_gap(self, after: int, arrival: int) -> None:
+    def note_gap(self, after: int, arrival: int, delay: int) -> None:
         """It may be a clock put right, unless it follows a whole batch that opened as usual."""
+        room = self.length - self.stride + (self.usual_delay or 0) - delay  # to have jumped by
+        self.is_adrift = self.length > NEAR + self.stride and room > NEAR
         if not (suspicion := self.suspicion):
             return
         if not (self.is_over(arrival) and self._opens_as_usual(self.opening_delay, suspicion)):
             suspicion.provable_after = after
+
+    def note_join(self, wait: int) -> None:
+        """A batch goes on where the last one ended, so that one's last delay was its clock's."""
+        self.length, self.is_adrift = wait, False
+        if self.delay is not None:
+            self.clear_if_fresh(self.delay)
 
     def is_gap(self, stride: int) -> bool:
         return stride > 2 * self.stride + JITTER
@@ -108,13 +120,16 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         return -(self.closing_delay or 0)
 
     def clear_if_fresh(self, delay: int) -> None:
-        if self.suspicion and not self.suspicion.fits(delay):
+        if self.suspicion and not (self.is_adrift or self.suspicion.fits(delay)):
             self.suspicion = None
 
     def clear_if_usual(self, arrival: int, delay: int) -> None:
         """The next batch opens as they always did, so the last only ended in a pause."""
-        if self.suspicion and self.is_over(arrival) and self._opens_as_usual(delay, self.suspicion):
-            self.opening_delay = self.suspicion.usual_opening  # for the next one to go by
+        suspicion = self.suspicion
+        if not suspicion or suspicion.step_back or not self.is_over(arrival):
+            return
+        if self._opens_as_usual(delay, suspicion):
+            self.opening_delay = suspicion.usual_opening  # for the next one to go by
             self.suspicion = None
 
     def follow_batch(self) -> int:

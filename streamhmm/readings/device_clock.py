@@ -10,11 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from streamhmm.kernels.resample import NEVER
-from streamhmm.readings.batches import JITTER, Batches
+from streamhmm.readings.batches import JITTER, NEAR, Batches
 from streamhmm.readings.reading import Moment
 from streamhmm.readings.times import SECOND
 
-NEAR = 10 * SECOND  # clocks this close agree
 FAR = 60 * SECOND  # more than delay or disorder on the way explains
 FIRST_REAL_TIME = 978_307_200 * SECOND  # 2001. Clocks that were never set start before it
 
@@ -117,12 +116,13 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             self.is_unchecked = was_silent or (self.is_unchecked and now.waited)
         judge = self._end_trial if self.on_trial and stamp > self.stamp else self._date
         suspicion = None if self.offset else self.batches.suspicion
-        newest, batch_ended = self.time, self.arrival if self.batches.is_over(now.time) else NEVER
+        newest = self.time
         dated = judge(stamp, now, allowance, likeness)
         if self.batches.suspicion:
             dated.unproven = True
             # It was taken after the reading before it, and too late for the batch before its own.
-            earliest = max(newest + 1, batch_ended - self.batches.suspicion.usual_delay)
+            longest_delay = self.batches.length + self.batches.suspicion.usual_delay
+            earliest = max(newest + 1, now.earliest - longest_delay)
             if not dated.in_order:  # it may really be the newest
                 dated.doubts_from = newest
             elif dated.time > earliest + period:  # its clock may have jumped ahead in the silence
@@ -299,7 +299,9 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         time, step = stamp + self.offset, NEAR + batches.stride
         is_break = is_gap or batches.opens_late(now.time, now.earliest - time, step)
         if stamp - self.stamp > step:
-            batches.note_gap(self.time, now.time)
+            batches.note_gap(self.time, now.time, now.time - time)
+        elif batches.is_over(now.time) and not now.waited:
+            batches.note_join(now.time - self.arrival)
         if not now.waited:
             batches.clear_if_usual(now.time, now.time - time)
         # A pause as long as the step leaves no gap. Only the batch's end shows it.

@@ -14,7 +14,8 @@ import msgspec
 
 from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.kernels.resample import ABSENT, FOR_EVER, LATEST, NEVER
-from streamhmm.readings.device_clock import BEHIND, FAR, NEAR, STUCK, Dated
+from streamhmm.readings.batches import NEAR
+from streamhmm.readings.device_clock import BEHIND, FAR, STUCK, Dated
 from streamhmm.readings.grid import Grid
 from streamhmm.readings.reading import Moment, Values
 from streamhmm.readings.times import SECOND

@@ -10,7 +10,8 @@ import math
 
 import msgspec
 
-from streamhmm.readings.device_clock import FAR, NEAR
+from streamhmm.readings.batches import NEAR
+from streamhmm.readings.device_clock import FAR
 from streamhmm.readings.reading import Moment
 from streamhmm.readings.times import SECOND
 
