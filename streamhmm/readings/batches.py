@@ -30,6 +30,7 @@ class Suspicion(msgspec.Struct, array_like=True, gc=False):
     level: int | None = None  # the delay with which batches have been ending, and since when
     level_since: int = 0
     level_batches: int = 0
+    has_hole: bool = False  # whether a batch had a gap inside it
     step_back: int = 0  # how far the last reading that was behind the newest was so
 
     def fits(self, delay: int) -> bool:
@@ -88,7 +89,8 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
         self.is_adrift = self.length > NEAR + self.stride and room > NEAR
         if not (suspicion := self.suspicion):
             return
-        if not (self.is_over(arrival) and self._opens_as_usual(self.opening_delay, suspicion)):
+        follows_whole_batch = self.is_over(arrival) and not suspicion.has_hole
+        if not (follows_whole_batch and self._opens_as_usual(self.opening_delay, suspicion)):
             suspicion.provable_after = after
 
     def note_join(self, wait: int) -> None:

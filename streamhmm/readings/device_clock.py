@@ -128,8 +128,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             elif dated.time > earliest + period:  # its clock may have jumped ahead in the silence
                 dated.doubts_from = earliest
         dated.holds = dated.unproven or 0 <= now.time - self.batches.gap_at <= JITTER
-        if suspicion and suspicion is not self.batches.suspicion and not dated.guessed:
-            dated.proves_after = suspicion.provable_after
+        if suspicion and suspicion is not self.batches.suspicion:
+            dated.proves_after = dated.time if dated.guessed else suspicion.provable_after
         # Only a reading whose arrival is known can clear a clock that is in doubt.
         if now.waited:
             self.in_doubt |= self.offset != 0
@@ -314,6 +314,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
             return 0
         if is_gap:
             batches.gap_at = now.time
+            batches.suspicion.has_hole |= not batches.is_over(now.time)
         batches.clear_if_fresh(now.latest - time)
         # A device that has paused may well end its batches late.
         return batches.follow_batch() if batches.is_over(now.time) and not is_break else 0

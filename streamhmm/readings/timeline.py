@@ -149,7 +149,7 @@ class Timeline:
         if dated.unchecked or (now.waited and time == now.time):
             guessed_until = max(guessed_until, now.latest)
         # Whatever its clock says, a reading was taken before it arrived.
-        is_provable = dated.unproven and guessed_until == NEVER
+        is_provable = dated.unproven and in_time and guessed_until == NEVER
         if dated.unproven:
             guessed_until = max(guessed_until, now.latest)
         if not in_time and dated.in_order:
