@@ -50,7 +50,7 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
     usual_delay: int | None = None  # the same, but for batches that ended in a pause
     opening_delay: int | None = None  # of this batch's first reading
     gap_at: int = NEVER  # when the last suspicious gap arrived
-    length: int = 0  # the wait between the last two batches that joined with no gap
+    span: int = 0  # from a whole batch's first reading to its last
     # True after a gap in which its clock may have jumped ahead, which makes readings look fresh.
     is_adrift: bool = False
 
@@ -85,17 +85,17 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
 
     def note_gap(self, after: int, arrival: int, delay: int) -> None:
         """It may be a clock put right, unless it follows a whole batch that opened as usual."""
-        room = self.length - self.stride + (self.usual_delay or 0) - delay  # to have jumped by
-        self.is_adrift = self.length > NEAR + self.stride and room > NEAR
+        room = self.span + (self.usual_delay or 0) - delay  # to have jumped by
+        self.is_adrift = self.span > NEAR and room > NEAR
         if not (suspicion := self.suspicion):
             return
         follows_whole_batch = self.is_over(arrival) and not suspicion.has_hole
         if not (follows_whole_batch and self._opens_as_usual(self.opening_delay, suspicion)):
             suspicion.provable_after = after
 
-    def note_join(self, wait: int) -> None:
+    def note_join(self, wait: int, stride: int) -> None:
         """A batch goes on where the last one ended, so that one's last delay was its clock's."""
-        self.length, self.is_adrift = wait, False
+        self.span, self.is_adrift = wait - stride, False
         if self.delay is not None:
             self.clear_if_fresh(self.delay)
 
@@ -115,6 +115,11 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
     @property
     def is_steady(self) -> bool:
         return self.alike >= _STEADY
+
+    @property
+    def longest_delay(self) -> int:
+        """A reading that was any older would have come with the batch before."""
+        return self.span + self.stride + max(0, self.usual_delay or 0)
 
     @property
     def last_lead(self) -> int:

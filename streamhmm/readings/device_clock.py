@@ -120,9 +120,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         dated = judge(stamp, now, allowance, likeness)
         if self.batches.suspicion:
             dated.unproven = True
-            # It was taken after the reading before it, and too late for the batch before its own.
-            longest_delay = self.batches.length + self.batches.suspicion.usual_delay
-            earliest = max(newest + 1, now.earliest - longest_delay)
+            earliest = max(newest + 1, now.earliest - self.batches.longest_delay)
             if not dated.in_order:  # it may really be the newest
                 dated.doubts_from = newest
             elif dated.time > earliest + period:  # its clock may have jumped ahead in the silence
@@ -146,6 +144,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if now.time - self.arrival < min(NEAR, (stamp - self.stamp) // 2):
             self.offset -= shift
             earlier = self.time = self.time - shift
+            self.batches.opening_delay = self.arrival - earlier
             self.lag = _Lag(shift, shift, now.time)
             return replace(self._date(stamp, now, allowance, likeness), corrects=earlier)
         dated = self._date(stamp, now, allowance, likeness)
@@ -243,6 +242,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         """Whether readings that were always equally late, and so no backlog, are now punctual."""
         if not self.lag or self.known_lag > FAR or self.lag.highest - self.lag.lowest > JITTER:
             return False
+        if self.lag.lowest <= self.batches.span:  # as any reading of a batch may be
+            return False
         return not now.waited and now.time - time <= NEAR <= now.time - self.arrival
 
     def _stray(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
@@ -301,7 +302,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         if stamp - self.stamp > step:
             batches.note_gap(self.time, now.time, now.time - time)
         elif batches.is_over(now.time) and not now.waited:
-            batches.note_join(now.time - self.arrival)
+            batches.note_join(now.time - self.arrival, stamp - self.stamp)
         if not now.waited:
             batches.clear_if_usual(now.time, now.time - time)
         # A pause as long as the step leaves no gap. Only the batch's end shows it.

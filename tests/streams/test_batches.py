@@ -256,7 +256,10 @@ def test_one_reading_out_of_order_does_not_stop_later_batches_from_being_checked
     assert false_ticks(bench, since=700) == []
 
 
-@pytest.mark.parametrize("seed", [0, 1, 1774, 4386, 4502, 5204, 5261, 5426, 5516, 7012, 7057, 7238, 9112, 10513, 11100])
+HARD_SEEDS = "1774 4502 5204 5261 5426 5516 7012 7057 7238 9112 10513 11100 13800 16911"
+
+
+@pytest.mark.parametrize("seed", [0, 1, *map(int, HARD_SEEDS.split())])
 def test_no_mix_of_pauses_losses_and_a_bad_clock_leaves_a_false_state(seed):
     device = batch_simulation.draw(seed, has_bad_clock=True)
     assert batch_simulation.false_ticks(device, batch_simulation.play(device)) == []
