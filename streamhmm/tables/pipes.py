@@ -20,14 +20,14 @@ from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.model.observations import Feature
 from streamhmm.readings.times import SECOND
 from streamhmm.tables.cells import loose
+from streamhmm.tables.novelty import Novelty, may_hide_in_a_known_form
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.rows import read_chunks, read_rows
 from streamhmm.tables.steps import Rows, is_newest_first
 from streamhmm.tables.table import Table
-from streamhmm.tables.text import BLOCK
 from streamhmm.tables.time_columns import SAMPLE
 
-_BETWEEN_CHECKS = 1.0  # seconds, unless a whole block comes sooner
+_BETWEEN_CHECKS = 1.0  # seconds, while no line brings anything new
 _AUTUMN_HOUR = 3600 * SECOND  # which pass a time is in depends on lines that were left out
 _log = logging.getLogger("streamhmm")
 
@@ -45,28 +45,49 @@ class _Series(NamedTuple):
     values: Floats
 
 
+class _Unsettled(InputError):
+    """The lines do not make a good file, though more of them might."""
+
+
 def checked_rows(pipe: Table, features: Sequence[Feature], timed: bool) -> Iterator[Rows]:
+    """No row is given out before the lines up to it have passed."""
     first: list[_Part] = []
     latest: list[_Part] = []
-    first_lines = unchecked = 0
-    checked_at = -math.inf
+    held: list[Rows] = []
+    novelty = Novelty()
+    first_lines = 0
+    check_at = -math.inf  # even if nothing is new
+    unsettled = None
     for rows in read_chunks(pipe, features, timed):
         text = "".join(pipe.unchecked)
         pipe.unchecked.clear()
         part = _Part(text, text.count("\n"), rows)
-        if first_lines < SAMPLE:
+        held += rows
+        is_early = first_lines < SAMPLE
+        if is_early:
             first.append(part)
             first_lines += part.lines
         else:
-            latest.append(part)
-        unchecked += len(text)
-        if unchecked >= BLOCK or time.monotonic() - checked_at >= _BETWEEN_CHECKS:
-            _check(pipe, features, first + latest, is_enough=first_lines >= SAMPLE)
-            latest = _last_of(latest)
-            unchecked, checked_at = 0, time.monotonic()
-        yield from rows
-    if unchecked:
-        _check(pipe, features, first + latest, is_enough=True)
+            latest = _last_of([*latest, part])
+        is_new = novelty.is_in(text, rows)
+        # As a file, one line is a list of values.
+        if first_lines > 1 and (is_early or is_new or time.monotonic() >= check_at):
+            try:
+                file = _checked_file(pipe, features, first + latest)
+            except _Unsettled as error:
+                if first_lines >= SAMPLE:
+                    raise
+                if not unsettled:
+                    _log.warning("%s; waiting for more lines to settle it", error)
+                unsettled = error
+                continue
+            unsettled = None
+            rest = 0 if may_hide_in_a_known_form(file, pipe) else _BETWEEN_CHECKS
+            check_at = time.monotonic() + rest
+        yield from held
+        held = []
+    if unsettled:
+        raise unsettled
 
 
 def _last_of(parts: list[_Part]) -> list[_Part]:
@@ -77,19 +98,14 @@ def _last_of(parts: list[_Part]) -> list[_Part]:
     return parts
 
 
-def _check(pipe: Table, features: Sequence[Feature], parts: list[_Part], is_enough: bool) -> None:
-    """A few lines may leave open what more would settle, so those need not make a good file."""
-    if sum(part.lines for part in parts) < 2:  # as a file, one line is a list of values
-        return
+def _checked_file(pipe: Table, features: Sequence[Feature], parts: list[_Part]) -> Table:
     with tempfile.TemporaryDirectory() as folder, _no_warnings():
         path = Path(folder, "lines")
         path.write_text("".join(part.text for part in parts), encoding="utf-8")
         try:
             file = Table(path, pipe.options, features, hold=True, name=pipe.name)
-        except InputError:
-            if is_enough:
-                raise
-            return
+        except InputError as error:
+            raise _Unsettled(str(error)) from None
         names = set(map(loose, file.names))
         found = [n for n, feature in enumerate(features) if loose(feature.name) in names]
         wanted = _by_stream(list(read_rows(file, [features[n] for n in found], timed=False)))
@@ -97,6 +113,7 @@ def _check(pipe: Table, features: Sequence[Feature], parts: list[_Part], is_enou
     given = {name: _Series(times, values[:, found]) for name, (times, values) in given.items()}
     if cause := _difference(pipe, file, given, wanted):
         raise InputError(f"{pipe.name}: {cause}")
+    return file
 
 
 @contextlib.contextmanager

@@ -2,11 +2,18 @@
 
 import io
 import json
+import math
 import sys
 
 import pytest
 
 from streamhmm.errors import InputError
+from streamhmm.model.scoring import scorer_of
+from streamhmm.tables import pipes
+from streamhmm.tables.pipes import checked_rows
+from streamhmm.tables.request import ReadOptions
+from streamhmm.tables.table import Table
+from streamhmm.tables.text import PIPE
 from tests.support.files import Pipe
 from tests.support.models import level_model
 
@@ -20,6 +27,8 @@ def decode(cli, tmp_path, monkeypatch):
     def decode(lines, *options, as_file=False, **model):
         data = [f"{line}\n".encode() for line in lines]
         (tmp_path / "f").write_bytes(b"".join(data))
+        if len(data) > 300:  # to spare time
+            data[10:-10] = [b"".join(data[10:-10])]
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(Pipe(*data))))
         level_model(**model).save(tmp_path / "m.json")
         source = tmp_path / "f" if as_file else "-"
@@ -168,3 +177,64 @@ def test_it_says_what_it_waits_for(decode, caplog):
     with pytest.raises(InputError, match='no column "power"'):
         decode(["time,watts", *ROWS[:5]])
     assert caplog.text.count('waiting for "power"; so far it has "time", "watts"') == 1
+
+
+def until_refused(lines, size):
+    """The rows that a pipe gives out before it is refused. Its first `size` lines come together."""
+    parts = [f"{part}\n".encode() for part in ["\n".join(lines[:size]), *lines[size:]]]
+    features = scorer_of(level_model()).features
+    given = 0
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError):
+        patch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(Pipe(*parts))))
+        for rows in checked_rows(Table(PIPE, ReadOptions(), features), features, timed=False):
+            given += len(rows.batch)
+    return given
+
+
+@pytest.mark.parametrize("usual", [9, 400])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"unit": "W"}, {"unit": "kW"}),
+        ({"id": 7}, {"id": 9}),
+        ({"device": "plug1"}, {"device": "plug2"}),
+    ],
+)
+def test_no_row_is_given_out_from_the_line_that_shows_the_fault(usual, before, after):
+    extras = [before] * usual + [after] * 50
+    lines = [json.dumps({"time": START + n, "power": n % 11} | e) for n, e in enumerate(extras)]
+    assert until_refused(lines, size=usual - 5) == usual
+
+
+def shortest_refused_file(lines, start, tmp_path):
+    features = scorer_of(level_model()).features
+    for count in range(start, len(lines)):
+        (tmp_path / "f").write_text("\n".join(lines[:count]) + "\n")
+        try:
+            Table(tmp_path / "f", ReadOptions(), features)
+        except InputError:
+            return count
+    raise AssertionError("it is a good file")
+
+
+@pytest.mark.parametrize(
+    ("rows", "start"),
+    [
+        ([f"{START + n},{n % 11},p{n % 2}" for n in range(60)], 3),
+        ([f"{START + n % 330},{n % 11},{7 + n // 200 % 2 * (n < 330)}" for n in range(340)], 320),
+    ],
+    ids=["two take turns", "the time goes back"],
+)
+def test_a_pipe_stops_where_its_lines_would_be_refused_as_a_file(rows, start, tmp_path):
+    lines = ["time,power,plug", *rows]
+    good_rows = shortest_refused_file(lines, start, tmp_path) - 2
+    assert until_refused(lines, size=start) == good_rows
+
+
+def test_lines_that_bring_nothing_new_are_not_read_again(decode, monkeypatch):
+    files = []
+    monkeypatch.setattr(pipes, "_BETWEEN_CHECKS", math.inf)
+    monkeypatch.setattr(pipes, "Table", lambda *a, **k: files.append(a) or Table(*a, **k))
+    rows = [f"{START + n},{n % 11},{230 + n % 7 / 2:g}" for n in range(500)]
+    assert len(decode(["\n".join(["time,power,volts", *rows[:300]]), *rows[300:]])) == 500
+    assert len(files) <= 2
