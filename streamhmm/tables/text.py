@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from select import select
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from streamhmm.errors import InputError
 PIPE = Path("-")
 BLOCK = 1 << 21
 MAX_LINE = 1 << 25
+_FULL_PIPE = 1 << 14
+_MOMENT = 0.002  # seconds
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 # A quote opens a cell only at the cell's start, so an inch mark opens none.
 _QUOTED_CELL = re.compile(r'(?<![^\n,;\t| ])"[^"]*+(?:""[^"]*+)*+("?)')
@@ -32,8 +35,9 @@ def blocks(
     line = 1
     rest = ""
     while True:
-        size = BLOCK >> 6 if "\n" in rest else BLOCK >> 4 if is_pipe else BLOCK
-        data = source.read(size) if is_file else source.read1(size)
+        is_kept = is_pipe and line == 1  # a pipe's first block is read again at each check
+        size = BLOCK >> 6 if "\n" in rest else BLOCK >> 4 if is_kept else BLOCK
+        data = source.read(size) if is_file else _read_what_has_come(source, size)
         is_last = len(data) < size if is_file else not data
         if not decoder and (not data.isascii() or b"\0" in data):
             if not data[-1:].isascii():  # it may end inside a character
@@ -57,6 +61,15 @@ def blocks(
             )
         if is_last:
             return
+
+
+def _read_what_has_come(pipe: io.BufferedIOBase, size: int) -> bytes:
+    """A pipe holds little, so a writer that has filled it is given a moment to go on."""
+    data = bytearray(part := pipe.read1(size))
+    with contextlib.suppress(OSError):  # Windows cannot wait for a pipe
+        while _FULL_PIPE <= len(data) < size and part and select([pipe], [], [], _MOMENT)[0]:
+            data += (part := pipe.read1(size - len(data)))
+    return bytes(data)
 
 
 def count_lines(data: bytes) -> int:

@@ -3,7 +3,9 @@
 import io
 import json
 import math
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -13,7 +15,7 @@ from streamhmm.tables import pipes
 from streamhmm.tables.pipes import checked_rows
 from streamhmm.tables.request import ReadOptions
 from streamhmm.tables.table import Table
-from streamhmm.tables.text import PIPE
+from streamhmm.tables.text import PIPE, blocks
 from tests.support.files import Pipe
 from tests.support.models import level_model
 
@@ -238,3 +240,19 @@ def test_lines_that_bring_nothing_new_are_not_read_again(decode, monkeypatch):
     rows = [f"{START + n},{n % 11},{230 + n % 7 / 2:g}" for n in range(500)]
     assert len(decode(["\n".join(["time,power,volts", *rows[:300]]), *rows[300:]])) == 500
     assert len(files) <= 2
+
+
+def test_a_burst_is_given_whole_without_waiting_for_more():
+    burst, (reader, writer) = "1234567\n" * 50_000, os.pipe()
+    with open(reader, "rb") as source, open(writer, "w", 1) as sink, ThreadPoolExecutor() as pool:
+        pool.submit(sink.write, burst)
+        given, parts = "", blocks(source, "pipe", is_pipe=True)
+        while len(given) < len(burst):
+            given += next(parts)[1]
+    assert given == burst
+
+
+def test_it_says_so_while_its_first_lines_leave_something_open(piped, caplog):
+    with pytest.raises(InputError, match="several series"):
+        piped(records("plug", "ab" * 20), False)
+    assert caplog.text.count("waiting for more lines") == 1
