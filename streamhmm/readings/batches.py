@@ -51,6 +51,7 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
     opening_delay: int | None = None  # of this batch's first reading
     gap_at: int = NEVER  # when the last suspicious gap arrived
     span: int = 0  # from a whole batch's first reading to its last
+    unjoined: int = 0  # batches in a row that opened after a gap
     # True after a gap in which its clock may have jumped ahead, which makes readings look fresh.
     is_adrift: bool = False
 
@@ -85,8 +86,11 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
 
     def note_gap(self, after: int, arrival: int, delay: int) -> None:
         """It may be a clock put right, unless it follows a whole batch that opened as usual."""
+        self.unjoined += self.is_over(arrival)
+        if self.unjoined > _LASTING_BATCHES:  # such gaps are its habit now
+            self.span = 0
         room = self.span + (self.usual_delay or 0) - delay  # to have jumped by
-        self.is_adrift = self.span > NEAR and room > NEAR
+        self.is_adrift = self.span > NEAR and room > NEAR + self.stride
         if not (suspicion := self.suspicion):
             return
         follows_whole_batch = self.is_over(arrival) and not suspicion.has_hole
@@ -95,7 +99,7 @@ class Batches(msgspec.Struct, array_like=True, gc=False):
 
     def note_join(self, wait: int, stride: int) -> None:
         """A batch goes on where the last one ended, so that one's last delay was its clock's."""
-        self.span, self.is_adrift = wait - stride, False
+        self.span, self.unjoined, self.is_adrift = wait - stride, 0, False
         if self.delay is not None:
             self.clear_if_fresh(self.delay)
 

@@ -120,11 +120,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         dated = judge(stamp, now, allowance, likeness)
         if self.batches.suspicion:
             dated.unproven = True
-            earliest = max(newest + 1, now.earliest - self.batches.longest_delay)
-            if not dated.in_order:  # it may really be the newest
-                dated.doubts_from = newest
-            elif dated.time > earliest + period:  # its clock may have jumped ahead in the silence
-                dated.doubts_from = earliest
+            dated.doubts_from = self._doubts_from(dated, newest, now)
         dated.holds = dated.unproven or 0 <= now.time - self.batches.gap_at <= JITTER
         if suspicion and suspicion is not self.batches.suspicion:
             dated.proves_after = dated.time if dated.guessed else suspicion.provable_after
@@ -137,6 +133,15 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         else:
             self.in_doubt = dated.guessed
         return dated
+
+    def _doubts_from(self, unproven: Dated, newest: int, now: Moment) -> int | None:
+        """The earliest that a reading may have replaced the newest, if not when it says."""
+        batches = self.batches
+        if not unproven.in_order:  # its clock may have been put back
+            return newest if batches.is_steady else None
+        earliest = max(newest + 1, now.earliest - batches.longest_delay)
+        may_have_jumped_ahead = unproven.time - earliest > NEAR + batches.stride
+        return earliest if may_have_jumped_ahead else None
 
     def _end_trial(self, stamp: int, now: Moment, allowance: int, likeness: Likeness) -> Dated:
         """The reading after a late one tells whether that was held up, or its clock put back."""
@@ -291,7 +296,8 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         """Whether a step back comes with the readings before it, so arrival tells nothing."""
         is_together = now.waited or not self.batches.is_over(now.time)
         is_old = now.latest - self.time > (self.batches.closing_delay or 0) + JITTER
-        return is_together and (is_old or step_back > NEAR) and _is_live(self.time, now)
+        is_odd = step_back > NEAR and self.batches.is_steady
+        return is_together and (is_old or is_odd) and _is_live(self.time, now)
 
     def _hidden_step(self, stamp: int, now: Moment) -> int:
         """How far a reading in order shows its clock to have been put back earlier, or 0."""
@@ -352,7 +358,7 @@ class DeviceClock(msgspec.Struct, array_like=True, gc=False):
         return Dated(time, guessed=True, fault=fault if abs(self.offset) > NEAR else None)
 
     def _keep(self, stamp: int, time: int, now: Moment) -> None:
-        stride = 0 if self.stamp == NEVER else stamp - self.stamp
+        stride = 0 if self.stamp == NEVER else max(0, stamp - self.stamp)
         self.batches.note(stride, now.time, None if now.waited else now.time - time)
         self.stamp = stamp
         self.time = time

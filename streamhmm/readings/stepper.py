@@ -189,7 +189,7 @@ class Stepper:
             timeline.offer(earlier, last, now, None)
         if publisher.unproven and (dated.proves_after is not None or not dated.unproven):
             after = FOR_EVER if dated.proves_after is None else dated.proves_after
-            timeline.prove(publisher.unproven, after)
+            timeline.prove(publisher.unproven, after, dated.time)
             publisher.unproven = None
         if dated.unproven:
             publisher.unproven = (publisher.unproven or set()) | dict(reading.values).keys()

@@ -17,7 +17,7 @@ from streamhmm.kernels.resample import ABSENT, FOR_EVER, LATEST, NEVER
 from streamhmm.readings.batches import NEAR
 from streamhmm.readings.device_clock import BEHIND, FAR, STUCK, Dated
 from streamhmm.readings.grid import Grid
-from streamhmm.readings.reading import Moment, Values
+from streamhmm.readings.reading import Moment, Values, is_same
 from streamhmm.readings.times import SECOND
 
 # A step's time, a value for each feature, whether a sequence begins, and whether it is a guess.
@@ -31,6 +31,7 @@ Lull = tuple[Integers, Floats]
 _SHORTEST_LULL, _LONGEST_LULL = 16, 1000  # ticks
 _LONGEST_DOUBTFUL_WAIT = 15 * FAR
 _MOST_HELD = 1000  # readings of a backlog, whose ticks wait for a verdict on their clock
+_UNTIL_PROVED = FOR_EVER - 1  # as the end of a doubt
 _time_of = itemgetter(0)  # an entry
 
 
@@ -133,8 +134,7 @@ class Timeline:
                 lasted = self._present(now.clock) if was_behind else NEVER
                 self.end(min(time, at.newest), through=lasted)
             elif dated.doubts_from is not None:
-                doubt = [(feature, ABSENT) for feature, _ in values]
-                self._hold((dated.doubts_from, doubt, FOR_EVER, True))
+                self._doubt_until_proved(values, dated.doubts_from)
         if dated.postpones and time > at.newest + 2 * self.grid.period:
             self._postpone_newest()
         if dated.fault or (dated.guessed and dated.unproven):
@@ -202,16 +202,19 @@ class Timeline:
         else:
             self._hold((time, [(f, ABSENT) for f in features], until, False))
 
-    def prove(self, features: set[int], after: int) -> None:
+    def prove(self, features: set[int], after: int, verdict_at: int) -> None:
         """Those features' unproven readings since then were right. Earlier ones stay a guess."""
-        waiting = []
+        limits, waiting = self.at.guessed_until, []
+        for feature in features:
+            if limits[feature] == _UNTIL_PROVED:
+                limits[feature] = NEVER if self.grid.held_since(feature) > after else verdict_at
         for entry in self.at.waiting:
             time, values, until, is_provable = entry
             feature, value = values[0]
             if not (is_provable and feature in features):
                 waiting.append(entry)
             elif time <= after:
-                waiting.append((time, values, until, False))
+                waiting.append((time, values, verdict_at if value == ABSENT else until, False))
             elif value != ABSENT:
                 waiting.append((time, values, NEVER, False))
         self.at.waiting = waiting
@@ -252,6 +255,12 @@ class Timeline:
         self._take_readings(len(at.waiting))  # only doubts are left
         self.grid.stop(next_start)
         self._begin(next_start)
+
+    def _doubt_until_proved(self, values: Values, time: int) -> None:
+        """The held values that these would have changed."""
+        changed = [f for f, value in values if not is_same(self.latest_value(f), value)]
+        if changed:
+            self._hold((time, [(f, ABSENT) for f in changed], _UNTIL_PROVED, True))
 
     def _hold(self, entry: Entry) -> None:
         time, _, _, is_provable = entry

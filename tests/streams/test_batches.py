@@ -263,3 +263,40 @@ HARD_SEEDS = "1774 4502 5204 5261 5426 5516 7012 7057 7238 9112 10513 11100 1380
 def test_no_mix_of_pauses_losses_and_a_bad_clock_leaves_a_false_state(seed):
     device = batch_simulation.draw(seed, has_bad_clock=True)
     assert batch_simulation.false_ticks(device, batch_simulation.play(device)) == []
+
+
+def test_a_sensor_that_takes_to_pausing_after_each_batch_is_believed_again():
+    bench = send_batches(2, 60, lambda _: 0, lambda times: times[0 if times[0] < 300 else 15 :])
+    assert (bench.problems, [time for time in marked(bench) if time > 600]) == ([], [])
+
+
+def test_batches_that_come_newest_first_leave_no_doubt_behind():
+    bench = send_batches(5, 60, lambda _: 0, reversed).wait(600)
+    assert [time for time in marked(bench) if time > 120] == []
+
+
+def test_one_lost_reading_of_a_slow_sensor_is_no_pause():
+    bench = send_batches(20, 80, lambda _: 0, pausing(480, 500))
+    assert [time for time in marked(bench) if time > 240] == []
+
+
+def test_the_doubt_that_a_straggler_casts_on_a_rare_field_ends_with_the_proof():
+    door = level_model().emissions[0].model_dump() | {"features": ["door"]}
+    emissions = [*level_model().emissions, door]
+    bench = Bench.of(level_model(emissions=emissions, period=5, gap=3600), time="t")
+    for end in [*range(60, 361, 60), *range(660, 1500, 60)]:
+        bench.wait(end - bench.clock)
+        for time in range(end - 55, end + 1, 5):
+            bench.send({"t": NOW + time, "power": 0} | ({"door": 0} if time == 5 else {}))
+        if end == 360:
+            bench.send({"t": NOW + 343, "door": 10})
+    assert bench.ticks()[-1][0] > 1200
+    assert [time for time in marked(bench) if time > 720] == []
+
+
+def test_one_reading_that_is_overtaken_is_no_clock_that_was_put_back():
+    bench = Bench.of(level_model(period=5, gap=900), time="t")
+    arrivals = [(time + (21 if time == 75 else 0.1), time) for time in range(0, 900, 15)]
+    for arrival, time in sorted(arrivals):
+        bench.wait(arrival - bench.clock).send({"t": NOW + time, "power": 0})
+    assert [time for time in marked(bench) if time > 180] == []
