@@ -61,7 +61,7 @@ def _of_pipe(source: Text, wanted: Wanted) -> Contents:
         try:
             if (found := _of_text(source, head, whole, wanted)) is None:
                 continue
-            found = messages.unpacked(found, source.name, wanted)
+            found = messages.unpacked(found, source.name, wanted, may_wait)
         except InputError:
             if may_wait:
                 continue

@@ -91,11 +91,11 @@ def are_columns(names: Iterable[str]) -> bool:
     return {_TOPIC, _PAYLOAD} <= set(map(loose, names))
 
 
-def unpacked(log: Contents, name: str, wanted: Wanted) -> Contents:
+def unpacked(log: Contents, name: str, wanted: Wanted, may_wait: bool = False) -> Contents:
     """With a column for each field of the payloads. Any other table stays as it is."""
     if not are_columns(log.names or ()):
         return log
-    return _Unpacker(log, name, wanted).contents()
+    return _Unpacker(log, name, wanted).contents(may_wait)
 
 
 class _Unpacker:
@@ -118,10 +118,12 @@ class _Unpacker:
         self._passed_over = 0
         self._has_bare_readings = False
 
-    def contents(self) -> Contents:
+    def contents(self, may_wait: bool) -> Contents:
+        """`may_wait` if more lines can be had, should these lack a feature."""
         features = self._wanted.features
         found, parsed = self._survey()
-        if len(features) == 1 and not found.has_feature and self._has_bare_readings:
+        may_be_bare = len(features) == 1 and not found.has_feature and self._has_bare_readings
+        if may_be_bare and not (may_wait and self._is_in_first_round()):
             self._bare_feature = features[0]  # as it would be live
             found, parsed = self._survey()
         fields = [name for name in found.names if name != _TOPIC]
@@ -145,6 +147,11 @@ class _Unpacker:
             names, len(names), read, self._is_pipe, is_messages=True, stream=0, left_out=left_out
         )
         return found.without_others(contents)
+
+    def _is_in_first_round(self) -> bool:
+        """Until a topic comes again, the one that names the feature may be still to come."""
+        topics = next(self._log.read([self._topic])).columns[self._topic]
+        return len(topics.unique()) == len(topics)
 
     def _survey(self) -> tuple[Fields, _Parsed]:
         """The fields, and a way to have the records again."""

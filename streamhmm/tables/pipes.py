@@ -45,10 +45,6 @@ class _Series(NamedTuple):
     values: Floats
 
 
-class _Unsettled(InputError):
-    """The lines do not make a good file, though more of them might."""
-
-
 def checked_rows(pipe: Table, features: Sequence[Feature], timed: bool) -> Iterator[Rows]:
     """No row is given out before the lines up to it have passed."""
     first: list[_Part] = []
@@ -57,7 +53,7 @@ def checked_rows(pipe: Table, features: Sequence[Feature], timed: bool) -> Itera
     novelty = Novelty()
     first_lines = 0
     check_at = -math.inf  # even if nothing is new
-    unsettled = None
+    doubts: list[InputError] = []  # of each check since the last that passed
     for rows in read_chunks(pipe, features, timed):
         text = "".join(pipe.unchecked)
         pipe.unchecked.clear()
@@ -74,20 +70,22 @@ def checked_rows(pipe: Table, features: Sequence[Feature], timed: bool) -> Itera
         if first_lines > 1 and (is_early or is_new or time.monotonic() >= check_at):
             try:
                 file = _checked_file(pipe, features, first + latest)
-            except _Unsettled as error:
-                if first_lines >= SAMPLE:
+            except InputError as error:
+                if first_lines >= SAMPLE:  # a few lines may mislead, but not so many
                     raise
-                if not unsettled:
+                if len(doubts) == 1:  # the pipe has not just ended on it
                     _log.warning("%s; waiting for more lines to settle it", error)
-                unsettled = error
+                doubts.append(error.with_traceback(None))
                 continue
-            unsettled = None
+            if len(doubts) > 1:
+                _log.warning("%s: later lines have settled that; going on", pipe.name)
+            doubts = []
             rest = 0 if may_hide_in_a_known_form(file, pipe) else _BETWEEN_CHECKS
             check_at = time.monotonic() + rest
         yield from held
         held = []
-    if unsettled:
-        raise unsettled
+    if doubts:
+        raise doubts[-1]
 
 
 def _last_of(parts: list[_Part]) -> list[_Part]:
@@ -102,10 +100,7 @@ def _checked_file(pipe: Table, features: Sequence[Feature], parts: list[_Part]) 
     with tempfile.TemporaryDirectory() as folder, _no_warnings():
         path = Path(folder, "lines")
         path.write_text("".join(part.text for part in parts), encoding="utf-8")
-        try:
-            file = Table(path, pipe.options, features, hold=True, name=pipe.name)
-        except InputError as error:
-            raise _Unsettled(str(error)) from None
+        file = Table(path, pipe.options, features, hold=True, name=pipe.name)
         names = set(map(loose, file.names))
         found = [n for n, feature in enumerate(features) if loose(feature.name) in names]
         wanted = _by_stream(list(read_rows(file, [features[n] for n in found], timed=False)))

@@ -62,8 +62,10 @@ class Undecided(InputError):
 def may_tell_series_apart(name: str, sample: Sequence[str]) -> bool:
     """By its first cells: a column of names, which come again and again."""
     words = {cell.strip().casefold() for cell in sample}
-    if not name or loose(name) in LABEL_NAMES or _are_mostly_distinct(words, sample):
+    if not name or loose(name) in LABEL_NAMES:
         return False
+    if _are_mostly_distinct(words, sample):
+        return _can_only_name_devices(loose(name), words)
     if is_named_so(name):
         return True
     if words <= _SWITCH_WORDS or 2 * len(words) > len(sample):
@@ -77,6 +79,13 @@ def may_name_a_fleet(name: str, sample: Sequence[str]) -> bool:
     """Though its first cells all differ. An `id` that is a number more likely counts rows."""
     counts_rows = loose(name) == "id" and all(map(cells.is_number, sample))
     return loose(name) in DEVICES and not counts_rows and _are_mostly_distinct(set(sample), sample)
+
+
+def _can_only_name_devices(name: str, words: set[str]) -> bool:
+    """Each message may have its own `id` or client, and a `meter` or `serial` may count."""
+    if name not in DEVICES or name in ("id", "clientid"):
+        return False
+    return name.endswith(("device", "id")) or not any(map(cells.is_quantity, words))
 
 
 def _are_mostly_distinct(words: set[str], sample: Sequence[str]) -> bool:

@@ -256,3 +256,28 @@ def test_it_says_so_while_its_first_lines_leave_something_open(piped, caplog):
     with pytest.raises(InputError, match="several series"):
         piped(records("plug", "ab" * 20), False)
     assert caplog.text.count("waiting for more lines") == 1
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["time,power", ROWS[1], ROWS[0], *ROWS[2:]],
+        ["id,time,power", *(f"{n},{ROWS[n]}" for n in [0, 1, *range(1, 24)])],
+    ],
+    ids=["a step back", "a message sent twice"],
+)
+def test_one_oddity_in_the_first_lines_does_not_end_a_pipe(decode, lines):
+    assert decode(lines) == decode(lines, as_file=True)
+
+
+@pytest.mark.parametrize(("column", "names"), [("device", "abcdef"), ("sensor_id", range(6))])
+def test_devices_are_not_mixed_before_the_first_comes_again(decode, column, names):
+    lines = [json.dumps(record) for record in records(column, names)]
+    assert until_refused(lines, size=1) == 1
+    assert [row.split(",")[0] for row in decode(lines, as_file=True)] == list(map(str, names))
+
+
+def test_the_first_topic_is_not_taken_for_a_feature_that_another_names(decode):
+    lines = ["home/plug/voltage 230", "home/plug/power 0.2"] * 3
+    assert decode(lines) == decode(lines, as_file=True)
+    assert len(decode(lines[:1])) == 1
