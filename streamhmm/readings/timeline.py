@@ -17,7 +17,7 @@ from streamhmm.kernels.resample import ABSENT, FOR_EVER, LATEST, NEVER
 from streamhmm.readings.batches import NEAR
 from streamhmm.readings.device_clock import BEHIND, FAR, STUCK, Dated
 from streamhmm.readings.grid import Grid
-from streamhmm.readings.reading import Moment, Values, is_same
+from streamhmm.readings.reading import Moment, Values
 from streamhmm.readings.times import SECOND
 
 # A step's time, a value for each feature, whether a sequence begins, and whether it is a guess.
@@ -134,7 +134,8 @@ class Timeline:
                 lasted = self._present(now.clock) if was_behind else NEVER
                 self.end(min(time, at.newest), through=lasted)
             elif dated.doubts_from is not None:
-                self._doubt_until_proved(values, dated.doubts_from)
+                doubt = [(feature, ABSENT) for feature, _ in values]
+                self._hold((dated.doubts_from, doubt, _UNTIL_PROVED, True))
         if dated.postpones and time > at.newest + 2 * self.grid.period:
             self._postpone_newest()
         if dated.fault or (dated.guessed and dated.unproven):
@@ -255,12 +256,6 @@ class Timeline:
         self._take_readings(len(at.waiting))  # only doubts are left
         self.grid.stop(next_start)
         self._begin(next_start)
-
-    def _doubt_until_proved(self, values: Values, time: int) -> None:
-        """The held values that these would have changed."""
-        changed = [f for f, value in values if not is_same(self.latest_value(f), value)]
-        if changed:
-            self._hold((time, [(f, ABSENT) for f in changed], _UNTIL_PROVED, True))
 
     def _hold(self, entry: Entry) -> None:
         time, _, _, is_provable = entry

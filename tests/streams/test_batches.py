@@ -256,7 +256,7 @@ def test_one_reading_out_of_order_does_not_stop_later_batches_from_being_checked
     assert false_ticks(bench, since=700) == []
 
 
-HARD_SEEDS = "1774 4502 5204 5261 5426 5516 7012 7057 7238 9112 10513 11100 13800 16911"
+HARD_SEEDS = "1774 4502 5204 5261 5426 5516 7012 7057 7238 9112 10513 11100 13800 16911 31409"
 
 
 @pytest.mark.parametrize("seed", [0, 1, *map(int, HARD_SEEDS.split())])
