@@ -32,12 +32,12 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
     last: Values | None = None  # those of the last reading with a time that came in order
     unproven: set[int] | None = None  # the features that it has sent while under suspicion
 
-    def is_retry(self, reading: Reading, number: int, out: Outcomes) -> bool:
+    def is_retry(self, reading: Reading, number: int, arrival: int, out: Outcomes) -> bool:
         self.count = self.count or Count(number - 1, number - 1)
         # A clock that was never set tells the same times after each restart.
         time = reading.time if reading.time and reading.time >= FIRST_REAL_TIME else None
         content = msgspec.msgpack.encode((reading.values, time))
-        skipped = self.count.follow(number, content, is_timed=time is not None)
+        skipped = self.count.follow(number, content, time is not None, arrival)
         if skipped > 0:
             cause = f"skips {skipped} messages, lost before they got here; this one was taken"
             out.report(
@@ -53,7 +53,7 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
     ) -> Dated:
         """The time to give a reading. A fault in its clock is reported once."""
         if reading.time is None:
-            return Dated(now.time)
+            return self._date_by_arrival(reading, now)
         if reading.delivery.replay_speed:
             return Dated(reading.time)
         self.clock = self.clock or DeviceClock()
@@ -78,6 +78,13 @@ class Publisher(msgspec.Struct, array_like=True, gc=False):
         if dated.fault or (dated.guessed and self.faulty_at != NEVER):
             self.faulty_at = now.clock
         return dated
+
+    def _date_by_arrival(self, reading: Reading, now: Moment) -> Dated:
+        if self.count is None or reading.count is None:
+            return Dated(now.time)
+        if (overtaken_at := self.count.overtaken_at(reading.count, now.time)) is None:
+            return Dated(now.time)
+        return Dated(overtaken_at - 1, guessed=True, in_order=False)
 
     def _likeness(self, reading: Reading, mark: int) -> Likeness:
         if not (self.clock and reading.time is not None and reading.time <= self.clock.stamp):

@@ -9,8 +9,11 @@ from array import array
 
 import msgspec
 
+from streamhmm.readings.times import SECOND
+
 _REMEMBERED = 128  # messages
 _IN_FLIGHT = 32  # more than publishers keep unacknowledged, and so could send again
+_LONGEST_RETRY = 60 * SECOND
 RETRY = -1
 
 
@@ -21,8 +24,10 @@ class Count(msgspec.Struct, array_like=True, gc=False):
     highest: int  # since the count last started
     messages: bytes = b""  # of number and content together
     contents: bytes = b""
+    hole: tuple[int, int] = (0, 0)  # the numbers either side of the last that were skipped
+    hole_at: int = 0  # when the higher of them arrived
 
-    def follow(self, number: int, content: bytes, is_timed: bool) -> int:
+    def follow(self, number: int, content: bytes, is_timed: bool, arrival: int) -> int:
         """How many messages were skipped before this one, or RETRY."""
         mark = zlib.crc32(content, number & 0xFFFFFFFF)
         seen = number != self.last + 1 or number <= self.highest
@@ -30,12 +35,21 @@ class Count(msgspec.Struct, array_like=True, gc=False):
         if seen and self._cannot_be_new(number, is_timed):
             return RETRY
         skipped = max(0, number - self.highest - 1)
+        if skipped:
+            self.hole, self.hole_at = (self.highest, number), arrival
         starts_again = seen or number <= 1 or self.highest - number > _IN_FLIGHT
         self.highest = number if starts_again else max(number, self.highest)
         self.last = number
         self.messages = appended(self.messages, mark, _REMEMBERED)
         self.contents = appended(self.contents, zlib.crc32(content), _REMEMBERED)
         return 0 if seen else skipped
+
+    def overtaken_at(self, number: int, arrival: int) -> int | None:
+        """When a later message came, if this one was skipped and has now been sent again."""
+        below, above = self.hole
+        was_skipped = max(below, _IN_FLIGHT) < number < above <= self.highest
+        is_recent = 0 <= arrival - self.hole_at <= _LONGEST_RETRY
+        return self.hole_at if was_skipped and is_recent else None
 
     def pass_over(self, number: int) -> None:
         """A message came, and held no reading."""

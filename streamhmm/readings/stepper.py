@@ -96,13 +96,16 @@ class Stepper:
             return self._take_retained(timeline, reading, now) if timeline else None
         if reading.count is not None:
             publisher = self._publisher(reading.topic)
-            if publisher.is_retry(reading, reading.count, out):
+            if publisher.is_retry(reading, reading.count, now.time, out):
                 out.outcomes["retry"] += 1
                 return None
         if timeline:
             return self._offer(timeline, reading, now, out)
         if reading.time is None:
             time, guessed = now.time, now.doubtful or now.earliest < now.latest
+            if reading.count is not None:
+                dated = self._publisher(reading.topic).date(reading, now, self._allowance, 0, out)
+                time, guessed = dated.time, guessed or dated.guessed
         else:
             dated = self._publisher(reading.topic).date(reading, now, self._allowance, 0, out)
             time, guessed = dated.time, dated.guessed

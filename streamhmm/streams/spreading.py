@@ -64,4 +64,4 @@ class Spreader:
 
     def _is_new(self, reading: Reading, out: Outcomes) -> bool:
         publisher = self._publishers[(reading.decoder, reading.key), reading.topic]
-        return not publisher.is_retry(reading, reading.count or 0, out)
+        return not publisher.is_retry(reading, reading.count or 0, arrival=0, out=out)

@@ -22,7 +22,7 @@ ROOM = level_model(emissions=[SWITCH], period=10, gap=300, **SHARP)
 
 HARD_SEEDS = "349 483 671 688 757 1230 1401 1963 2213 2410 2950 3971 4004 4114 4157 4214 4346 5249"
 HARD_SEEDS += " 6466 6573 6742 9205 11691 11859 20096 30085 30364 34556 70673 101445 601250"
-HARD_SEEDS += " 700133 700270"
+HARD_SEEDS += " 700133 700270 820234"
 
 
 @pytest.mark.parametrize(
@@ -293,3 +293,13 @@ def test_a_replay_keeps_its_own_times_at_any_speed(speed):
     assert bench.ticks()[:58] == expected
     assert bench.ticks()[second_time : second_time + 50] == expected[:50]
     assert bench.problems == []
+
+
+def test_a_message_that_its_count_shows_to_be_older_does_not_replace_the_newer():
+    bench = Bench.of(PLUG, sequence="n")
+    for number, power in [(100, 0), (101, 0), (104, 10)]:
+        bench.wait(0.5).send({"n": number, "power": power}).wait(0.2)
+    bench.send({"n": 102, "power": 0}).wait(2).send({"n": 103, "power": 0}).wait(10)
+    assert [state for state, _ in stays(bench)] == ["off", "on"]
+    bench.send({"n": 105, "power": 0}).wait(10)
+    assert stays(bench)[-1][0] == "off"
