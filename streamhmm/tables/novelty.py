@@ -1,16 +1,19 @@
 """Whether a pipe's new lines could change how its lines read as a file. Most cannot."""
 
+import re
+
 import numpy as np
 
 from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.times import SECOND
-from streamhmm.tables import series
+from streamhmm.tables import columns, series
 from streamhmm.tables.cells import is_blank, is_number
 from streamhmm.tables.steps import Rows
 from streamhmm.tables.table import Table
 
 _NO_NUMBERS = str.maketrans("", "", "0123456789-")
+_PLAIN_NAME = re.compile(r"[\w:. -]+", re.ASCII)  # which every format spells as it is
 _MOST_FORMS = 10_000
 _LONGEST_STEP = 86400 * SECOND  # dates in the wrong order leap further
 
@@ -20,10 +23,16 @@ class Novelty:
 
     def __init__(self) -> None:
         self._forms: set[str] = set()
+        self._names: list[str] = []  # they stand out in a form, so that plug2 is not like plug1
+        self._forms_tell = True
         self._last_times: dict[str | None, Integers] = {}
 
     def is_in(self, text: str, rows: list[Rows]) -> bool:
         """Call it for each part in turn, with the rows that were made of it."""
+        if not self._forms_tell:
+            return True
+        for name in self._names:
+            text = re.sub(rf"\b{re.escape(name)}\b", "\0", text)
         forms = set(text.translate(_NO_NUMBERS).splitlines())
         has_new_form = not forms <= self._forms
         if len(self._forms) > _MOST_FORMS:
@@ -31,6 +40,18 @@ class Novelty:
         self._forms |= forms
         goes_on = [self._goes_on(own) for own in rows]
         return has_new_form or not all(goes_on)
+
+    def learn_from(self, file: Table, pipe: Table) -> None:
+        """Forms miss names that take turns, and pairs of numbers among decimal commas."""
+        names = []
+        for column in _may_name_series(file):
+            words = columns.as_text(file.first.columns[column]).unique().to_pylist()
+            self._forms_tell &= len(words) == 1 and bool(_PLAIN_NAME.fullmatch(words[0]))
+            names.append(words[0].strip())
+        marks = {pipe.numerals(pipe.column(name)).decimal for name in pipe.wanted.features}
+        self._forms_tell &= "," not in marks and set(file.keys) <= set(pipe.keys)
+        if names != self._names:
+            self._names, self._forms = names, set()
 
     def _goes_on(self, rows: Rows) -> bool:
         """Time that stops or goes back may show a second series."""
@@ -43,15 +64,14 @@ class Novelty:
         return bool(steps.min() > 0 and steps.max() <= _LONGEST_STEP)
 
 
-def may_hide_in_a_known_form(file: Table, pipe: Table) -> bool:
-    """As `plug2` does after `plug1`, or a pair of numbers among decimal commas."""
-    if any(pipe.numerals(pipe.column(name)).decimal == "," for name in pipe.wanted.features):
-        return True
+def _may_name_series(file: Table) -> list[int]:
+    """The columns that could come to, even while time goes on."""
+    found = []
     for column in file.candidates():
         name, sample = file.names[column], file.sample[column]
         if file.wanted.is_name(name) or not series.may_tell_series_apart(name, sample):
             continue
         are_numbers = all(is_number(cell) or is_blank(cell) for cell in set(sample))
         if series.is_named_so(name) or not are_numbers:
-            return True
-    return not set(file.keys) <= set(pipe.keys)
+            found.append(column)
+    return found

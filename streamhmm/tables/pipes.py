@@ -20,7 +20,7 @@ from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.model.observations import Feature
 from streamhmm.readings.times import SECOND
 from streamhmm.tables.cells import loose
-from streamhmm.tables.novelty import Novelty, may_hide_in_a_known_form
+from streamhmm.tables.novelty import Novelty
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.rows import read_chunks, read_rows
 from streamhmm.tables.steps import Rows, is_newest_first
@@ -80,8 +80,9 @@ def checked_rows(pipe: Table, features: Sequence[Feature], timed: bool) -> Itera
             if len(doubts) > 1:
                 _log.warning("%s: later lines have settled that; going on", pipe.name)
             doubts = []
-            rest = 0 if may_hide_in_a_known_form(file, pipe) else _BETWEEN_CHECKS
-            check_at = time.monotonic() + rest
+            if first_lines >= SAMPLE:
+                novelty.learn_from(file, pipe)
+            check_at = time.monotonic() + _BETWEEN_CHECKS
         yield from held
         held = []
     if doubts:

@@ -205,7 +205,7 @@ def until_refused(lines, size):
 def test_no_row_is_given_out_from_the_line_that_shows_the_fault(usual, before, after):
     extras = [before] * usual + [after] * 50
     lines = [json.dumps({"time": START + n, "power": n % 11} | e) for n, e in enumerate(extras)]
-    assert until_refused(lines, size=usual - 5) == usual
+    assert until_refused(lines, size=max(4, usual - 50)) == usual
 
 
 def shortest_refused_file(lines, start, tmp_path):
@@ -237,9 +237,9 @@ def test_lines_that_bring_nothing_new_are_not_read_again(decode, monkeypatch):
     files = []
     monkeypatch.setattr(pipes, "_BETWEEN_CHECKS", math.inf)
     monkeypatch.setattr(pipes, "Table", lambda *a, **k: files.append(a) or Table(*a, **k))
-    rows = [f"{START + n},{n % 11},{230 + n % 7 / 2:g}" for n in range(500)]
-    assert len(decode(["\n".join(["time,power,volts", *rows[:300]]), *rows[300:]])) == 500
-    assert len(files) <= 2
+    rows = [f"{START + n},{n % 11},{230 + n % 7 / 2:g},plug1" for n in range(500)]
+    assert len(decode(["\n".join(["time,power,volts,device", *rows[:300]]), *rows[300:]])) == 500
+    assert len(files) <= 4
 
 
 def test_a_burst_is_given_whole_without_waiting_for_more():
