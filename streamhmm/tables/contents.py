@@ -53,6 +53,8 @@ class Contents:
             others = (column for column in wanted if column != added)
             for chunk in self.read(list(dict.fromkeys([*others, *parts]))):
                 texts = [chunk.columns[part].cast(pa.string()) for part in parts]
+                if not self.is_messages:  # in a message, spaces are meant
+                    texts = list(map(pc.utf8_trim_whitespace, texts))
                 joined = pc.binary_join_element_wise(*texts, arrow.text(separator))
                 joined = pc.utf8_trim(joined, separator) if len(parts) > 1 else joined
                 yield replace(chunk, columns=chunk.columns | {added: joined})

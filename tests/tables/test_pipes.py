@@ -281,3 +281,9 @@ def test_the_first_topic_is_not_taken_for_a_feature_that_another_names(decode):
     lines = ["home/plug/voltage 230", "home/plug/power 0.2"] * 3
     assert decode(lines) == decode(lines, as_file=True)
     assert len(decode(lines[:1])) == 1
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_spaces_round_a_cell_are_no_part_of_a_streams_name(decode, as_file):
+    rows = decode(["power,stream", "1, a", "2,a ", "3,a"], as_file=as_file)
+    assert [row.split(",")[:2] for row in rows] == [["a", "0"], ["a", "1"], ["a", "2"]]
