@@ -101,14 +101,12 @@ class Stepper:
                 return None
         if timeline:
             return self._offer(timeline, reading, now, out)
-        if reading.time is None:
-            time, guessed = now.time, now.doubtful or now.earliest < now.latest
-            if reading.count is not None:
-                dated = self._publisher(reading.topic).date(reading, now, self._allowance, 0, out)
-                time, guessed = dated.time, guessed or dated.guessed
-        else:
+        time, guessed = now.time, False
+        if reading.time is not None or reading.count is not None:
             dated = self._publisher(reading.topic).date(reading, now, self._allowance, 0, out)
             time, guessed = dated.time, dated.guessed
+        if reading.time is None:
+            guessed = guessed or now.doubtful or now.earliest < now.latest
         out.outcomes["estimated" if guessed else "on_time"] += 1
         if self._width:
             values = [nan] * self._width
