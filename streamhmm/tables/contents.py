@@ -45,6 +45,8 @@ class Contents:
     def with_joined(self, parts: Sequence[int], separator: str) -> Self:
         """With one more column, whose cells are those of `parts` together."""
         added = self.width
+        # In a message, spaces round a name are meant. So they are in what `record` made of one.
+        keeps_spaces = self.is_messages or list(self.names or ())[:2] == ["time", "stream"]
 
         def read(wanted: Sequence[int]) -> Iterator[Chunk]:
             if added not in wanted:
@@ -53,7 +55,7 @@ class Contents:
             others = (column for column in wanted if column != added)
             for chunk in self.read(list(dict.fromkeys([*others, *parts]))):
                 texts = [chunk.columns[part].cast(pa.string()) for part in parts]
-                if not self.is_messages:  # in a message, spaces are meant
+                if not keeps_spaces:
                     texts = list(map(pc.utf8_trim_whitespace, texts))
                 joined = pc.binary_join_element_wise(*texts, arrow.text(separator))
                 joined = pc.utf8_trim(joined, separator) if len(parts) > 1 else joined

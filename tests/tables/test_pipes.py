@@ -287,3 +287,8 @@ def test_the_first_topic_is_not_taken_for_a_feature_that_another_names(decode):
 def test_spaces_round_a_cell_are_no_part_of_a_streams_name(decode, as_file):
     rows = decode(["power,stream", "1, a", "2,a ", "3,a"], as_file=as_file)
     assert [row.split(",")[:2] for row in rows] == [["a", "0"], ["a", "1"], ["a", "2"]]
+
+
+def test_a_recording_keeps_streams_apart_that_differ_only_by_a_space(decode):
+    rows = decode(["time,stream,power", f"{START},a,1", f"{START + 1},a ,2"], as_file=True)
+    assert sorted(row.split(",")[0] for row in rows) == ["a", "a "]
