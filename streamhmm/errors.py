@@ -24,8 +24,8 @@ def quote(value: object) -> str:
 
 
 def listing(values: Iterable[object], most: int = 20) -> str:
-    quoted = [quote(value) for value in values]
-    if not quoted:
+    items = list(values)
+    if not items:
         return "nothing"
-    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + more
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(quote, items[:most])) + more

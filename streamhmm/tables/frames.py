@@ -27,8 +27,11 @@ from streamhmm.model.observations import (
     names_in,
 )
 from streamhmm.tables import cells, dates, labels, series, time_columns
+from streamhmm.tables.keys import COMPARED, Evidence
 from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
+
+_ENOUGH_ROWS = 50_000  # to judge a column that changes
 
 
 class Frame(Recorded):
@@ -140,7 +143,7 @@ class Frame(Recorded):
         if own := [name for name in names if cells.loose(name) == cells.STREAM]:
             return own[:1]
         keys = {
-            column: labels.coded(self._columns[name])
+            column: labels.coded(self._key_cells(name))
             for column, name in enumerate(names)
             if series.may_tell_series_apart(name, self._samples[name])
         }
@@ -148,8 +151,15 @@ class Frame(Recorded):
             return []
         shape = series.named_shape(dict(enumerate(names)), has_features=bool(self._wanted))
         remedy = "make each a column with `pivot`, or rename it to `stream`"
+        others = [*names, *(name for name in self._wanted if name in self._columns)]
+        evidence = Evidence(
+            keys,
+            self._times(required=False),
+            range(len(others)),
+            lambda column: list(map(_cell, self._columns[others[column]][:COMPARED])),
+        )
         try:
-            series.complete(shape, names, keys, self._times(required=False))
+            series.complete(shape, names, evidence)
         except series.Undecided as error:
             raise InputError(f"{self.name}: {error}; {remedy}; or name it in `features`") from None
         for column in shape.series:
@@ -157,6 +167,15 @@ class Frame(Recorded):
                 undecided = series.Undecided(names[column], sorted(keys[column][0]))
                 raise InputError(f"{self.name}: {undecided}; {remedy}")
         return [names[column] for column in shape.streams]
+
+    def _key_cells(self, name: str) -> Column:
+        """The first, unless series may come one after another, or a large fleet comes again."""
+        column, names = self._columns[name], set(self._samples[name])
+        if len(column) <= _ENOUGH_ROWS or (len(names) > 1 and not series.is_named_so(name)):
+            return column[:_ENOUGH_ROWS]
+        first = set(column[: time_columns.SAMPLE])
+        are_all_new = len(first) == time_columns.SAMPLE and first.isdisjoint(column[len(first) :])
+        return column[:_ENOUGH_ROWS] if are_all_new else column
 
     @functools.cached_property
     def _columns(self) -> dict[str, Column]:

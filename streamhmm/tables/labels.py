@@ -18,12 +18,15 @@ from streamhmm.tables.steps import Coded
 def coded(values: Any) -> Coded:
     """Python's values as the cells that a file would have for them."""
     column = as_column(values)
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iu":
+        numbers, which = np.unique(np.ravel(column), return_inverse=True)
+        return list(map(str, numbers.tolist())), which
     items = np.ravel(column).tolist() if isinstance(column, np.ndarray) else column
     try:
-        spelled = {item: _spell(item) for item in set(items)}
+        spelled = {item: _spell(item) for item in dict.fromkeys(items)}
     except TypeError:
         raise InputError("give one label for each observation, in one flat list") from None
-    places = {word: place for place, word in enumerate(set(spelled.values()))}
+    places = {word: place for place, word in enumerate(dict.fromkeys(spelled.values()))}
     codes = {item: places[word] for item, word in spelled.items()}
     return list(places), np.array([codes[item] for item in items], np.int64)
 

@@ -8,7 +8,7 @@ from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.times import SECOND
 from streamhmm.tables import columns, series
-from streamhmm.tables.cells import is_blank, is_number
+from streamhmm.tables.keys import are_numbers, is_a_switch
 from streamhmm.tables.steps import Rows
 from streamhmm.tables.table import Table
 
@@ -24,6 +24,7 @@ class Novelty:
     def __init__(self) -> None:
         self._forms: set[str] = set()
         self._names: list[str] = []  # they stand out in a form, so that plug2 is not like plug1
+        self._ids: dict[str, re.Pattern[str]] = {}  # by column, one that should never come again
         self._forms_tell = True
         self._last_times: dict[str | None, Integers] = {}
 
@@ -31,6 +32,7 @@ class Novelty:
         """Call it for each part in turn, with the rows that were made of it."""
         if not self._forms_tell:
             return True
+        has_old_id = any(pattern.search(text) for pattern in self._ids.values())
         for name in self._names:
             text = re.sub(rf"\b{re.escape(name)}\b", "\0", text)
         forms = set(text.translate(_NO_NUMBERS).splitlines())
@@ -39,13 +41,16 @@ class Novelty:
             self._forms.clear()
         self._forms |= forms
         goes_on = [self._goes_on(own) for own in rows]
-        return has_new_form or not all(goes_on)
+        return has_new_form or has_old_id or not all(goes_on)
 
     def learn_from(self, file: Table, pipe: Table) -> None:
         """Forms miss names that take turns, and pairs of numbers among decimal commas."""
         names = []
         for column in _may_name_series(file):
             words = columns.as_text(file.first.columns[column]).unique().to_pylist()
+            if 2 * len(words) > file.first.size:
+                self._ids.setdefault(file.names[column], _whole_word(words[-1].strip()))
+                continue
             self._forms_tell &= len(words) == 1 and bool(_PLAIN_NAME.fullmatch(words[0]))
             names.append(words[0].strip())
         marks = {pipe.numerals(pipe.column(name)).decimal for name in pipe.wanted.features}
@@ -64,6 +69,12 @@ class Novelty:
         return bool(steps.min() > 0 and steps.max() <= _LONGEST_STEP)
 
 
+def _whole_word(word: str) -> re.Pattern[str]:
+    """A search is far quicker for a pattern that begins with plain text."""
+    plain = re.escape(word)
+    return re.compile(rf"{plain}\b(?<![\w.]{plain})")
+
+
 def _may_name_series(file: Table) -> list[int]:
     """The columns that could come to, even while time goes on."""
     found = []
@@ -71,7 +82,6 @@ def _may_name_series(file: Table) -> list[int]:
         name, sample = file.names[column], file.sample[column]
         if file.wanted.is_name(name) or not series.may_tell_series_apart(name, sample):
             continue
-        are_numbers = all(is_number(cell) or is_blank(cell) for cell in set(sample))
-        if series.is_named_so(name) or not are_numbers:
+        if series.is_named_so(name) or not (are_numbers(set(sample)) or is_a_switch(set(sample))):
             found.append(column)
     return found

@@ -45,48 +45,82 @@ class _Series(NamedTuple):
     values: Floats
 
 
+class _Window:
+    """A pipe's first lines and its latest."""
+
+    def __init__(self) -> None:
+        self._first: list[_Part] = []
+        self._latest: list[_Part] = []
+        self.first_lines = 0
+
+    @property
+    def is_early(self) -> bool:
+        """A few lines may mislead, or leave something open."""
+        return self.first_lines < SAMPLE
+
+    @property
+    def parts(self) -> list[_Part]:
+        return self._first + self._latest
+
+    def add(self, part: _Part) -> None:
+        if self.is_early:
+            self._first.append(part)
+            self.first_lines += part.lines
+        else:
+            self._latest = _last_of([*self._latest, part])
+
+
+class _Wait:
+    """Rows that are held back, and why."""
+
+    def __init__(self, name: str) -> None:
+        self.rows: list[Rows] = []
+        self.fault: InputError | None = None  # if the lines so far would be refused as a file
+        self._name = name
+        self._doubts = 0
+
+    def go_on(self, doubt: InputError, is_fault: bool) -> None:
+        self.fault = doubt.with_traceback(None) if is_fault else None
+        self._doubts += 1
+        if self._doubts == 2:  # one line more is not worth a word, nor a pipe that has just ended
+            _log.warning("%s; waiting for more lines to settle it", doubt)
+
+    def end(self) -> list[Rows]:
+        if self._doubts >= 2:
+            _log.warning("%s: later lines have settled that; going on", self._name)
+        rows = self.rows
+        self.rows, self.fault, self._doubts = [], None, 0
+        return rows
+
+
 def checked_rows(pipe: Table, features: Sequence[Feature], timed: bool) -> Iterator[Rows]:
     """No row is given out before the lines up to it have passed."""
-    first: list[_Part] = []
-    latest: list[_Part] = []
-    held: list[Rows] = []
-    novelty = Novelty()
-    first_lines = 0
+    window, wait, novelty = _Window(), _Wait(pipe.name), Novelty()
     check_at = -math.inf  # even if nothing is new
-    doubts: list[InputError] = []  # of each check since the last that passed
     for rows in read_chunks(pipe, features, timed):
         text = "".join(pipe.unchecked)
         pipe.unchecked.clear()
-        part = _Part(text, text.count("\n"), rows)
-        held += rows
-        is_early = first_lines < SAMPLE
-        if is_early:
-            first.append(part)
-            first_lines += part.lines
-        else:
-            latest = _last_of([*latest, part])
-        is_new = novelty.is_in(text, rows)
-        # As a file, one line is a list of values.
-        if first_lines > 1 and (is_early or is_new or time.monotonic() >= check_at):
+        is_due = novelty.is_in(text, rows) or window.is_early or time.monotonic() >= check_at
+        window.add(_Part(text, text.count("\n"), rows))
+        wait.rows += rows
+        if is_due and window.first_lines > 1:  # as a file, one line is a list of values
             try:
-                file = _checked_file(pipe, features, first + latest)
+                file = _checked_file(pipe, features, window.parts)
             except InputError as error:
-                if first_lines >= SAMPLE:  # a few lines may mislead, but not so many
+                if not window.is_early:
                     raise
-                if len(doubts) == 1:  # the pipe has not just ended on it
-                    _log.warning("%s; waiting for more lines to settle it", error)
-                doubts.append(error.with_traceback(None))
+                wait.go_on(error, is_fault=True)
                 continue
-            if len(doubts) > 1:
-                _log.warning("%s: later lines have settled that; going on", pipe.name)
-            doubts = []
-            if first_lines >= SAMPLE:
+            if not window.is_early:
                 novelty.learn_from(file, pipe)
+            elif file.unsettled:
+                wait.go_on(file.unsettled, is_fault=False)
+                continue
             check_at = time.monotonic() + _BETWEEN_CHECKS
-        yield from held
-        held = []
-    if doubts:
-        raise doubts[-1]
+        yield from wait.end()
+    if wait.fault:
+        raise wait.fault
+    yield from wait.end()
 
 
 def _last_of(parts: list[_Part]) -> list[_Part]:

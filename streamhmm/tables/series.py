@@ -3,15 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from streamhmm.errors import InputError, listing, quote
-from streamhmm.kernels.packing import Flags, Integers
-from streamhmm.kernels.resample import NEVER
-from streamhmm.readings.values import TRUTH
 from streamhmm.tables import cells
 from streamhmm.tables.cells import LABEL_NAMES, loose
-from streamhmm.tables.steps import Coded
+from streamhmm.tables.keys import FEW, Evidence, Key, are_numbers, is_a_switch
+from streamhmm.tables.time_columns import SAMPLE
 
 # Loose names. Beside a column of values, these name what is measured; the first is the best.
 _MEASURES = ["entityid", "entity", "field", "feature", "variable", "series", "metric", "sensor"]
@@ -35,10 +31,12 @@ DEVICES |= {
     )
     for ending in ("", "id", "name")
 }
+_MAY_NUMBER_MESSAGES = {"id", "clientid"}
+_MAY_BE_READINGS = {"sensor", "meter", "serial", "measurement", "quantity"}  # if they hold numbers
 # Beside a column of values, these say nothing more than the series' name does.
 UNITS = {"unit", "units", "unitofmeasurement"}
 BOOKKEEPING = {"result", "table", "domain", "friendlyname", *UNITS}
-_SWITCH_WORDS = {*TRUTH, "0", "1", "open", "closed", ""}
+_OFTEN = 0.3  # of rows
 
 
 @dataclass
@@ -48,48 +46,28 @@ class Shape:
     streams: list[int] = field(default_factory=list)
     series: list[int] = field(default_factory=list)
     value: int | None = None  # where a series has its value, besides any other columns
+    unsettled: "Undecided | None" = None  # a column that more rows could show to be a key
 
 
 class Undecided(InputError):
-    """A column tells series apart, but they might be streams or features."""
+    """A column may tell series apart. They might be streams or features."""
 
-    def __init__(self, name: str, words: Sequence[str]) -> None:
+    def __init__(self, name: str, words: Sequence[str], streams: Sequence[str] = ()) -> None:
         some = listing(words, 3)
-        super().__init__(f"the column {quote(name)} tells several series apart ({some})")
+        super().__init__(f"the column {quote(name)} may tell several series apart ({some})")
         self.column = name
+        self.streams = streams  # the columns that do so for sure
 
 
 def may_tell_series_apart(name: str, sample: Sequence[str]) -> bool:
-    """By its first cells: a column of names, which come again and again."""
-    words = {cell.strip().casefold() for cell in sample}
+    """By its first cells: words or whole numbers."""
     if not name or loose(name) in LABEL_NAMES:
         return False
-    if _are_mostly_distinct(words, sample):
-        return _can_only_name_devices(loose(name), words)
-    if is_named_so(name):
+    if loose(name) in DEVICES and loose(name).endswith(("device", "id")):
         return True
-    if words <= _SWITCH_WORDS or 2 * len(words) > len(sample):
-        return False
-    if all(word.isdecimal() for word in words):
-        return 1 < len(words) < 20
-    return not any(map(cells.is_number, words))
-
-
-def may_name_a_fleet(name: str, sample: Sequence[str]) -> bool:
-    """Though its first cells all differ. An `id` that is a number more likely counts rows."""
-    counts_rows = loose(name) == "id" and all(map(cells.is_number, sample))
-    return loose(name) in DEVICES and not counts_rows and _are_mostly_distinct(set(sample), sample)
-
-
-def _can_only_name_devices(name: str, words: set[str]) -> bool:
-    """Each message may have its own `id` or client, and a `meter` or `serial` may count."""
-    if name not in DEVICES or name in ("id", "clientid"):
-        return False
-    return name.endswith(("device", "id")) or not any(map(cells.is_quantity, words))
-
-
-def _are_mostly_distinct(words: set[str], sample: Sequence[str]) -> bool:
-    return len(words) > 1 and len(words) > 0.9 * len(sample)
+    words = {cell.strip() for cell in sample}
+    others = (word for word in words if not word.removesuffix(".0").isdecimal())
+    return not any(map(cells.is_quantity, others)) or not are_numbers(words)
 
 
 def is_named_so(name: str) -> bool:
@@ -110,79 +88,107 @@ def named_shape(free: Mapping[int, str], has_features: bool) -> Shape:
     return Shape() if is_doubtful and measure != "entityid" else Shape([], [names[measure]], value)
 
 
-def complete(
-    shape: Shape, names: Sequence[str], keys: Mapping[int, Coded], times: Integers | None
-) -> None:
-    """Adds the columns that still mix series. `keys` are the candidates, over some of the rows."""
+def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
+    """Adds the columns that still mix series, or raises `Undecided`."""
 
-    def groups() -> Integers:
-        """A number for each row, which rows share if the shape so far has them in one series."""
-        group = np.zeros(len(next(iter(keys.values()))[1]), np.int64)
-        for column in {*shape.streams, *shape.series} & keys.keys():
-            words, which = keys[column]
-            group = np.unique(group * len(words) + which, return_inverse=True)[1]
-        return group
+    def key(column: int, *also_known: int) -> Key:
+        known = {*shape.streams, *shape.series, *also_known} & evidence.keys.keys()
+        return Key(evidence, column, known)
 
-    rest = [column for column in keys if column not in (*shape.streams, *shape.series, shape.value)]
+    def undecided(column: int) -> Undecided:
+        return Undecided(names[column], words[column], [names[c] for c in shape.streams])
+
+    words = {column: coded[0] for column, coded in evidence.keys.items()}
+    rest = [c for c in words if c not in (*shape.streams, *shape.series, shape.value)]
     if shape.value is not None:
         for column in [c for c in rest if loose(names[c]) in (*_MEASURES, *_VAGUE_MEASURES)]:
-            if _Neighbours(groups(), keys[column], times).changes.any():
+            if _names_measures(loose(names[column]), key(column)):
                 shape.series.append(column)
                 rest.remove(column)
         rest = [c for c in rest if not (shape.series and loose(names[c]) in BOOKKEEPING)]
-    devices = [column for column in rest if _names_devices(names[column], keys[column][0])]
-    for column in devices:
-        if loose(names[column]) == "id" and _may_count_rows(keys[column], times):
-            raise Undecided(names[column], keys[column][0])
+    named = [column for column in rest if _is_named_like_devices(names[column], words[column])]
+    sure = [column for column in named if not _may_be_more(names[column], words[column])]
+    devices = [c for c in named if c in sure or _names_devices(loose(names[c]), key(c, *sure))]
     if any(loose(names[column]) == "model" for column in devices):  # as rtl_433 names a sensor
         devices += [column for column in rest if loose(names[column]) == "channel"]
-    if any(_Neighbours(groups(), keys[column], times).changes.any() for column in devices):
+    if any(key(column).changes.any() for column in devices):
         shape.streams += devices
-    for column in rest:
-        often = 0.3 if is_named_so(names[column]) else 0.9
-        if column not in devices and _Neighbours(groups(), keys[column], times).show_series(often):
-            raise Undecided(names[column], keys[column][0])
+    for column in [c for c in rest if c not in devices and len(words[c]) > 1]:
+        if (own := key(column)).changes.any():
+            if _is_in_doubt(names[column], own):
+                raise undecided(column)
+            if _is_unsettled(names[column], own):
+                shape.unsettled = undecided(column)
     if not shape.series:
         shape.value = None
 
 
-def _may_count_rows(key: Coded, times: Integers | None) -> bool:
-    """It goes up by one and wraps round. Devices that are read together would share their times."""
-    words, which = key
-    if len(words) < 16 or not all(word.isdecimal() for word in words):
-        return False
-    numbers = np.array(list(map(float, words)))[which]
-    share_times = times is not None and np.mean(np.diff(times) == 0) > 0.5
-    return bool(np.mean(np.diff(numbers) == 1) > 0.9 and not share_times)
+def _names_measures(name: str, key: Key) -> bool:
+    return bool(key.changes.any()) and key.recurs and not _may_be_reading(name, key.words)
 
 
-def _names_devices(name: str, words: Sequence[str]) -> bool:
+def _is_named_like_devices(name: str, words: Sequence[str]) -> bool:
     are_units = loose(name) in UNITS and all(cells.is_unit(w) or cells.is_blank(w) for w in words)
     return loose(name) in DEVICES and not are_units
 
 
-class _Neighbours:
-    """Each row and the next of its group: whether a key `changes`, and how the time moves."""
+def _may_be_reading(name: str, words: Sequence[str]) -> bool:
+    return loose(name) in _MAY_BE_READINGS and are_numbers(words[:SAMPLE])
 
-    def __init__(self, groups: Integers, key: Coded, times: Integers | None) -> None:
-        self._words, which = key
-        is_filled = np.array([not cells.is_blank(word) for word in self._words])[which]
-        rows = np.flatnonzero(is_filled if times is None else is_filled & (times != NEVER))
-        rows = rows[np.argsort(groups[rows], kind="stable")]
-        together = np.diff(groups[rows]) == 0
-        self.changes: Flags = np.diff(which[rows])[together] != 0
-        self._steps = None if times is None else np.diff(times[rows])[together]
 
-    def show_series(self, often: float) -> bool:
-        """Time stops or goes back just where the key changes, or it changes `often`."""
-        if self._steps is None:
-            return False
-        changes, signs = self.changes, np.sign(self._steps)
-        steps = signs if signs.sum() >= 0 else -signs
-        stalls = steps <= 0
-        explained = np.count_nonzero(stalls & changes)
-        overlap = explained >= max(0.4 * changes.sum(), 0.9 * stalls.sum())
-        overlap &= explained >= 5 or (steps[changes] < 0).any()
-        if all(map(cells.is_number, self._words)):  # readings too may differ within one second
-            return bool(overlap and len(self._words) * (steps > 0).sum() <= 2 * len(steps))
-        return bool(overlap or (len(changes) >= 20 and changes.mean() > often))
+def _may_be_more(name: str, words: Sequence[str]) -> bool:
+    """Whether a name for devices has another meaning."""
+    return loose(name) in _MAY_NUMBER_MESSAGES or _may_be_reading(name, words)
+
+
+def _names_devices(name: str, key: Key) -> bool:
+    """Of a column whose name has another meaning: whether its rows rule that out."""
+    if not key.changes.any():
+        return True
+    if not key.recurs:
+        return False
+    if key.overlaps():
+        return True
+    return not key.counts() if name in _MAY_NUMBER_MESSAGES else key.keeps_turns()
+
+
+def _is_in_doubt(name: str, key: Key) -> bool:
+    """Of a column that changes, and is not known to tell series apart."""
+    if is_a_switch(key.words):  # but two channels may be numbered 0 and 1
+        return is_named_so(name) and (key.overlaps() or key.keeps_turns())
+    if _is_named_like_devices(name, key.words):
+        return _may_be_devices(key)
+    return _may_be_series(key, is_named_so(name) and not _may_be_reading(name, key.words))
+
+
+def _is_unsettled(name: str, key: Key) -> bool:
+    """Its rows so far are like the first round of a fleet."""
+    may_be_names = is_named_so(name) or (key.look_like_names and not is_a_switch(key.words))
+    is_young = len(key.changes) < FEW and key.change_rate > _OFTEN
+    return may_be_names and (is_young or not key.recurs)
+
+
+def _may_be_devices(key: Key) -> bool:
+    """Of a column whose name has another meaning: whether its rows leave both open."""
+    if key.comes_back or key.is_one_moment():
+        return True
+    if key.are_numbers and key.runs_one_way():  # a count of messages, or a meter's reading
+        return key.recurs and len(key.words) < FEW
+    return key.recurs or (key.size < SAMPLE and (key.are_numbers or key.look_like_names))
+
+
+def _may_be_series(key: Key, is_named: bool) -> bool:
+    """Of any other column. One that `is_named` like a place or a measure needs less evidence."""
+    if not key.recurs and not key.comes_back:
+        if key.is_one_moment():
+            return is_named or key.look_like_names
+        return is_named and key.look_like_names and key.size < SAMPLE
+    if key.overlaps():
+        return True
+    if not key.recurs:
+        return False
+    if is_named:
+        return key.comes_back and key.change_rate > _OFTEN
+    are_timed_words = key.is_timed and not key.are_numbers
+    takes_turns = len(key.changes) >= FEW // 2 and key.change_rate > 0.9
+    return (are_timed_words and takes_turns) or key.sorts_the_readings()

@@ -5,22 +5,15 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-import pyarrow as pa
-
 from streamhmm.errors import InputError, quote
-from streamhmm.kernels.packing import Integers
-from streamhmm.tables import columns, series, units
+from streamhmm.tables import series, units
 from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
+from streamhmm.tables.evidence import gather
 from streamhmm.tables.pivot import Pivot
 from streamhmm.tables.request import NO_COLUMN
-from streamhmm.tables.steps import Coded
 
 if TYPE_CHECKING:
     from streamhmm.tables.table import Table
-
-_MOST_CHUNKS = 8  # that are kept as evidence
-_MOST_NAMES = 1000  # in a column that is still watched for new ones
 
 
 class Shaped:
@@ -34,6 +27,7 @@ class Shaped:
         with self._blaming_the_file():
             shape = _find_shape(table)
         self._value = shape.value
+        self.unsettled = shape.unsettled and self._question(shape.unsettled)
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)
@@ -60,14 +54,19 @@ class Shaped:
         try:
             yield
         except series.Undecided as error:
-            column = quote(error.column)
-            raise InputError(
-                f"{self._name}: {error}; say --streams-by {column} if they are separate devices,"
-                f" --features-by {column} if they are sensors of one, or --streams-by {NO_COLUMN}"
-                " if it is a reading itself"
-            ) from None
+            raise self._question(error) from None
         except Pivot.Refused as error:
             raise InputError(f"{self._name}: {error}") from None
+
+    def _question(self, error: series.Undecided) -> InputError:
+        def streams_by(last: str) -> str:
+            return f"--streams-by {quote(','.join([*filter(None, error.streams), last]))}"
+
+        return InputError(
+            f"{self._name}: {error}; say {streams_by(error.column)} if they are separate devices,"
+            f" --features-by {quote(error.column)} if they are sensors of one,"
+            f" or {streams_by(NO_COLUMN)} if they are neither"
+        )
 
     def units_of(self, column: int) -> set[str]:
         """Those that a column of units gives its numbers: each series', or the nearest column's."""
@@ -133,19 +132,10 @@ def _find_shape(table: "Table") -> series.Shape:
     is_recording = own_streams and table.contents.stream is None and shape.value is None
     if is_recording or NO_COLUMN in options.streams_by:
         return shape
-    keys = [n for n, name in free.items() if series.may_tell_series_apart(name, _first(table, n))]
+    keys = [n for n, name in free.items() if series.may_tell_series_apart(name, table.sample[n])]
     if keys:
-        evidence = _evidence(table, list(dict.fromkeys([*streams, *shape.series, *keys])))
-        series.complete(shape, names, *evidence)
+        series.complete(shape, names, gather(table, keys, known=[*streams, *shape.series]))
     return shape
-
-
-def _first(table: "Table", column: int) -> Sequence[str]:
-    """A column's first cells. The names of a large fleet take longer to come again."""
-    sample = table.sample[column]
-    if series.may_name_a_fleet(table.names[column], sample):
-        return columns.as_text(table.first.columns[column]).to_pylist()  # type: ignore[no-any-return]
-    return sample
 
 
 def _names_features(table: "Table", column: int) -> bool:
@@ -158,23 +148,3 @@ def _names_features(table: "Table", column: int) -> bool:
     return any(
         name in words or name.rpartition(".")[0] in words - {""} for name in table.wanted.features
     )
-
-
-def _evidence(table: "Table", keys: Sequence[int]) -> tuple[dict[int, Coded], Integers | None]:
-    """The first rows, and later ones with new names, since series may come one after another."""
-    chunks = [table.first]
-    seen = {key: set(table.first.columns[key].unique().to_pylist()) for key in keys}
-    is_open = any(len(seen[key]) == 1 or series.is_named_so(table.names[key]) for key in keys)
-    if is_open and not table.is_pipe:
-        for chunk in table.contents.read(list(dict.fromkeys([*keys, *table.dating]))):
-            watched = [key for key in keys if len(seen[key]) < _MOST_NAMES]
-            new = {key: set(chunk.columns[key].unique().to_pylist()) - seen[key] for key in watched}
-            if any(new.values()):
-                chunks.append(chunk)
-                seen |= {key: seen[key] | names for key, names in new.items()}
-            if len(chunks) == _MOST_CHUNKS:
-                break
-    joined = {key: [chunk.columns[key].cast(pa.string()) for chunk in chunks] for key in keys}
-    coded = {key: columns.distinct(pa.concat_arrays(parts)) for key, parts in joined.items()}
-    times = [part for chunk in chunks if (part := table.times_in(chunk)) is not None]
-    return dict(coded), np.concatenate(times) if times else None

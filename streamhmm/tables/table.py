@@ -77,6 +77,7 @@ class Table:
         self._shape = shapes.Shaped(self)
         self.time_names = [self.names[column] for column in self.time_columns]
         self.keys = [self.names[column] for column in self._shape.keys]  # they tell series apart
+        self.unsettled = self._shape.unsettled  # what to ask, if more rows could add a key
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
         self._units_of = functools.cache(self._shape.units_of)

@@ -222,7 +222,7 @@ def shortest_refused_file(lines, start, tmp_path):
 @pytest.mark.parametrize(
     ("rows", "start"),
     [
-        ([f"{START + n},{n % 11},p{n % 2}" for n in range(60)], 3),
+        ([f"{START + n},{n % 2 * 90 + n % 11},{1 + n % 2}" for n in range(60)], 3),
         ([f"{START + n % 330},{n % 11},{7 + n // 200 % 2 * (n < 330)}" for n in range(340)], 320),
     ],
     ids=["two take turns", "the time goes back"],
@@ -292,3 +292,52 @@ def test_spaces_round_a_cell_are_no_part_of_a_streams_name(decode, as_file):
 def test_a_recording_keeps_streams_apart_that_differ_only_by_a_space(decode):
     rows = decode(["time,stream,power", f"{START},a,1", f"{START + 1},a ,2"], as_file=True)
     assert sorted(row.split(",")[0] for row in rows) == ["a", "a "]
+
+
+@pytest.mark.parametrize(
+    ("column", "names"),
+    [
+        ("id", ["kitchen", "hall", "shed"]),
+        ("id", range(1, 4)),
+        ("id", range(1, 41)),
+        ("id", [f"{n:032x}" for n in range(10, 15)]),
+        ("meter", [48211, 48212]),
+        ("room", [101, 102, 103]),
+        ("plug", ["kitchen", "hall", "shed"]),
+        ("plug", [f"plug{n}" for n in range(30)]),
+    ],
+)
+def test_nor_are_those_whose_column_could_mean_something_else(column, names):
+    lines = [json.dumps(record) for record in records(column, [*names] * (2 + 9 // len(names)))]
+    assert until_refused(lines, size=1) == 1
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "held"),
+    [
+        ("id", {}, range(2, 300)),
+        ("id", {"streams_by": ["none"]}, []),
+        ("seq", {}, []),
+    ],
+)
+def test_an_id_that_never_comes_again_is_waited_out(monkeypatch, caplog, column, options, held):
+    lines = [f"{json.dumps(record)}\n".encode() for record in records(column, range(304))]
+    source = Pipe(*lines[:5], b"".join(lines[5:297]), *lines[297:])
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(source)))
+    features = scorer_of(level_model()).features
+    given, late = 0, []
+    for rows in checked_rows(Table(PIPE, ReadOptions(**options), features), features, False):
+        numbers = range(given + 1, given + 1 + len(rows.batch))
+        given += len(rows.batch)
+        if len(lines) - b"".join(source.parts).count(b"\n") > given:
+            late += numbers
+    assert (given, late) == (304, list(held))
+    assert caplog.text.count('--streams-by "none"') == bool(held)
+
+
+def test_an_id_that_comes_again_late_still_stops_the_pipe(decode, monkeypatch):
+    monkeypatch.setattr(pipes, "_BETWEEN_CHECKS", math.inf)
+    rows = [f"{START + n},{n % 11},{1000 + n % 900}" for n in range(1800)]
+    blocks = ["\n".join(rows[start : start + 450]) for start in range(0, 1800, 450)]
+    with pytest.raises(InputError, match='--streams-by "id"'):
+        decode(["time,power,id", *blocks])

@@ -68,7 +68,7 @@ def test_a_series_that_begins_late_in_a_file_is_found(cli, tmp_path, monkeypatch
     rows = [(at(n), name, 0) for name in SERIES for n in range(200)]
     (tmp_path / "f.csv").write_text(table("time,where,power", *zip(*rows, strict=True)))
     level_model().save(tmp_path / "m.toml")
-    with pytest.raises(InputError, match='"where" tells several series apart'):
+    with pytest.raises(InputError, match='"where" may tell several series apart'):
         cli("decode", tmp_path / "m.toml", tmp_path / "f.csv")
     states = cli("decode", tmp_path / "m.toml", tmp_path / "f.csv", "--streams-by", "where")
     assert states.count("shed,") == 200
@@ -168,7 +168,7 @@ def test_naming_the_streams_does_not_end_the_search_for_series(tmp_path):
 
 def test_places_that_report_in_no_order_are_asked_about(tmp_path):
     rooms = list("aababbbaabab" * 2)
-    with pytest.raises(InputError, match='"room" tells several series apart'):
+    with pytest.raises(InputError, match='"room" may tell several series apart'):
         Loaded(tmp_path, table("time,room,power", map(at, range(24)), rooms, LOW + HIGH))
 
 
@@ -191,7 +191,7 @@ def test_frames_follow_the_same_rules():
     by_stream = fit(frame.rename(columns={"device": "stream"}), 2).model
     assert fit(frame, 2).model == by_stream
     for names in (["time", "where", "power"], ["time", "sensor", "value"]):
-        with pytest.raises(InputError, match=f'"{names[1]}" tells several series apart'):
+        with pytest.raises(InputError, match=f'"{names[1]}" may tell several series apart'):
             fit(frame.set_axis(names, axis=1), 2)
 
 

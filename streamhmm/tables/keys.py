@@ -1,0 +1,216 @@
+"""A *key* is a column that may tell series apart. This measures how its cells follow each other."""
+
+import functools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.kernels.resample import NEVER
+from streamhmm.readings.values import TRUTH
+from streamhmm.tables import cells
+from streamhmm.tables.steps import Coded
+from streamhmm.tables.time_columns import SAMPLE
+
+FEW = 20
+COMPARED = 3000  # rows whose readings are compared
+_MOST_READINGS = 50  # columns
+_SWITCH_WORDS = {*TRUTH, "0", "1", "0.0", "1.0", "open", "closed"}
+_NAME = re.compile(
+    r"(?!msg|message|event|evt)[^\W\d]\D{0,30}\d{0,4}"  # as kitchen or plug-12
+    r"|(\w\w:){5}\w\w|(\d+\.){3}\d+",  # an address
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"\s*-?\d{1,30}([.,]\d+)?")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Some of a table's rows, from its first on. A key may cover only the earlier ones."""
+
+    keys: Mapping[int, Coded]
+    times: Integers | None
+    columns: Sequence[int]  # that may hold readings
+    first_cells: Callable[[int], Sequence[str]]  # of such a column, up to COMPARED
+
+    @functools.cached_property
+    def readings(self) -> dict[int, Floats]:
+        return {
+            column: np.array(list(map(_number_in, self.first_cells(column))))
+            for column in self.columns[:_MOST_READINGS]
+        }
+
+    def groups(self, columns: Collection[int], size: int) -> Integers:
+        """A number for each row, which rows share if they agree in these columns."""
+        groups = np.zeros(size, np.int64)
+        for column in columns:
+            words, which = self.keys[column]
+            groups = np.unique(groups * len(words) + which[:size], return_inverse=True)[1]
+        return groups
+
+
+def _number_in(cell: str) -> float:
+    if cell.isdecimal():
+        return float(cell)
+    found = _NUMBER.match(cell)
+    return float(found[0].replace(",", ".")) if found else np.nan
+
+
+class Key:
+    """One column, within each series that the `known` columns make. Empty cells are passed over."""
+
+    def __init__(self, evidence: Evidence, column: int, known: Collection[int]) -> None:
+        self.words, which = evidence.keys[column]
+        self._evidence = evidence
+        self._column = column
+        is_filled = np.array([w.isdecimal() or not cells.is_blank(w) for w in self.words])[which]
+        times = None if evidence.times is None else evidence.times[: len(which)]
+        rows = np.flatnonzero(is_filled if times is None else is_filled & (times != NEVER))
+        groups = evidence.groups(known, len(which))
+        # From here on, rows are in the order of their series.
+        self._rows = rows[np.argsort(groups[rows], kind="stable")]
+        self._groups = groups[self._rows]
+        self._which = which[self._rows]
+        self._times = None if times is None else times[self._rows]
+        self._together = np.diff(self._groups) == 0
+        self.size = len(rows)
+        self.is_timed = times is not None
+        self.changes: Flags = self._from_row_to_row(self._which) != 0
+        self.change_rate = float(self.changes.mean()) if len(self.changes) else 0.0
+
+    @functools.cached_property
+    def are_numbers(self) -> bool:
+        return are_numbers(self.words[:SAMPLE])
+
+    @functools.cached_property
+    def look_like_names(self) -> bool:
+        return all(_NAME.fullmatch(word.strip() or "none") for word in self.words[:SAMPLE])
+
+    @functools.cached_property
+    def recurs(self) -> bool:
+        """Its cells come again, as a rule. In a large fleet, that begins late."""
+        early_repeats = int(np.count_nonzero(self._rows[self._repeats[1]] < SAMPLE))
+        return 10 * early_repeats > min(self.size, SAMPLE) or self._has_two_rounds()
+
+    @functools.cached_property
+    def comes_back(self) -> bool:
+        """One of its first cells comes again after another, and not in a message sent twice."""
+        earlier, later = self._repeats
+        returns = (self._rows[earlier] < SAMPLE) & (later - earlier > 1)
+        if self._times is not None:
+            returns &= self._times[earlier] != self._times[later]
+        return bool(returns.any())
+
+    def is_one_moment(self) -> bool:
+        return self._times is not None and not self._from_row_to_row(self._times).any()
+
+    def runs_one_way(self) -> bool:
+        signs = np.sign(self._from_row_to_row(self._numbers))
+        return bool(abs(signs.sum()) >= 0.7 * np.count_nonzero(signs))
+
+    def counts(self) -> bool:
+        """It goes up by one, though it may wrap round."""
+        if len(self.words) < 16 or not self.are_numbers:
+            return False
+        return bool(np.mean(self._from_row_to_row(self._numbers) == 1) > 0.9)
+
+    def keeps_turns(self) -> bool:
+        """Each cell comes again after about as many rows, as from devices that are polled."""
+        earlier, later = self._repeats
+        waits = later - earlier
+        return bool(len(waits) and np.median(waits) > 1 and waits.std() < 0.4 * waits.mean())
+
+    def overlaps(self) -> bool:
+        """Time stops or goes back just where the key changes."""
+        if self._times is None:
+            return False
+        signs = np.sign(self._from_row_to_row(self._times))
+        steps = signs if signs.sum() >= 0 else -signs
+        stalls = steps <= 0
+        explained = np.count_nonzero(stalls & self.changes)
+        if explained < max(0.4 * self.changes.sum(), 0.9 * stalls.sum()):
+            return False
+        goes_back = bool((steps[self.changes] < 0).any())
+        if explained < 5 and not goes_back:
+            return False
+        if self.recurs and not self.are_numbers:
+            return True
+        if self.are_numbers and not self._has_two_rounds():
+            return False
+        # Readings and messages' ids differ within one second too.
+        return (goes_back and self.change_rate <= 0.5) or self._fills_each_moment(steps)
+
+    def sorts_the_readings(self) -> bool:
+        """Readings leap about from row to row, but not between rows that have the same cell.
+
+        A state would last, and another reading would keep no turns. A cell that decides a
+        reading exactly is only another way to write it.
+        """
+        if len(self.changes) < FEW // 2 or not self._has_two_rounds() or self._lasts():
+            return False
+        if self.are_numbers and not self.keeps_turns():
+            return False
+        earlier, later = self._repeats
+        for column, readings in self._evidence.readings.items():
+            values = np.append(readings, np.nan)[np.minimum(self._rows, len(readings))]
+            leap = _mean_size(self._from_row_to_row(values))
+            if column == self._column or not leap:
+                continue
+            spread = _mean_size(values - np.nanmean(values))
+            own_leap = _mean_size(values[later] - values[earlier])
+            if leap > 0.8 * spread and leap > 4 * own_leap > 0:
+                return True
+        return False
+
+    def _fills_each_moment(self, steps: Integers) -> bool:
+        """Most of its cells come at each time. Of many, a reading would also have some twice."""
+        assert self._times is not None
+        earlier, later = self._repeats
+        twice = np.count_nonzero(self._times[earlier] == self._times[later])
+        rows_a_moment = self.size / (1 + np.count_nonzero(steps > 0))
+        if len(self.words) >= FEW and 10 * twice > self.size:
+            return False
+        return bool(len(self.words) <= 2 * rows_a_moment)
+
+    def _has_two_rounds(self) -> bool:
+        return 2 * len(self._repeats[1]) >= self.size
+
+    def _lasts(self) -> bool:
+        """It changes less often than it would in shuffled rows."""
+        by_chance = 1 - np.sum((np.bincount(self._which) / self.size) ** 2)
+        return bool(self.change_rate < max(0.3, 0.8 * by_chance))
+
+    def _from_row_to_row(self, values: Floats | Integers) -> Floats | Integers:
+        steps: Floats | Integers = np.diff(values)[self._together]
+        return steps
+
+    @functools.cached_property
+    def _numbers(self) -> Floats:
+        return np.array(list(map(_number_in, self.words)))[self._which]
+
+    @functools.cached_property
+    def _repeats(self) -> tuple[Integers, Integers]:
+        """Each row whose cell comes again in its series, and the row where it next does."""
+        codes = self._groups * len(self.words) + self._which
+        order = np.argsort(codes, kind="stable")
+        is_repeat = np.diff(codes[order]) == 0
+        return order[:-1][is_repeat], order[1:][is_repeat]
+
+
+def are_numbers(words: Collection[str]) -> bool:
+    """Most of them, perhaps with units."""
+    others = [word for word in words if not word.isdecimal()]
+    filled = len(words) - sum(map(cells.is_blank, others))
+    numbers = len(words) - len(others) + sum(map(cells.is_quantity, others))
+    return 2 * numbers > filled
+
+
+def is_a_switch(words: Collection[str]) -> bool:
+    return all(word.strip().casefold() in _SWITCH_WORDS or cells.is_blank(word) for word in words)
+
+
+def _mean_size(values: Floats | Integers) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.abs(known).mean()) if len(known) else 0.0
