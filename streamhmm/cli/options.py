@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import csv
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -59,7 +60,9 @@ FeaturesBy = Annotated[
 
 
 def names_in(text: str | None) -> list[str]:
-    return [name.strip() for name in (text or "").split(",") if name.strip()]
+    """As in a CSV file, a name that has a comma stands between quotes."""
+    names = next(csv.reader([(text or "").replace("\n", " ")], skipinitialspace=True), [])
+    return [name.strip() for name in names if name.strip()]
 
 
 def spelling(

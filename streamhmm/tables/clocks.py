@@ -50,6 +50,7 @@ class Clock:
         self._read_count: Callable[[str, tzinfo], int] | None = None
         self._elapsed_unit: float | None = None
         self._counts_from_1970 = False
+        self.unit_question: str | None = None  # if its seconds could as well be milliseconds
         if (numbers := time_columns.numbers_in(sample)) is not None:
             self._judge_numbers(heading, numbers)
         elif order is None:
@@ -92,13 +93,19 @@ class Clock:
         usual = float(np.median(numbers))
         as_dates = (dates.time_parts(dates.expanded(f"{n:.0f}"))[0] for n in numbers)
         has_fractions = bool((numbers % 1).any())
+        is_from_1970 = stem.startswith(("epoch", "unix"))
         if unit is None and not has_fractions and all(as_dates):
             self._read_count = _read_compact
         elif unit is None and _are_serial(usual, has_fractions, stem):
             self._read_count = lambda text, zone: dates.read_serial(float(text), zone)
         elif usual * (unit or SECOND) < LONGEST_ELAPSED:
             self._elapsed_unit = unit or SECOND
-        elif usual < _FIRST_LIKELY and stem in ("time", "t") and (np.diff(numbers) % 60).any():
+            if unit is None and not has_fractions and _may_be_milliseconds(numbers):
+                self.unit_question = (
+                    f"the column {quote(heading)} may count seconds or milliseconds;"
+                    ' put the unit in its heading, as in "time (ms)"'
+                )
+        elif usual < _FIRST_LIKELY and not is_from_1970 and (np.diff(numbers) % 60).any():
             raise AmbiguousTimes(
                 f"the column {quote(heading)} may count from 1970 or from a start of its own;"
                 ' put the unit in its heading, as in "time (ms)", or name it "epoch"'
@@ -166,6 +173,13 @@ def joined(parts: Sequence[Any]) -> Any:
         for form, usual in time_columns.BARE_CLOCKS:
             clock = pc.replace_substring_regex(clock, form, usual)
     return pc.binary_join_element_wise(day, clock, *half, arrow.text(" "))
+
+
+def _may_be_milliseconds(numbers: Floats) -> bool:
+    """Rows that are minutes apart are mostly whole minutes apart."""
+    steps = np.abs(np.diff(numbers))
+    usual = np.median(steps[steps > 0]) if steps.any() else 0
+    return bool(usual >= 100 and usual % 60)
 
 
 def _are_serial(usual: float, has_fractions: bool, stem: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamhmm.tables import columns, series
+from streamhmm.tables import columns, headings
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.keys import COMPARED, Evidence
 from streamhmm.tables.time_columns import SAMPLE
@@ -40,7 +40,7 @@ def gather(table: "Table", keys: Sequence[int], known: Sequence[int]) -> Evidenc
 
 def _may_show_late(table: "Table", key: int) -> bool:
     """Series may come one after another. Unless the column's name says so, only time shows it."""
-    if series.is_named_so(table.names[key]):
+    if headings.names_series(table.names[key]):
         return True
     return bool(table.time_columns) and len(table.first.columns[key].unique()) == 1
 

@@ -26,7 +26,7 @@ from streamhmm.model.observations import (
     is_missing,
     names_in,
 )
-from streamhmm.tables import cells, dates, labels, series, time_columns
+from streamhmm.tables import cells, dates, headings, labels, series, time_columns, verdicts
 from streamhmm.tables.keys import COMPARED, Evidence
 from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
@@ -145,12 +145,13 @@ class Frame(Recorded):
         keys = {
             column: labels.coded(self._key_cells(name))
             for column, name in enumerate(names)
-            if series.may_tell_series_apart(name, self._samples[name])
+            if verdicts.may_tell_series_apart(name, self._samples[name])
         }
         if not keys:
             return []
         shape = series.named_shape(dict(enumerate(names)), has_features=bool(self._wanted))
         remedy = "make each a column with `pivot`, or rename it to `stream`"
+        if_not = "if it does not, drop it, or name it in `features`"
         others = [*names, *(name for name in self._wanted if name in self._columns)]
         evidence = Evidence(
             keys,
@@ -161,7 +162,7 @@ class Frame(Recorded):
         try:
             series.complete(shape, names, evidence)
         except series.Undecided as error:
-            raise InputError(f"{self.name}: {error}; {remedy}; or name it in `features`") from None
+            raise InputError(f"{self.name}: {error}; {remedy}; {if_not}") from None
         for column in shape.series:
             if column in keys and len(keys[column][0]) > 1:
                 undecided = series.Undecided(names[column], sorted(keys[column][0]))
@@ -171,7 +172,7 @@ class Frame(Recorded):
     def _key_cells(self, name: str) -> Column:
         """The first, unless series may come one after another, or a large fleet comes again."""
         column, names = self._columns[name], set(self._samples[name])
-        if len(column) <= _ENOUGH_ROWS or (len(names) > 1 and not series.is_named_so(name)):
+        if len(column) <= _ENOUGH_ROWS or (len(names) > 1 and not headings.names_series(name)):
             return column[:_ENOUGH_ROWS]
         first = set(column[: time_columns.SAMPLE])
         are_all_new = len(first) == time_columns.SAMPLE and first.isdisjoint(column[len(first) :])
@@ -228,7 +229,7 @@ class Frame(Recorded):
         if _has_dates(column) and len(self._time_names) < 2:
             return np.where(np.isnat(column), NEVER, np.asarray(column).view(np.int64))
         with contextlib.suppress(InputError):
-            return self._written_times()
+            return self._written_times(required)
         if required:
             raise InputError(
                 f"{self.name}: the times in {quote(self._time_names[0])} are ambiguous or cannot"
@@ -236,7 +237,7 @@ class Frame(Recorded):
             )
         return None
 
-    def _written_times(self) -> Integers:
+    def _written_times(self, required: bool) -> Integers:
         """Times as text or as numbers, read as those in a file are."""
         from streamhmm.tables import arrow
         from streamhmm.tables.clocks import Clock
@@ -250,7 +251,10 @@ class Frame(Recorded):
             column = arrow.texts([" ".join(map(_cell, row)).strip() for row in rows])
         sample = _sample(column[: time_columns.SAMPLE].to_pylist())
         heading = " ".join(self._time_names)
-        return Clock(heading, sample, lambda: [column], Numerals(), None, UTC).read(column)
+        clock = Clock(heading, sample, lambda: [column], Numerals(), None, UTC)
+        if required and clock.unit_question:
+            raise InputError(clock.unit_question)
+        return clock.read(column)
 
 
 def frames_of(

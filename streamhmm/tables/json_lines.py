@@ -14,8 +14,8 @@ from streamhmm.tables import arrow
 from streamhmm.tables.cells import NULL, STREAM, as_cell, loose
 from streamhmm.tables.contents import Chunk, Contents, counted_from
 from streamhmm.tables.fields import Fields
+from streamhmm.tables.headings import DEVICES
 from streamhmm.tables.request import Wanted
-from streamhmm.tables.series import DEVICES
 from streamhmm.tables.text import Text
 
 

@@ -15,6 +15,7 @@ from streamhmm.tables.steps import Coded
 from streamhmm.tables.time_columns import SAMPLE
 
 FEW = 20
+OFTEN = 0.3  # of rows
 COMPARED = 3000  # rows whose readings are compared
 _MOST_READINGS = 50  # columns
 _SWITCH_WORDS = {*TRUTH, "0", "1", "0.0", "1.0", "open", "closed"}
@@ -53,7 +54,7 @@ class Evidence:
 
 def _number_in(cell: str) -> float:
     if cell.isdecimal():
-        return float(cell)
+        return float(cell[:30])
     found = _NUMBER.match(cell)
     return float(found[0].replace(",", ".")) if found else np.nan
 
@@ -62,13 +63,15 @@ class Key:
     """One column, within each series that the `known` columns make. Empty cells are passed over."""
 
     def __init__(self, evidence: Evidence, column: int, known: Collection[int]) -> None:
-        self.words, which = evidence.keys[column]
+        size = min(len(evidence.keys[each][1]) for each in (column, *known))
+        self.words = evidence.keys[column][0]
+        which = evidence.keys[column][1][:size]
         self._evidence = evidence
         self._column = column
         is_filled = np.array([w.isdecimal() or not cells.is_blank(w) for w in self.words])[which]
-        times = None if evidence.times is None else evidence.times[: len(which)]
+        times = None if evidence.times is None else evidence.times[:size]
         rows = np.flatnonzero(is_filled if times is None else is_filled & (times != NEVER))
-        groups = evidence.groups(known, len(which))
+        groups = evidence.groups(known, size)
         # From here on, rows are in the order of their series.
         self._rows = rows[np.argsort(groups[rows], kind="stable")]
         self._groups = groups[self._rows]
@@ -83,6 +86,10 @@ class Key:
     @functools.cached_property
     def are_numbers(self) -> bool:
         return are_numbers(self.words[:SAMPLE])
+
+    @functools.cached_property
+    def are_measured(self) -> bool:
+        return are_measured(self.words[:SAMPLE])
 
     @functools.cached_property
     def look_like_names(self) -> bool:
@@ -111,16 +118,25 @@ class Key:
         return bool(abs(signs.sum()) >= 0.7 * np.count_nonzero(signs))
 
     def counts(self) -> bool:
-        """It goes up by one, though it may wrap round."""
-        if len(self.words) < 16 or not self.are_numbers:
+        """It goes up by one, though it may wrap round, and messages may be lost or come twice."""
+        if len(self.words) < 16 or not self.are_numbers or self.change_rate <= OFTEN:
             return False
-        return bool(np.mean(self._from_row_to_row(self._numbers) == 1) > 0.9)
+        steps = self._from_row_to_row(self._numbers)[self.changes]
+        return bool(np.mean((steps >= 1) & (steps <= 5)) > 0.85)
+
+    def interrupts(self) -> bool:
+        """It often changes for one row, as where a quiet device speaks among a busy one's."""
+        lone_rows = np.count_nonzero(self.changes[:-1] & self.changes[1:])
+        return bool(lone_rows >= max(5, OFTEN * self.changes.sum()))
 
     def keeps_turns(self) -> bool:
         """Each cell comes again after about as many rows, as from devices that are polled."""
         earlier, later = self._repeats
         waits = later - earlier
-        return bool(len(waits) and np.median(waits) > 1 and waits.std() < 0.4 * waits.mean())
+        if not self._has_two_rounds() or np.median(waits) <= 1:
+            return False
+        leeway = 0.4 if len(waits) >= FEW else 0.1  # a few may agree by chance
+        return bool(waits.std() < leeway * waits.mean())
 
     def overlaps(self) -> bool:
         """Time stops or goes back just where the key changes."""
@@ -145,12 +161,12 @@ class Key:
     def sorts_the_readings(self) -> bool:
         """Readings leap about from row to row, but not between rows that have the same cell.
 
-        A state would last, and another reading would keep no turns. A cell that decides a
-        reading exactly is only another way to write it.
+        A state would last, and another reading would take many values, in no order. A cell that
+        decides a reading exactly is only another way to write it.
         """
         if len(self.changes) < FEW // 2 or not self._has_two_rounds() or self._lasts():
             return False
-        if self.are_numbers and not self.keeps_turns():
+        if self.are_numbers and len(self.words) >= FEW // 2 and not self.keeps_turns():
             return False
         earlier, later = self._repeats
         for column, readings in self._evidence.readings.items():
@@ -180,7 +196,7 @@ class Key:
     def _lasts(self) -> bool:
         """It changes less often than it would in shuffled rows."""
         by_chance = 1 - np.sum((np.bincount(self._which) / self.size) ** 2)
-        return bool(self.change_rate < max(0.3, 0.8 * by_chance))
+        return bool(self.change_rate < max(OFTEN, 0.8 * by_chance))
 
     def _from_row_to_row(self, values: Floats | Integers) -> Floats | Integers:
         steps: Floats | Integers = np.diff(values)[self._together]
@@ -205,6 +221,12 @@ def are_numbers(words: Collection[str]) -> bool:
     filled = len(words) - sum(map(cells.is_blank, others))
     numbers = len(words) - len(others) + sum(map(cells.is_quantity, others))
     return 2 * numbers > filled
+
+
+def are_measured(words: Collection[str]) -> bool:
+    """Numbers, some with a fraction, a sign or a unit."""
+    others = (word for word in words if not word.strip().removesuffix(".0").isdecimal())
+    return any(map(cells.is_quantity, others)) and are_numbers(words)
 
 
 def is_a_switch(words: Collection[str]) -> bool:

@@ -112,7 +112,7 @@ class _Unpacker:
         as_paths = (f.removeprefix("payload.") for f in wanted.features if f.startswith("payload."))
         self._taken = {_TOPIC, *self._kept, *as_paths}
         options = wanted.options
-        self._is_one_stream = bool(options.features_by) or NO_COLUMN in options.streams_by
+        self._is_one_stream = bool(options.features_by) or list(options.streams_by) == [NO_COLUMN]
         self._bare_feature = VALUE if options.streams_by else None
         self._unreadable: list[str] | None = []  # the first cause, until it has been reported
         self._passed_over = 0

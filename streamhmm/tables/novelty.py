@@ -7,7 +7,7 @@ import numpy as np
 from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.times import SECOND
-from streamhmm.tables import columns, series
+from streamhmm.tables import columns, headings, verdicts
 from streamhmm.tables.keys import are_numbers, is_a_switch
 from streamhmm.tables.steps import Rows
 from streamhmm.tables.table import Table
@@ -80,8 +80,10 @@ def _may_name_series(file: Table) -> list[int]:
     found = []
     for column in file.candidates():
         name, sample = file.names[column], file.sample[column]
-        if file.wanted.is_name(name) or not series.may_tell_series_apart(name, sample):
+        if file.wanted.is_name(name) or not verdicts.may_tell_series_apart(name, sample):
             continue
-        if series.is_named_so(name) or not (are_numbers(set(sample)) or is_a_switch(set(sample))):
+        if headings.names_series(name) or not (
+            are_numbers(set(sample)) or is_a_switch(set(sample))
+        ):
             found.append(column)
     return found

@@ -10,7 +10,7 @@ from streamhmm.readings.values import fold
 from streamhmm.tables.cells import loose
 from streamhmm.tables.dates import Order
 
-NO_COLUMN = "none"  # for `streams_by`: the rows are all one series
+NO_COLUMN = "none"  # for `streams_by`: no other column tells series apart
 
 
 @dataclass(frozen=True)

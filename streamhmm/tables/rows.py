@@ -36,6 +36,8 @@ def read_chunks(
     if timed and not table.time_columns:
         remedy = "its times of day have no date" if table.dated else "name its column with --time"
         raise InputError(f"{table.name}: a period needs each row's time; {remedy}")
+    if timed and table.unit_question:
+        raise InputError(f"{table.name}: {table.unit_question}")
     wanted = [table.column(feature.name) for feature in features]
     converters = [
         columns.converter(feature, table.numerals(column), strays is not None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from streamhmm.errors import InputError, quote
-from streamhmm.tables import series, units
+from streamhmm.tables import headings, series, units, verdicts
 from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
 from streamhmm.tables.evidence import gather
 from streamhmm.tables.pivot import Pivot
@@ -27,7 +27,9 @@ class Shaped:
         with self._blaming_the_file():
             shape = _find_shape(table)
         self._value = shape.value
-        self.unsettled = shape.unsettled and self._question(shape.unsettled)
+        self.unsettled = None
+        if shape.unsettled and not table.options.streams_by:  # or else the user has said
+            self.unsettled = self._question(shape.unsettled, may_be_features=False)
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)
@@ -58,15 +60,15 @@ class Shaped:
         except Pivot.Refused as error:
             raise InputError(f"{self._name}: {error}") from None
 
-    def _question(self, error: series.Undecided) -> InputError:
+    def _question(self, error: series.Undecided, may_be_features: bool = True) -> InputError:
         def streams_by(last: str) -> str:
             return f"--streams-by {quote(','.join([*filter(None, error.streams), last]))}"
 
-        return InputError(
-            f"{self._name}: {error}; say {streams_by(error.column)} if they are separate devices,"
-            f" --features-by {quote(error.column)} if they are sensors of one,"
-            f" or {streams_by(NO_COLUMN)} if they are neither"
-        )
+        answers = [f"{streams_by(error.column)} if they are separate devices"]
+        if may_be_features:
+            answers.append(f"--features-by {quote(error.column)} if they are sensors of one")
+        answers.append(f"or else {streams_by(NO_COLUMN)}")
+        return InputError(f"{self._name}: {error}; say {', '.join(answers)}")
 
     def units_of(self, column: int) -> set[str]:
         """Those that a column of units gives its numbers: each series', or the nearest column's."""
@@ -98,7 +100,9 @@ class Shaped:
         self.pivot = Pivot(
             self.contents, names, series_column, shape.value, own, shared, wanted.names
         )
-        self.left_out = {names[column]: "it describes the series" for column in idle}
+        self.left_out = {
+            names[column]: "its name says that it describes the rows" for column in idle
+        }
         self.left_out |= dict.fromkeys(self.pivot.empty, "it has no values")
         self.names = [""] * len(names) + list(self.pivot.features)
         for column in table.time_columns:
@@ -106,7 +110,7 @@ class Shaped:
 
 
 def _describes_series(name: str) -> bool:
-    return loose(name) in series.BOOKKEEPING or series.is_named_so(name)
+    return loose(name) in headings.BOOKKEEPING or headings.names_series(name)
 
 
 def _find_shape(table: "Table") -> series.Shape:
@@ -132,7 +136,7 @@ def _find_shape(table: "Table") -> series.Shape:
     is_recording = own_streams and table.contents.stream is None and shape.value is None
     if is_recording or NO_COLUMN in options.streams_by:
         return shape
-    keys = [n for n, name in free.items() if series.may_tell_series_apart(name, table.sample[n])]
+    keys = [n for n, name in free.items() if verdicts.may_tell_series_apart(name, table.sample[n])]
     if keys:
         series.complete(shape, names, gather(table, keys, known=[*streams, *shape.series]))
     return shape
@@ -140,7 +144,7 @@ def _find_shape(table: "Table") -> series.Shape:
 
 def _names_features(table: "Table", column: int) -> bool:
     """Whether the model's features are named by its cells, as after `fit --features-by`."""
-    if not table.wanted.features or not series.may_tell_series_apart(
+    if not table.wanted.features or not verdicts.may_tell_series_apart(
         table.names[column], table.sample[column]
     ):
         return False

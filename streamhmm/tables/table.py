@@ -91,6 +91,11 @@ class Table:
         return self._clock is not None and self._clock.is_elapsed
 
     @property
+    def unit_question(self) -> str | None:
+        """What to ask before a period is laid over its times."""
+        return self._clock.unit_question if self._clock else None
+
+    @property
     def has_only_days(self) -> bool:
         return len(self.time_columns) == 1 and self.dated.get(self.time_columns[0]) == (True, False)
 
@@ -106,6 +111,8 @@ class Table:
             if matches:
                 return matches[0]
         remedy = "; add a header" if self.contents.names is None else ""
+        if whole := [other for other in self.names if other.startswith(f"{name},")]:
+            remedy = f"; a name with a comma needs quotes of its own, as in '{quote(whole[0])}'"
         raise InputError(
             f"{self.name}: no column {quote(name)};"
             f" found {listing(filter(None, self.names))}{remedy}"
@@ -149,9 +156,12 @@ class Table:
             return "" if cells.is_blank(unit := self._unit_row[column]) else unit.strip()
         found = self._units_of(column)
         if len({cells.loose_unit(unit) for unit in found}) > 1:
+            remedy = "give them one unit"
+            if self.keys and not self.is_long:
+                remedy += f", or say --features-by {quote(self.keys[-1])} if they differ in kind"
             raise InputError(
                 f"{self.name}, column {quote(self.names[column])}: its numbers are in"
-                f" {listing(sorted(found), 3)}; give them one unit"
+                f" {listing(sorted(found), 3)}; {remedy}"
             )
         return min(found, default="")
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamhmm.tables import arrow, columns, series
+from streamhmm.tables import arrow, columns, headings
 from streamhmm.tables.cells import base_unit, is_blank, is_number, is_unit, loose
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _NAMED = re.compile("units?(?P<after>.+)|(?P<before>.+?)units?")  # after the co
 
 
 def _is_named_so(name: str) -> bool:
-    return loose(name) in series.UNITS or _NAMED.fullmatch(loose(name)) is not None
+    return loose(name) in headings.UNITS or _NAMED.fullmatch(loose(name)) is not None
 
 
 def _unit_columns(table: "Table") -> list[int]:
@@ -31,7 +31,7 @@ def _unit_columns(table: "Table") -> list[int]:
     return [
         column
         for column, name in enumerate(table.names)
-        if loose(name) in series.UNITS
+        if loose(name) in headings.UNITS
         or (_shows_units(name, table.sample[column]) and not table.wanted.is_name(name))
     ]
 

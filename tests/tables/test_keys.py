@@ -82,11 +82,11 @@ def streams(request, tmp_path):
 @pytest.mark.parametrize("kind", ["count", "number", "uuid"])
 @pytest.mark.parametrize(("size", "rounds"), [(3, 4), (30, 5), (400, 3)])
 def test_devices_are_never_mixed(streams, kind, size, rounds, order):
-    for column in ["id", "meter", "room", "plug"]:
+    for column in ["id", "meter", "room", "pump_id", "which"]:
         assert streams(fleet(column, named(kind, size), rounds, order)) in (size, ASKED), column
 
 
-@pytest.mark.parametrize("column", ["id", "room", "plug"])
+@pytest.mark.parametrize("column", ["id", "room", "which"])
 @pytest.mark.parametrize("size", [2, 3, 30])
 def test_nor_are_those_that_report_at_random(streams, column, size):
     assert streams(fleet(column, named("word", size), 30, "at random")) in (size, ASKED)
@@ -103,7 +103,7 @@ def test_a_large_fleet_that_is_read_together_needs_no_option(streams, column):
         *(("id", kind, "in turn") for kind in ["word", "plug", "number"]),
         *(("id", kind, "together") for kind in ["count", "uuid"]),
         ("room", "word", "in turn"),
-        ("plug", "word", "together"),
+        ("which", "word", "together"),
     ],
 )
 def test_devices_that_each_come_once_are_asked_about(streams, column, kind, order):
@@ -112,7 +112,7 @@ def test_devices_that_each_come_once_are_asked_about(streams, column, kind, orde
 
 @pytest.mark.parametrize(
     ("column", "size", "rounds", "order"),
-    [("id", 500, 2, "in turn"), ("plug", 3, 700, "one after another")],
+    [("id", 500, 2, "in turn"), ("which", 3, 700, "one after another")],
 )
 def test_the_evidence_may_lie_far_into_a_file(streams, monkeypatch, column, size, rounds, order):
     monkeypatch.setattr(text, "BLOCK", 1024)
@@ -141,7 +141,10 @@ def test_readings_do_not_split_a_device(streams, per_second):
         1000,
         per_second,
         sensor=[round(rng.gauss(21, 1), 1) for _ in noise],
-        meter=[1000 + n // 7 for n in range(1000)],
+        meter=[1000 + 3 * n for n in range(1000)],
+        model=[rng.random() for _ in noise],
+        crc=[f"{rng.randrange(256):02x}" for _ in noise],
+        sample=[n % 100 for n in range(1000)],
         raw=noise,
         scaled=[value / 4 for value in noise],
         toss=rng.choices(["heads", "tails"], k=1000),
@@ -154,16 +157,64 @@ def test_nor_does_a_calendar(streams):
     assert streams(one_device(1000, hour=hours, sun=[abs(hour - 12.5) for hour in hours])) == 1
 
 
-def test_whole_numbers_from_a_sensor_could_be_either(streams):
-    assert (
-        streams(one_device(500, sensor=random.Random(0).choices(range(490, 510), k=500))) == ASKED
-    )
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"sensor": random.Random(0).choices(range(490, 510), k=600)},
+        {"sensor": [512, 510, 513, 512, 509, 511, 510, 514, 508, 515, 511, 507]},
+        {"sensor": random.Random(0).choices([1.1, 1.2, 2.1], k=600)},
+        {"meter": [5001 + n // 20 for n in range(600)]},
+        {"id": [int(1.2 * n) % 256 for n in range(600)]},
+        {"id": [n // 2 % 64 for n in range(600)]},
+    ],
+    ids=["noise", "a little", "points", "blocks", "a count with losses", "a count with copies"],
+)
+def test_numbers_that_could_be_either_are_asked_about(streams, columns):
+    assert streams(one_device(len(*columns.values()), **columns)) == ASKED
+
+
+@pytest.mark.parametrize("order", ["together", "in turn"])
+@pytest.mark.parametrize("names", [[1.01, 1.02, 2.14], [-1, -2]])
+@pytest.mark.parametrize("column", ["room", "station", "sensor"])
+def test_a_name_may_have_a_point_or_a_sign(streams, column, names, order):
+    assert streams(fleet(column, names, 30, order)) in (len(names), ASKED)
+
+
+@pytest.mark.parametrize(
+    ("column", "names"), [("which", [101, 102, 103]), ("channel", [0, 1]), ("slave_id", [1, 2])]
+)
+def test_a_few_numbered_devices_may_report_at_random(streams, column, names):
+    assert streams(fleet(column, names, 60, "at random")) in (len(names), ASKED)
+
+
+def test_a_heading_that_hints_at_devices_needs_no_difference_in_their_readings(streams):
+    assert streams(one_device(90, pumpId=[1, 2, 3] * 30)) == ASKED
+
+
+def test_a_quiet_device_is_not_lost_among_a_busy_ones_rows(streams):
+    assert streams(one_device(200, room=(["hall"] * 19 + ["shed"]) * 10)) == ASKED
+    assert streams(one_device(200, room=(["hall"] * 10 + ["shed"] * 10) * 10)) == 1
+
+
+@pytest.mark.parametrize("column", ["sensor", "machine"])
+def test_on_and_off_are_no_devices(streams, column):
+    assert streams(one_device(200, **{column: (["ON"] * 10 + ["OFF"] * 10) * 10})) == 1
+
+
+def test_a_state_may_change_in_any_row(streams):
+    assert streams(fleet("hvac_mode", ["idle", "heat"], 60, "at random")) == 1
+
+
+def test_a_long_frame_may_have_a_device_for_each_row():
+    ids = named("plug", 50_001)
+    frame = one_device(len(ids), serial=ids, site=["a"] * 50_000 + ["b"])
+    assert Frame(frame, ["power"], None, "f").candidates() == ["power", "site"]
 
 
 def test_the_remedies_keep_the_streams_that_are_known(tmp_path):
-    frame = pd.concat(fleet("plug", "ab", 12, "together").assign(host=host) for host in "xy")
+    frame = pd.concat(fleet("which", "ab", 12, "together").assign(host=host) for host in "xy")
     frame.to_csv(tmp_path / "f.csv", index=False)
-    with pytest.raises(InputError, match=r'--streams-by "host,plug" .* --streams-by "host,none"'):
+    with pytest.raises(InputError, match=r'--streams-by "host,which" .* --streams-by "host,none"'):
         Table(tmp_path / "f.csv", ReadOptions(), FEATURES)
     table = Table(tmp_path / "f.csv", ReadOptions(streams_by=["host", "none"]), FEATURES)
     assert table.keys == ["host"]

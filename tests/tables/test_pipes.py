@@ -228,7 +228,7 @@ def shortest_refused_file(lines, start, tmp_path):
     ids=["two take turns", "the time goes back"],
 )
 def test_a_pipe_stops_where_its_lines_would_be_refused_as_a_file(rows, start, tmp_path):
-    lines = ["time,power,plug", *rows]
+    lines = ["time,power,which", *rows]
     good_rows = shortest_refused_file(lines, start, tmp_path) - 2
     assert until_refused(lines, size=start) == good_rows
 
@@ -303,7 +303,7 @@ def test_a_recording_keeps_streams_apart_that_differ_only_by_a_space(decode):
         ("id", [f"{n:032x}" for n in range(10, 15)]),
         ("meter", [48211, 48212]),
         ("room", [101, 102, 103]),
-        ("plug", ["kitchen", "hall", "shed"]),
+        ("which", ["kitchen", "hall", "shed"]),
         ("plug", [f"plug{n}" for n in range(30)]),
     ],
 )
@@ -317,11 +317,12 @@ def test_nor_are_those_whose_column_could_mean_something_else(column, names):
     [
         ("id", {}, range(2, 300)),
         ("id", {"streams_by": ["none"]}, []),
-        ("seq", {}, []),
+        ("id", {"streams_by": ["topic"]}, []),
+        ("msg_id", {}, []),
     ],
 )
 def test_an_id_that_never_comes_again_is_waited_out(monkeypatch, caplog, column, options, held):
-    lines = [f"{json.dumps(record)}\n".encode() for record in records(column, range(304))]
+    lines = [f"plug {json.dumps(record)}\n".encode() for record in records(column, range(304))]
     source = Pipe(*lines[:5], b"".join(lines[5:297]), *lines[297:])
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(source)))
     features = scorer_of(level_model()).features
@@ -332,7 +333,7 @@ def test_an_id_that_never_comes_again_is_waited_out(monkeypatch, caplog, column,
         if len(lines) - b"".join(source.parts).count(b"\n") > given:
             late += numbers
     assert (given, late) == (304, list(held))
-    assert caplog.text.count('--streams-by "none"') == bool(held)
+    assert caplog.text.count('--streams-by "topic,none"') == bool(held)
 
 
 def test_an_id_that_comes_again_late_still_stops_the_pipe(decode, monkeypatch):
@@ -341,3 +342,9 @@ def test_an_id_that_comes_again_late_still_stops_the_pipe(decode, monkeypatch):
     blocks = ["\n".join(rows[start : start + 450]) for start in range(0, 1800, 450)]
     with pytest.raises(InputError, match='--streams-by "id"'):
         decode(["time,power,id", *blocks])
+
+
+def test_saying_that_an_id_names_no_devices_keeps_a_logs_topics_apart(decode):
+    lines = [f"plug{n % 2} {json.dumps(r)}" for n, r in enumerate(records("id", range(20)))]
+    rows = decode(lines, "--streams-by", "topic,none")
+    assert {row.split(",")[0] for row in rows} == {"plug0", "plug1"}

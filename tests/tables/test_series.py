@@ -41,7 +41,9 @@ def filled(columns):
 
 
 @pytest.mark.parametrize("order", ORDERS)
-@pytest.mark.parametrize("names", ["metric,value", "_field,_value", "Name,Reading", "topic,value"])
+@pytest.mark.parametrize(
+    "names", ["metric,value", "_field,_value", "Name,Reading", "topic,value", "sensor_name,value"]
+)
 def test_names_of_sensors_become_features(tmp_path, names, order):
     assert filled(Loaded(tmp_path, content(f"time,{names}", order)).values) == SERIES
 
@@ -271,3 +273,18 @@ def test_an_id_that_counts_and_wraps_round_is_not_taken_for_devices(tmp_path, wr
     rows = [f"{1772357400 + n},{n % wraps_at},{n % 7}" for n in range(1000)]
     with pytest.raises(InputError, match='--streams-by "id"'):
         Loaded(tmp_path, "\n".join(["time,id,power", *rows]))
+
+
+def test_ids_of_sensors_beside_their_values_are_streams_only_if_they_are_alike(tmp_path):
+    with pytest.raises(InputError, match='--features-by "sensor_id"'):
+        Loaded(tmp_path, content("time,sensor_id,value"))
+    alike = content("time,sensor_id,value").replace("hall", "temp_1").replace("shed", "temp_2")
+    assert list(Loaded(tmp_path, alike).streams) == ["temp_1", "temp_2"]
+
+
+def test_devices_in_different_units_may_be_features(tmp_path):
+    units = {"hall": "°C", "shed": "%"}
+    rows = "".join(f"{t},{name},{v},{units[name]}\n" for t, name, v in ORDERS["together"])
+    with pytest.raises(InputError, match='--features-by "node"'):
+        Loaded(tmp_path, f"time,node,value,unit\n{rows}")
+    assert Loaded(tmp_path, f"time,node,value,unit\n{rows}", features_by=["node"]).values == SERIES

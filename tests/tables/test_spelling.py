@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from streamhmm import Model
+from streamhmm import Model, fit
 from streamhmm.errors import InputError
 from streamhmm.tables import text
 from tests.support.files import Loaded, table
@@ -299,3 +299,34 @@ def test_a_unit_may_be_a_machine(cli, tmp_path):
 def test_points_beside_small_whole_numbers_may_mark_thousands(tmp_path):
     with pytest.raises(InputError, match="decimals or thousands"):
         Loaded(tmp_path, table("a;b", POWER, ["6", "1.494"] * 4, separator=";"))
+
+
+def test_a_long_uptime_is_no_date_in_the_eighties(tmp_path):
+    times = range(400_000_000, 400_041_600, 5200)
+    with pytest.raises(InputError, match="from a start of its own"):
+        Loaded(tmp_path, table("timestamp,a", times, POWER))
+    assert Loaded(tmp_path, table("epoch,a", times, POWER)).times[0].startswith("1982")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_period_is_not_laid_over_what_may_be_milliseconds(cli, tmp_path):
+    def fit_file(heading, step, *options):
+        (tmp_path / "f").write_text(table(f"{heading},a", range(0, 16 * step, step), POWER * 2))
+        return cli("fit", tmp_path / "f", "--states", 2, "-o", tmp_path / "m.toml", *options)
+
+    with pytest.raises(InputError, match="seconds or milliseconds"):
+        fit_file("timestamp", 5200, "--period", "5s")
+    with pytest.raises(InputError, match="ambiguous"):
+        fit({"timestamp": range(0, 8000, 500), "a": POWER * 2}, 2, period="5s")
+    assert "16 steps" in fit_file("timestamp", 5200)
+    assert "16 steps" in fit_file("timestamp (ms)", 5000, "--period", "5s")
+    assert "16 steps" in fit_file("timestamp", 300, "--period", "5min")
+
+
+def test_an_option_can_name_a_column_that_has_a_comma(cli, tmp_path):
+    (tmp_path / "f").write_text(table('"Temp, °C",b', POWER, POWER), encoding="utf-8")
+    command = "fit", tmp_path / "f", "--states", 2, "-o", tmp_path / "m.toml", "--features"
+    with pytest.raises(InputError, match="""as in '"Temp, °C"'"""):
+        cli(*command, "Temp, °C")
+    cli(*command, '"Temp, °C"')
+    assert Model.load(tmp_path / "m.toml").features == ["Temp, °C"]

@@ -1,0 +1,51 @@
+"""What a column's heading says of whether it tells series apart. Names here are loose."""
+
+import re
+
+from streamhmm.tables.cells import loose
+
+# Beside a column of values, these name what is measured; the first is the best.
+MEASURES = ["entityid", "entity", "field", "feature", "variable", "series", "metric", "sensor"]
+MEASURES += ["sensorname", "metricname"]
+VAGUE_MEASURES = ["measurement", "parameter", "quantity", "name", "tag", "tagname", "key", "topic"]
+VAGUE_MEASURES += ["type", "sensortype"]
+VALUES = ["value", "val", "reading", "state"]
+# There, these say nothing more than the series' name does.
+UNITS = {"unit", "units", "unitofmeasurement"}
+BOOKKEEPING = {"result", "table", "domain", "friendlyname", *UNITS}
+
+_THINGS = "device node sensor station machine meter entity client unit slave mote"
+DEVICES = {"id", "model", "host", "hostname", "mac", "serial", "serialnumber", "deveui", "topic"}
+DEVICES |= {"ieee", "ieeeaddr", "imei", "macaddress", "friendlyname"}
+DEVICES |= {thing + ending for thing in _THINGS.split() for ending in ("", "id", "name")}
+MAY_NUMBER_MESSAGES = {"id", "clientid"}
+MAY_BE_READINGS = {"sensor", "meter", "serial", "measurement", "quantity"}  # if they hold numbers
+
+_PLACES = {"room", "location", "place", "site", "area", "zone", "channel"}
+_HINTS = {"id", "name", "address", "addr", "sn", "plug"}
+_OTHER_THINGS = re.compile(
+    "(mode|status|state|action|activity|weather|condition|summary|event"  # states
+    "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"  # times
+    "|sample|count|counter|index|seq|sequence|step|frame|row|entry"  # positions
+    "|msg|message|packet|request|trace|crc|checksum|image|file)s?"
+)
+
+
+def names_series(heading: str) -> bool:
+    """As `device`, `metric` and `room` do."""
+    return loose(heading) in {*DEVICES, *MEASURES, *VAGUE_MEASURES, *_PLACES}
+
+
+def hints_at_series(heading: str) -> bool:
+    """As `pump_id` does."""
+    return not _HINTS.isdisjoint(_words(heading)[-1:])
+
+
+def names_something_else(heading: str) -> bool:
+    """As `hvac_mode` and `msg_id` do."""
+    return any(map(_OTHER_THINGS.fullmatch, _words(heading)))
+
+
+def _words(heading: str) -> list[str]:
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", heading)
+    return re.findall(r"[^\W_]+", spaced.lower())

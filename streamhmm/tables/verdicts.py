@@ -1,0 +1,142 @@
+"""Whether one column tells series apart: by its heading, and by how its cells follow each other.
+
+Streams are made only where the heading names devices. Evidence of any other kind is a question.
+"""
+
+import re
+from collections.abc import Sequence
+
+from streamhmm.tables import cells, headings
+from streamhmm.tables.cells import LABEL_NAMES, loose
+from streamhmm.tables.keys import FEW, OFTEN, Key, are_measured, are_numbers, is_a_switch
+from streamhmm.tables.time_columns import SAMPLE
+
+
+def may_tell_series_apart(name: str, sample: Sequence[str]) -> bool:
+    """By its heading, or by its first cells: words or whole numbers."""
+    if not name or loose(name) in LABEL_NAMES:
+        return False
+    return headings.names_series(name) or not are_measured(set(sample))
+
+
+def names_measures(name: str, key: Key) -> bool:
+    """Of a column that is headed so, beside a column of values."""
+    return bool(key.changes.any()) and key.recurs and not _may_be_reading(name, key.words)
+
+
+def may_name_measures(name: str, key: Key) -> bool:
+    """Of a column of devices there. Sensors of one kind have names that begin alike."""
+    if loose(name) != "sensorid" or not key.look_like_names:
+        return False
+    firsts = (re.match(r"[^\W\d_]{3,}", word.strip().lower()) for word in key.words)
+    return len({first[0] for first in firsts if first}) > 1
+
+
+def is_headed_like_devices(name: str, words: Sequence[str]) -> bool:
+    """Unless its cells are units, or say that the device is on or off."""
+    if loose(name) not in headings.DEVICES:
+        return False
+    if loose(name) in headings.UNITS and all(map(_is_unit_or_blank, words)):
+        return False
+    return not is_a_switch(words) or are_numbers(words)
+
+
+def has_two_meanings(name: str, words: Sequence[str]) -> bool:
+    """Of such a heading. An `id` may number messages, and a `meter` or `model` give a reading."""
+    if loose(name) in headings.MAY_NUMBER_MESSAGES or _may_be_reading(name, words):
+        return True
+    return not loose(name).endswith(("device", "id")) and are_measured(words[:SAMPLE])
+
+
+def names_devices(name: str, key: Key) -> bool:
+    """Of a heading with two meanings: whether the rows rule the other out."""
+    if not key.changes.any():
+        return True
+    if not key.recurs:
+        return False
+    if key.overlaps():
+        return True
+    if key.counts():
+        return False
+    return loose(name) in headings.MAY_NUMBER_MESSAGES or key.keeps_turns()
+
+
+def is_in_doubt(name: str, key: Key) -> bool:
+    """Of a column that changes, and is not known to tell series apart."""
+    is_named = headings.names_series(name)
+    if is_a_switch(key.words):  # but two channels may be numbered 0 and 1
+        return is_named and _alternate(key)
+    if is_headed_like_devices(name, key.words) and not _is_surely_a_reading(name, key):
+        return _may_be_devices(key)
+    if key.are_measured:  # but rooms may be numbered 1.01 and 1.02
+        return is_named and (key.overlaps() or key.keeps_turns())
+    if not key.recurs and not key.comes_back:
+        return _may_be_one_round(key, is_named)
+    if is_named and not _may_be_reading(name, key.words):
+        return _alternate(key)
+    if headings.names_something_else(name):
+        return _shows_series_all_the_same(key)
+    return _alternate(key) if headings.hints_at_series(name) else _shows_series(key)
+
+
+def is_unsettled(name: str, key: Key) -> bool:
+    """Its rows so far are like the beginning of a fleet's."""
+    is_young = len(key.changes) < FEW and key.change_rate > OFTEN
+    if key.are_measured or cells.is_list(key.words[0]):
+        return False
+    if headings.names_series(name):
+        return is_young or not key.recurs
+    if headings.names_something_else(name) or is_a_switch(key.words):
+        return False
+    if key.look_like_names:
+        return is_young or not key.recurs
+    return is_young and headings.hints_at_series(name)
+
+
+def _is_unit_or_blank(word: str) -> bool:
+    return cells.is_unit(word) or cells.is_blank(word)
+
+
+def _may_be_reading(name: str, words: Sequence[str]) -> bool:
+    return loose(name) in headings.MAY_BE_READINGS and are_numbers(words[:SAMPLE])
+
+
+def _is_surely_a_reading(name: str, key: Key) -> bool:
+    is_varied = _may_be_reading(name, key.words) and len(key.words) >= FEW // 2
+    return key.are_measured and (is_varied or not key.recurs)
+
+
+def _may_be_devices(key: Key) -> bool:
+    if key.recurs or key.comes_back or key.is_one_moment():
+        return True
+    if key.are_numbers and key.runs_one_way():  # a count of messages, or a meter's reading
+        return False
+    return key.size < SAMPLE and (key.are_numbers or key.look_like_names)
+
+
+def _may_be_one_round(key: Key, is_named: bool) -> bool:
+    """Each device may have come just once."""
+    if key.is_one_moment():
+        return is_named or key.look_like_names
+    return is_named and key.look_like_names and key.size < SAMPLE
+
+
+def _alternate(key: Key) -> bool:
+    """Evidence enough where the heading suggests series."""
+    is_restless = key.change_rate > OFTEN or key.interrupts()
+    return key.overlaps() or (key.recurs and key.comes_back and is_restless)
+
+
+def _shows_series(key: Key) -> bool:
+    """Where the heading says nothing."""
+    if key.overlaps() or key.sorts_the_readings():
+        return True
+    are_timed_words = key.is_timed and key.recurs and not key.are_numbers
+    return are_timed_words and len(key.changes) >= FEW // 2 and key.change_rate > 0.9
+
+
+def _shows_series_all_the_same(key: Key) -> bool:
+    """Where it says otherwise. Many cells at one time then only count within a second or a day."""
+    if key.overlaps() and (len(key.words) < FEW // 2 or key.change_rate <= 0.5):
+        return True
+    return not key.are_numbers and key.keeps_turns() and key.sorts_the_readings()
