@@ -111,14 +111,14 @@ def _may_be_devices(key: Key) -> bool:
         return True
     if key.are_numbers and key.runs_one_way():  # a count of messages, or a meter's reading
         return False
-    return key.size < SAMPLE and (key.are_numbers or key.look_like_names)
+    return key.look_like_names or (key.are_numbers and key.size < SAMPLE)
 
 
 def _may_be_one_round(key: Key, is_named: bool) -> bool:
     """Each device may have come just once."""
     if key.is_one_moment():
         return is_named or key.look_like_names
-    return is_named and key.look_like_names and key.size < SAMPLE
+    return is_named and key.look_like_names
 
 
 def _alternate(key: Key) -> bool:

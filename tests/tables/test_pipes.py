@@ -301,6 +301,7 @@ def test_a_recording_keeps_streams_apart_that_differ_only_by_a_space(decode):
         ("id", range(1, 4)),
         ("id", range(1, 41)),
         ("id", [f"{n:032x}" for n in range(10, 15)]),
+        ("id", [f"plug{n}" for n in range(310)]),
         ("meter", [48211, 48212]),
         ("room", [101, 102, 103]),
         ("which", ["kitchen", "hall", "shed"]),
@@ -309,6 +310,8 @@ def test_a_recording_keeps_streams_apart_that_differ_only_by_a_space(decode):
 )
 def test_nor_are_those_whose_column_could_mean_something_else(column, names):
     lines = [json.dumps(record) for record in records(column, [*names] * (2 + 9 // len(names)))]
+    if len(names) > 300:  # to spare time
+        lines[3:290] = ["\n".join(lines[3:290])]
     assert until_refused(lines, size=1) == 1
 
 
