@@ -129,6 +129,18 @@ class Key:
         lone_rows = np.count_nonzero(self.changes[:-1] & self.changes[1:])
         return bool(lone_rows >= max(5, OFTEN * self.changes.sum()))
 
+    def comes_in_bursts(self) -> bool:
+        """Its runs of one cell are about equally long, or time pauses between them."""
+        runs = np.diff(np.flatnonzero(self.changes))
+        if len(runs) < 5 or self.changes.all():
+            return False
+        if runs.std() < 0.25 * runs.mean():
+            return True
+        if self._times is None:
+            return False
+        steps = np.abs(self._from_row_to_row(self._times))
+        return bool(np.median(steps[self.changes]) > 3 * np.median(steps[~self.changes]))
+
     def keeps_turns(self) -> bool:
         """Each cell comes again after about as many rows, as from devices that are polled."""
         earlier, later = self._repeats

@@ -65,7 +65,7 @@ def is_in_doubt(name: str, key: Key) -> bool:
     """Of a column that changes, and is not known to tell series apart."""
     is_named = headings.names_series(name)
     if is_a_switch(key.words):  # but two channels may be numbered 0 and 1
-        return is_named and _alternate(key)
+        return is_named and key.are_numbers and _alternate(key)
     if is_headed_like_devices(name, key.words) and not _is_surely_a_reading(name, key):
         return _may_be_devices(key)
     if key.are_measured:  # but rooms may be numbered 1.01 and 1.02
@@ -123,7 +123,7 @@ def _may_be_one_round(key: Key, is_named: bool) -> bool:
 
 def _alternate(key: Key) -> bool:
     """Evidence enough where the heading suggests series."""
-    is_restless = key.change_rate > OFTEN or key.interrupts()
+    is_restless = key.change_rate > OFTEN or key.interrupts() or key.comes_in_bursts()
     return key.overlaps() or (key.recurs and key.comes_back and is_restless)
 
 

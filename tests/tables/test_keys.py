@@ -193,7 +193,15 @@ def test_a_heading_that_hints_at_devices_needs_no_difference_in_their_readings(s
 
 def test_a_quiet_device_is_not_lost_among_a_busy_ones_rows(streams):
     assert streams(one_device(200, room=(["hall"] * 19 + ["shed"]) * 10)) == ASKED
-    assert streams(one_device(200, room=(["hall"] * 10 + ["shed"] * 10) * 10)) == 1
+
+
+def test_devices_that_send_in_bursts_are_told_from_a_person_who_moves_about(streams):
+    rng = random.Random(0)
+    stays = [stay for stay in range(20) for _ in range(rng.randint(3, 30))]
+    moving = one_device(len(stays), room=[["hall", "shed"][stay % 2] for stay in stays])
+    assert streams(moving) == 1
+    assert streams(moving.assign(time=moving.time + 60 * pd.Series(stays))) == ASKED
+    assert streams(one_device(200, room=(["hall"] * 10 + ["shed"] * 10) * 10)) == ASKED
 
 
 @pytest.mark.parametrize("column", ["sensor", "machine"])
