@@ -29,6 +29,12 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name).casefold())
 
 
+def words_of(name: str) -> list[str]:
+    """Those of a column's name, in lower case. `elapsedMs` has two."""
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W_]+", spaced.lower())
+
+
 def as_cell(value: object) -> str:
     if value is None:
         return NULL

@@ -2,7 +2,7 @@
 
 import re
 
-from streamhmm.tables.cells import loose
+from streamhmm.tables.cells import loose, words_of
 
 # Beside a column of values, these name what is measured; the first is the best.
 MEASURES = ["entityid", "entity", "field", "feature", "variable", "series", "metric", "sensor"]
@@ -38,14 +38,9 @@ def names_series(heading: str) -> bool:
 
 def hints_at_series(heading: str) -> bool:
     """As `pump_id` does."""
-    return not _HINTS.isdisjoint(_words(heading)[-1:])
+    return not _HINTS.isdisjoint(words_of(heading)[-1:])
 
 
 def names_something_else(heading: str) -> bool:
     """As `hvac_mode` and `msg_id` do."""
-    return any(map(_OTHER_THINGS.fullmatch, _words(heading)))
-
-
-def _words(heading: str) -> list[str]:
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", heading)
-    return re.findall(r"[^\W_]+", spaced.lower())
+    return any(map(_OTHER_THINGS.fullmatch, words_of(heading)))

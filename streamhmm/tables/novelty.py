@@ -82,8 +82,8 @@ def _may_name_series(file: Table) -> list[int]:
         name, sample = file.names[column], file.sample[column]
         if file.wanted.is_name(name) or not verdicts.may_tell_series_apart(name, sample):
             continue
-        if headings.names_series(name) or not (
-            are_numbers(set(sample)) or is_a_switch(set(sample))
-        ):
+        words = set(sample)
+        seem_readings = are_numbers(words) or is_a_switch(words)
+        if headings.names_series(name) or not seem_readings:
             found.append(column)
     return found

@@ -65,9 +65,10 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
     headed = [c for c in rest if verdicts.is_headed_like_devices(names[c], words[c])]
     sure = [c for c in headed if not verdicts.has_two_meanings(names[c], words[c])]
     devices = [c for c in headed if c in sure or verdicts.names_devices(names[c], key(c, *sure))]
-    for column in devices if shape.value is not None and not shape.series else ():
-        if verdicts.may_name_measures(names[column], key(column)):
-            raise undecided(column)
+    if shape.value is not None and not shape.series:
+        for column in devices:
+            if verdicts.may_name_measures(names[column], key(column)):
+                raise undecided(column)
     if any(loose(names[column]) == "model" for column in devices):  # as rtl_433 names a sensor
         devices += [column for column in rest if loose(names[column]) == "channel"]
     if any(key(column).changes.any() for column in devices):

@@ -97,7 +97,7 @@ def zone_column(
 
 def without_unit(name: str) -> tuple[str, float | None]:
     """A loose name less its unit of time or its zone, and the microseconds in that unit."""
-    words = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = cells.words_of(name)
     for word in words:
         for spelling, microseconds in _UNITS.items():
             if re.fullmatch(spelling, word) and (len(words) > 1 or len(word) > 3):
