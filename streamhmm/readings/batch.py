@@ -1,7 +1,7 @@
 """Many rows or steps of one stream, as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,10 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def last(self, count: int) -> Self:
+        times = None if self.times is None else self.times[-count:]
+        return replace(self, times=times, values=self.values[-count:], begins=self.begins[-count:])
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

@@ -84,3 +84,11 @@ def picked_from(place: Callable[[int], str], rows: Sequence[int]) -> Callable[[i
 
 def _picked(place: Callable[[int], str], rows: Sequence[int], row: int) -> str:
     return place(rows[row])
+
+
+def named(file: str, place: Callable[[int], str]) -> Callable[[int], str]:
+    return functools.partial(_named, file, place)
+
+
+def _named(file: str, place: Callable[[int], str], row: int) -> str:
+    return f"{file}, {place(row)}"

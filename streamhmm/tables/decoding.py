@@ -56,7 +56,7 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
         return steps.stream, commits, times[: len(commits)]
 
     if table.is_pipe:
-        parts = checked_rows(table, scorer.features, timed=rules is not None)
+        parts = checked_rows(table, model)
     else:
         parts = _read_ahead(read_rows(table, scorer.features, timed=rules is not None))
     for rows in parts:

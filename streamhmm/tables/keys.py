@@ -79,6 +79,7 @@ class Key:
         self._times = None if times is None else times[self._rows]
         self._together = np.diff(self._groups) == 0
         self.size = len(rows)
+        self.is_sparse = 2 * self.size < size  # as notes are
         self.is_timed = times is not None
         self.changes: Flags = self._from_row_to_row(self._which) != 0
         self.change_rate = float(self.changes.mean()) if len(self.changes) else 0.0
@@ -99,7 +100,7 @@ class Key:
     def recurs(self) -> bool:
         """Its cells come again, as a rule. In a large fleet, that begins late."""
         early_repeats = int(np.count_nonzero(self._rows[self._repeats[1]] < SAMPLE))
-        return 10 * early_repeats > min(self.size, SAMPLE) or self._has_two_rounds()
+        return 10 * early_repeats > min(self.size, SAMPLE) or self.has_two_rounds()
 
     @functools.cached_property
     def comes_back(self) -> bool:
@@ -109,6 +110,9 @@ class Key:
         if self._times is not None:
             returns &= self._times[earlier] != self._times[later]
         return bool(returns.any())
+
+    def has_two_rounds(self) -> bool:
+        return 2 * len(self._repeats[1]) >= self.size
 
     def is_one_moment(self) -> bool:
         return self._times is not None and not self._from_row_to_row(self._times).any()
@@ -145,7 +149,7 @@ class Key:
         """Each cell comes again after about as many rows, as from devices that are polled."""
         earlier, later = self._repeats
         waits = later - earlier
-        if not self._has_two_rounds() or np.median(waits) <= 1:
+        if not self.has_two_rounds() or np.median(waits) <= 1:
             return False
         leeway = 0.4 if len(waits) >= FEW else 0.1  # a few may agree by chance
         return bool(waits.std() < leeway * waits.mean())
@@ -165,7 +169,7 @@ class Key:
             return False
         if self.recurs and not self.are_numbers:
             return True
-        if self.are_numbers and not self._has_two_rounds():
+        if self.are_numbers and not self.has_two_rounds():
             return False
         # Readings and messages' ids differ within one second too.
         return (goes_back and self.change_rate <= 0.5) or self._fills_each_moment(steps)
@@ -176,7 +180,7 @@ class Key:
         A state would last, and another reading would take many values, in no order. A cell that
         decides a reading exactly is only another way to write it.
         """
-        if len(self.changes) < FEW // 2 or not self._has_two_rounds() or self._lasts():
+        if len(self.changes) < FEW // 2 or not self.has_two_rounds() or self._lasts():
             return False
         if self.are_numbers and len(self.words) >= FEW // 2 and not self.keeps_turns():
             return False
@@ -201,9 +205,6 @@ class Key:
         if len(self.words) >= FEW and 10 * twice > self.size:
             return False
         return bool(len(self.words) <= 2 * rows_a_moment)
-
-    def _has_two_rounds(self) -> bool:
-        return 2 * len(self._repeats[1]) >= self.size
 
     def _lasts(self) -> bool:
         """It changes less often than it would in shuffled rows."""

@@ -24,7 +24,6 @@ class Novelty:
     def __init__(self) -> None:
         self._forms: set[str] = set()
         self._names: list[str] = []  # they stand out in a form, so that plug2 is not like plug1
-        self._ids: dict[str, re.Pattern[str]] = {}  # by column, one that should never come again
         self._forms_tell = True
         self._last_times: dict[str | None, Integers] = {}
 
@@ -32,7 +31,6 @@ class Novelty:
         """Call it for each part in turn, with the rows that were made of it."""
         if not self._forms_tell:
             return True
-        has_old_id = any(pattern.search(text) for pattern in self._ids.values())
         for name in self._names:
             text = re.sub(rf"\b{re.escape(name)}\b", "\0", text)
         forms = set(text.translate(_NO_NUMBERS).splitlines())
@@ -41,15 +39,14 @@ class Novelty:
             self._forms.clear()
         self._forms |= forms
         goes_on = [self._goes_on(own) for own in rows]
-        return has_new_form or has_old_id or not all(goes_on)
+        return has_new_form or not all(goes_on)
 
     def learn_from(self, file: Table, pipe: Table) -> None:
         """Forms miss names that take turns, and pairs of numbers among decimal commas."""
         names = []
         for column in _may_name_series(file):
             words = columns.as_text(file.first.columns[column]).unique().to_pylist()
-            if 2 * len(words) > file.first.size:
-                self._ids.setdefault(file.names[column], _whole_word(words[-1].strip()))
+            if 2 * len(words) > file.first.size:  # as ids of messages are
                 continue
             self._forms_tell &= len(words) == 1 and bool(_PLAIN_NAME.fullmatch(words[0]))
             names.append(words[0].strip())
@@ -67,12 +64,6 @@ class Novelty:
         steps = np.diff(times, prepend=before)
         self._last_times[stream] = times[-1:].copy()
         return bool(steps.min() > 0 and steps.max() <= _LONGEST_STEP)
-
-
-def _whole_word(word: str) -> re.Pattern[str]:
-    """A search is far quicker for a pattern that begins with plain text."""
-    plain = re.escape(word)
-    return re.compile(rf"{plain}\b(?<![\w.]{plain})")
 
 
 def _may_name_series(file: Table) -> list[int]:

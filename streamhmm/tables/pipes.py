@@ -9,48 +9,41 @@ import math
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from streamhmm.errors import InputError, listing, quote
-from streamhmm.kernels.packing import Floats, Integers
+from streamhmm.model.model import Model
 from streamhmm.model.observations import Feature
+from streamhmm.model.scoring import scorer_of
+from streamhmm.readings.batch import Batch
 from streamhmm.readings.times import SECOND
 from streamhmm.tables.cells import loose
+from streamhmm.tables.continuity import seem_unrelated
 from streamhmm.tables.novelty import Novelty
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.rows import read_chunks, read_rows
 from streamhmm.tables.steps import Rows, is_newest_first
 from streamhmm.tables.table import Table
 from streamhmm.tables.time_columns import SAMPLE
+from streamhmm.tables.waiting import Doubt, Part, Wait
 
 _BETWEEN_CHECKS = 1.0  # seconds, while no line brings anything new
 _AUTUMN_HOUR = 3600 * SECOND  # which pass a time is in depends on lines that were left out
 _log = logging.getLogger("streamhmm")
-
-
-class _Part(NamedTuple):
-    """Some lines, and the rows that the pipe made of them."""
-
-    text: str
-    lines: int
-    rows: list[Rows]
-
-
-class _Series(NamedTuple):
-    times: Integers | None
-    values: Floats
+_Streams = dict[str | None, Batch]
 
 
 class _Window:
     """A pipe's first lines and its latest."""
 
     def __init__(self) -> None:
-        self._first: list[_Part] = []
-        self._latest: list[_Part] = []
+        self.first: list[Part] = []
+        self._latest: list[Part] = []
         self.first_lines = 0
 
     @property
@@ -59,71 +52,61 @@ class _Window:
         return self.first_lines < SAMPLE
 
     @property
-    def parts(self) -> list[_Part]:
-        return self._first + self._latest
+    def parts(self) -> list[Part]:
+        return self.first + self._latest
 
-    def add(self, part: _Part) -> None:
+    def add(self, part: Part) -> None:
         if self.is_early:
-            self._first.append(part)
+            self.first.append(part)
             self.first_lines += part.lines
         else:
             self._latest = _last_of([*self._latest, part])
 
 
-class _Wait:
-    """Rows that are held back, and why."""
-
-    def __init__(self, name: str) -> None:
-        self.rows: list[Rows] = []
-        self.fault: InputError | None = None  # if the lines so far would be refused as a file
-        self._name = name
-        self._doubts = 0
-
-    def go_on(self, doubt: InputError, is_fault: bool) -> None:
-        self.fault = doubt.with_traceback(None) if is_fault else None
-        self._doubts += 1
-        if self._doubts == 2:  # one line more is not worth a word, nor a pipe that has just ended
-            _log.warning("%s; waiting for more lines to settle it", doubt)
-
-    def end(self) -> list[Rows]:
-        if self._doubts >= 2:
-            _log.warning("%s: later lines have settled that; going on", self._name)
-        rows = self.rows
-        self.rows, self.fault, self._doubts = [], None, 0
-        return rows
-
-
-def checked_rows(pipe: Table, features: Sequence[Feature], timed: bool) -> Iterator[Rows]:
+def checked_rows(pipe: Table, model: Model) -> Iterator[Rows]:
     """No row is given out before the lines up to it have passed."""
-    window, wait, novelty = _Window(), _Wait(pipe.name), Novelty()
+    features = scorer_of(model).features
+    window, wait, novelty = _Window(), Wait(pipe.name), Novelty()
+    doubt = None
     check_at = -math.inf  # even if nothing is new
-    for rows in read_chunks(pipe, features, timed):
+    for number, rows in enumerate(read_chunks(pipe, features, timed=model.period is not None)):
         text = "".join(pipe.unchecked)
         pipe.unchecked.clear()
         is_due = novelty.is_in(text, rows) or window.is_early or time.monotonic() >= check_at
-        window.add(_Part(text, text.count("\n"), rows))
-        wait.rows += rows
+        part = Part(number, text, text.count("\n"), rows)
+        window.add(part)
         if is_due and window.first_lines > 1:  # as a file, one line is a list of values
-            try:
-                file = _checked_file(pipe, features, window.parts)
-            except InputError as error:
-                if not window.is_early:
-                    raise
-                wait.go_on(error, is_fault=True)
-                continue
-            if not window.is_early:
-                novelty.learn_from(file, pipe)
-            elif file.unsettled:
-                wait.go_on(file.unsettled, is_fault=False)
-                continue
+            doubt = _check(pipe, model, window, novelty)
             check_at = time.monotonic() + _BETWEEN_CHECKS
-        yield from wait.end()
-    if wait.fault:
-        raise wait.fault
-    yield from wait.end()
+        if doubt:
+            wait.hold(part, doubt)
+        else:
+            yield from _released(wait, pipe, features, window)
+            yield from rows
+    if doubt and doubt.is_fault:
+        raise doubt.question
+    yield from _released(wait, pipe, features, window)
 
 
-def _last_of(parts: list[_Part]) -> list[_Part]:
+def _check(pipe: Table, model: Model, window: _Window, novelty: Novelty) -> Doubt | None:
+    """Raises a fault that more lines cannot mend."""
+    given = _by_stream(rows for part in window.parts for rows in part.rows)
+    try:
+        file = _checked_file(pipe, scorer_of(model).features, window.parts, given)
+    except InputError as error:
+        if not window.is_early:
+            raise
+        return Doubt(error.with_traceback(None), is_fault=True)
+    if not window.is_early:
+        novelty.learn_from(file, pipe)
+    if file.unsettled:
+        return Doubt(file.unsettled)
+    if file.untried and seem_unrelated(model, (rows.last(SAMPLE) for rows in given.values())):
+        return Doubt(file.untried)
+    return None
+
+
+def _last_of(parts: list[Part]) -> list[Part]:
     lines = 0
     for count, part in enumerate(reversed(parts), 1):
         if (lines := lines + part.lines) >= SAMPLE:
@@ -131,19 +114,43 @@ def _last_of(parts: list[_Part]) -> list[_Part]:
     return parts
 
 
-def _checked_file(pipe: Table, features: Sequence[Feature], parts: list[_Part]) -> Table:
-    with tempfile.TemporaryDirectory() as folder, _no_warnings():
-        path = Path(folder, "lines")
-        path.write_text("".join(part.text for part in parts), encoding="utf-8")
+def _checked_file(
+    pipe: Table, features: Sequence[Feature], parts: list[Part], given: _Streams
+) -> Table:
+    """`given` are the rows that the pipe made of these parts."""
+    with _as_file(parts) as path:
         file = Table(path, pipe.options, features, hold=True, name=pipe.name)
         names = set(map(loose, file.names))
         found = [n for n, feature in enumerate(features) if loose(feature.name) in names]
-        wanted = _by_stream(list(read_rows(file, [features[n] for n in found], timed=False)))
-    given = _by_stream([rows for part in parts for rows in part.rows])
-    given = {name: _Series(times, values[:, found]) for name, (times, values) in given.items()}
+        wanted = _by_stream(read_rows(file, [features[n] for n in found], timed=False))
+    given = {name: replace(rows, values=rows.values[:, found]) for name, rows in given.items()}
     if cause := _difference(pipe, file, given, wanted):
         raise InputError(f"{pipe.name}: {cause}")
     return file
+
+
+def _released(
+    wait: Wait, pipe: Table, features: Sequence[Feature], window: _Window
+) -> Iterator[Rows]:
+    """After a long wait, a device may have come again between the first lines and the latest."""
+    if wait.is_empty:
+        return
+    if not window.is_early:
+        later = (part for part in wait.parts() if part.number >= len(window.first))
+        with _as_file(chain(window.first, later)) as path:
+            file = Table(path, pipe.options, features, name=pipe.name)
+        if not set(file.keys) <= set(pipe.keys):
+            raise InputError(f"{pipe.name}: later lines show several devices; {_remedy(file)}")
+    yield from wait.end()
+
+
+@contextlib.contextmanager
+def _as_file(parts: Iterable[Part]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder, _no_warnings():
+        path = Path(folder, "lines")
+        with path.open("w", encoding="utf-8") as file:
+            file.writelines(part.text for part in parts)
+        yield path
 
 
 @contextlib.contextmanager
@@ -156,32 +163,22 @@ def _no_warnings() -> Iterator[None]:
         _log.disabled = False
 
 
-def _by_stream(parts: list[Rows]) -> dict[str | None, _Series]:
+def _by_stream(parts: Iterable[Rows]) -> _Streams:
     batches = defaultdict(list)
     for rows in parts:
         batches[rows.batch.stream].append(rows.batch)
-    return {
-        name: _Series(
-            None if own[0].times is None else np.concatenate([batch.times for batch in own]),
-            np.concatenate([batch.values for batch in own]),
-        )
-        for name, own in batches.items()
-    }
+    return {name: Batch.joined(own) for name, own in batches.items()}
 
 
-def _difference(
-    pipe: Table, file: Table, given: dict[str | None, _Series], wanted: dict[str | None, _Series]
-) -> str | None:
+def _difference(pipe: Table, file: Table, given: _Streams, wanted: _Streams) -> str | None:
     """With its remedy. States that only lack their times, or their one stream's name, are right."""
     if file.is_long:
         return "a row for each sensor has to be sorted; give it as a file"
     if pipe.stream_column is None and len(wanted) == 1:
         wanted = dict.fromkeys(given, *wanted.values())
     if given.keys() != wanted.keys() and file.keys != pipe.keys:
-        return (
-            f"later lines show several devices ({listing(map(str, wanted), 3)}); say --streams-by"
-            f" {quote(','.join(file.keys))}, or --streams-by {NO_COLUMN} if they are one"
-        )
+        some = listing(map(str, wanted), 3)
+        return f"later lines show several devices ({some}); {_remedy(file)}"
     if pipe.time_names and file.time_names and file.time_names != pipe.time_names:
         option = quote(",".join(file.time_names[:2]))
         return f"later lines show that its times are in another column; say --time {option}"
@@ -191,8 +188,13 @@ def _difference(
     return None
 
 
-def _difference_in(given: _Series | None, wanted: _Series | None) -> str | None:
-    if given is None or wanted is None or len(given.values) != len(wanted.values):
+def _remedy(file: Table) -> str:
+    keys = quote(",".join(file.keys))
+    return f"say --streams-by {keys}, or --streams-by {NO_COLUMN} if they are one"
+
+
+def _difference_in(given: Batch | None, wanted: Batch | None) -> str | None:
+    if given is None or wanted is None or len(given) != len(wanted):
         return (
             "later lines name a feature that the first were taken to hold;"
             " pipe only the topics and fields that the model reads, or give it as a file"

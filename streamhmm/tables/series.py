@@ -17,7 +17,9 @@ class Shape:
     streams: list[int] = field(default_factory=list)
     series: list[int] = field(default_factory=list)
     value: int | None = None  # where a series has its value, besides any other columns
-    unsettled: "Undecided | None" = None  # a column that more rows could show to be a key
+    # Columns that more rows could show to be keys: one that looks like a key, and any other.
+    unsettled: "Undecided | None" = None
+    untried: "Undecided | None" = None
 
 
 class Undecided(InputError):
@@ -79,5 +81,7 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
                 raise undecided(column)
             if verdicts.is_unsettled(names[column], own):
                 shape.unsettled = undecided(column)
+            elif verdicts.is_untried(names[column], own):
+                shape.untried = shape.untried or undecided(column)
     if not shape.series:
         shape.value = None

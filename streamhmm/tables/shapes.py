@@ -27,9 +27,9 @@ class Shaped:
         with self._blaming_the_file():
             shape = _find_shape(table)
         self._value = shape.value
-        self.unsettled = None
-        if shape.unsettled and not table.options.streams_by:  # or else the user has said
-            self.unsettled = self._question(shape.unsettled, may_be_features=False)
+        self._has_answer = bool(table.options.streams_by)
+        self.unsettled = self._open_question(shape.unsettled)
+        self.untried = self._open_question(shape.untried)
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)
@@ -59,6 +59,11 @@ class Shaped:
             raise self._question(error) from None
         except Pivot.Refused as error:
             raise InputError(f"{self._name}: {error}") from None
+
+    def _open_question(self, error: series.Undecided | None) -> InputError | None:
+        if error is None or self._has_answer:
+            return None
+        return self._question(error, may_be_features=False)
 
     def _question(self, error: series.Undecided, may_be_features: bool = True) -> InputError:
         def streams_by(last: str) -> str:

@@ -16,19 +16,19 @@ class Spool:
     def __init__(self, name: str) -> None:
         self._name = name
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._size = 0
+        self.size = 0  # bytes
         weakref.finalize(self, self._file.close)
 
     def put(self, thing: object) -> int:
         """Returns the key by which to `get` it."""
-        key = self._size
+        key = self.size
         try:
             self._file.seek(key)
             pickle.dump(thing, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
         except OSError as error:
             raise InputError(f"{self._name}: needs room in the temporary folder: {error}") from None
-        self._size = self._file.tell()
+        self.size = self._file.tell()
         return key
 
     def get(self, key: int) -> Any:

@@ -27,7 +27,7 @@ from streamhmm.tables import (
 )
 from streamhmm.tables.cells import loose
 from streamhmm.tables.clocks import AmbiguousTimes, Clock, joined
-from streamhmm.tables.contents import Chunk
+from streamhmm.tables.contents import Chunk, named
 from streamhmm.tables.formats import open_contents
 from streamhmm.tables.numerals import Marks, Numerals, Surroundings
 from streamhmm.tables.ordering import Timed
@@ -77,7 +77,8 @@ class Table:
         self._shape = shapes.Shaped(self)
         self.time_names = [self.names[column] for column in self.time_columns]
         self.keys = [self.names[column] for column in self._shape.keys]  # they tell series apart
-        self.unsettled = self._shape.unsettled  # what to ask, if more rows could add a key
+        # What to ask, if more rows could add a key. `Shape` says how the two differ.
+        self.unsettled, self.untried = self._shape.unsettled, self._shape.untried
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
         self._units_of = functools.cache(self._shape.units_of)
@@ -189,8 +190,7 @@ class Table:
         return (chunk.columns[column] for chunk in chunks)
 
     def places(self, chunk: Chunk) -> Callable[[int], str]:
-        place = chunk.place
-        return lambda row: f"{self.name}, {place(row)}"
+        return named(self.name, chunk.place)
 
     @contextlib.contextmanager
     def blaming(self, chunk: Chunk, column: int) -> Iterator[None]:

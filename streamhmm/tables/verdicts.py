@@ -80,17 +80,30 @@ def is_in_doubt(name: str, key: Key) -> bool:
 
 
 def is_unsettled(name: str, key: Key) -> bool:
-    """Its rows so far are like the beginning of a fleet's."""
-    is_young = len(key.changes) < FEW and key.change_rate > OFTEN
-    if key.are_measured or cells.is_list(key.words[0]):
+    """By its heading or its cells, its rows so far are like the beginning of a fleet's."""
+    is_like_a_key = headings.names_series(name) or headings.hints_at_series(name)
+    if not _may_become_a_key(name, key) or not (is_like_a_key or key.look_like_names):
+        return False
+    return _is_young(key) or not key.recurs
+
+
+def is_untried(name: str, key: Key) -> bool:
+    """It changes often, and has too few rounds to show whether it sorts the readings."""
+    if not _may_become_a_key(name, key) or key.change_rate <= OFTEN:
+        return False
+    return _is_young(key) or not key.has_two_rounds()
+
+
+def _may_become_a_key(name: str, key: Key) -> bool:
+    if key.are_measured or key.is_sparse or cells.is_list(key.words[0]):
         return False
     if headings.names_series(name):
-        return is_young or not key.recurs
-    if headings.names_something_else(name) or is_a_switch(key.words):
-        return False
-    if key.look_like_names:
-        return is_young or not key.recurs
-    return is_young and headings.hints_at_series(name)
+        return True
+    return not (headings.names_something_else(name) or is_a_switch(key.words))
+
+
+def _is_young(key: Key) -> bool:
+    return len(key.changes) < FEW and key.change_rate > OFTEN
 
 
 def _is_unit_or_blank(word: str) -> bool:

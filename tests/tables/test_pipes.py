@@ -20,6 +20,7 @@ from tests.support.files import Pipe
 from tests.support.models import level_model
 
 START = 1772357400
+FEATURES = scorer_of(level_model()).features
 
 
 @pytest.fixture
@@ -184,11 +185,10 @@ def test_it_says_what_it_waits_for(decode, caplog):
 def until_refused(lines, size):
     """The rows that a pipe gives out before it is refused. Its first `size` lines come together."""
     parts = [f"{part}\n".encode() for part in ["\n".join(lines[:size]), *lines[size:]]]
-    features = scorer_of(level_model()).features
     given = 0
     with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError):
         patch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(Pipe(*parts))))
-        for rows in checked_rows(Table(PIPE, ReadOptions(), features), features, timed=False):
+        for rows in checked_rows(Table(PIPE, ReadOptions(), FEATURES), level_model()):
             given += len(rows.batch)
     return given
 
@@ -209,28 +209,20 @@ def test_no_row_is_given_out_from_the_line_that_shows_the_fault(usual, before, a
 
 
 def shortest_refused_file(lines, start, tmp_path):
-    features = scorer_of(level_model()).features
     for count in range(start, len(lines)):
         (tmp_path / "f").write_text("\n".join(lines[:count]) + "\n")
         try:
-            Table(tmp_path / "f", ReadOptions(), features)
+            Table(tmp_path / "f", ReadOptions(), FEATURES)
         except InputError:
             return count
     raise AssertionError("it is a good file")
 
 
-@pytest.mark.parametrize(
-    ("rows", "start"),
-    [
-        ([f"{START + n},{n % 2 * 90 + n % 11},{1 + n % 2}" for n in range(60)], 3),
-        ([f"{START + n % 330},{n % 11},{7 + n // 200 % 2 * (n < 330)}" for n in range(340)], 320),
-    ],
-    ids=["two take turns", "the time goes back"],
-)
-def test_a_pipe_stops_where_its_lines_would_be_refused_as_a_file(rows, start, tmp_path):
+def test_a_pipe_stops_where_its_lines_would_be_refused_as_a_file(tmp_path):
+    rows = [f"{START + n % 330},{n % 11},{7 + n // 200 % 2 * (n < 330)}" for n in range(340)]
     lines = ["time,power,which", *rows]
-    good_rows = shortest_refused_file(lines, start, tmp_path) - 2
-    assert until_refused(lines, size=start) == good_rows
+    good_rows = shortest_refused_file(lines, 320, tmp_path) - 2
+    assert until_refused(lines, size=320) == good_rows
 
 
 def test_lines_that_bring_nothing_new_are_not_read_again(decode, monkeypatch):
@@ -255,7 +247,7 @@ def test_a_burst_is_given_whole_without_waiting_for_more():
 def test_it_says_so_while_its_first_lines_leave_something_open(piped, caplog):
     with pytest.raises(InputError, match="several series"):
         piped(records("plug", "ab" * 20), False)
-    assert caplog.text.count("waiting for more lines") == 1
+    assert caplog.text.count("waiting until more lines") == 1
 
 
 @pytest.mark.parametrize(
@@ -313,38 +305,6 @@ def test_nor_are_those_whose_column_could_mean_something_else(column, names):
     if len(names) > 300:  # to spare time
         lines[3:290] = ["\n".join(lines[3:290])]
     assert until_refused(lines, size=1) == 1
-
-
-@pytest.mark.parametrize(
-    ("column", "options", "held"),
-    [
-        ("id", {}, range(2, 300)),
-        ("id", {"streams_by": ["none"]}, []),
-        ("id", {"streams_by": ["topic"]}, []),
-        ("msg_id", {}, []),
-    ],
-)
-def test_an_id_that_never_comes_again_is_waited_out(monkeypatch, caplog, column, options, held):
-    lines = [f"plug {json.dumps(record)}\n".encode() for record in records(column, range(304))]
-    source = Pipe(*lines[:5], b"".join(lines[5:297]), *lines[297:])
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(source)))
-    features = scorer_of(level_model()).features
-    given, late = 0, []
-    for rows in checked_rows(Table(PIPE, ReadOptions(**options), features), features, False):
-        numbers = range(given + 1, given + 1 + len(rows.batch))
-        given += len(rows.batch)
-        if len(lines) - b"".join(source.parts).count(b"\n") > given:
-            late += numbers
-    assert (given, late) == (304, list(held))
-    assert caplog.text.count('--streams-by "topic,none"') == bool(held)
-
-
-def test_an_id_that_comes_again_late_still_stops_the_pipe(decode, monkeypatch):
-    monkeypatch.setattr(pipes, "_BETWEEN_CHECKS", math.inf)
-    rows = [f"{START + n},{n % 11},{1000 + n % 900}" for n in range(1800)]
-    blocks = ["\n".join(rows[start : start + 450]) for start in range(0, 1800, 450)]
-    with pytest.raises(InputError, match='--streams-by "id"'):
-        decode(["time,power,id", *blocks])
 
 
 def test_saying_that_an_id_names_no_devices_keeps_a_logs_topics_apart(decode):

@@ -1,0 +1,58 @@
+"""A pipe's rows that are held back while something about them is in doubt."""
+
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from streamhmm.errors import InputError
+from streamhmm.tables.spool import Spool
+from streamhmm.tables.steps import Rows
+
+_MOST_HELD = 1 << 30  # bytes on disk
+_log = logging.getLogger("streamhmm")
+
+
+class Part(NamedTuple):
+    """Some lines, and the rows that the pipe made of them."""
+
+    number: int  # among the pipe's parts
+    text: str
+    lines: int
+    rows: list[Rows]
+
+
+class Doubt(NamedTuple):
+    """Why rows cannot be given out yet."""
+
+    question: InputError
+    is_fault: bool = False  # if the lines so far would be refused as a file
+
+
+class Wait:
+    """The parts that came since a doubt began. They are on disk, since it may last to the end."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._spool = Spool(name)
+        self._keys: list[int] = []
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._keys
+
+    def hold(self, part: Part, doubt: Doubt) -> None:
+        self._keys.append(self._spool.put(part))
+        if self._spool.size > _MOST_HELD:
+            raise doubt.question
+        if len(self._keys) == 2:  # one line more is not worth a word, nor a pipe that has ended
+            _log.warning("%s; waiting until more lines settle it, or they end", doubt.question)
+
+    def parts(self) -> Iterator[Part]:
+        return map(self._spool.get, self._keys)
+
+    def end(self) -> Iterator[Rows]:
+        if len(self._keys) >= 2:
+            _log.warning("%s: later lines have settled that; going on", self._name)
+        for part in self.parts():
+            yield from part.rows
+        self._spool, self._keys = Spool(self._name), []

@@ -1,0 +1,151 @@
+"""A pipe writes no states while its rows may be of several devices, and holds no others."""
+
+import io
+import json
+import math
+import random
+import sys
+
+import pytest
+
+from streamhmm.errors import InputError
+from streamhmm.model.scoring import scorer_of
+from streamhmm.tables import pipes, waiting
+from streamhmm.tables.decoding import decode_table
+from streamhmm.tables.request import ReadOptions
+from streamhmm.tables.table import Table
+from streamhmm.tables.text import PIPE
+from tests.support.files import Pipe
+from tests.support.models import level_model
+
+START = 1772357400
+FEATURES = scorer_of(level_model()).features
+
+
+def lines_of(column, cells, powers, step=1):
+    pairs = enumerate(zip(cells, powers, strict=False))
+    return [json.dumps({"time": START + step * n, column: c, "power": p}) for n, (c, p) in pairs]
+
+
+@pytest.fixture
+def pipe_of(monkeypatch):
+    """The first and last lines come one at a time, and those between in blocks."""
+
+    def pipe_of(lines, **options):
+        data = [f"{line}\n".encode() for line in lines]
+        middle = data[30:-5]
+        data[30:-5] = [b"".join(middle[n : n + 100]) for n in range(0, len(middle), 100)]
+        source = Pipe(*data)
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(source)))
+        return Table(PIPE, ReadOptions(**options), FEATURES), source
+
+    return pipe_of
+
+
+@pytest.fixture
+def late_rows(pipe_of):
+    """How many rows were given out only after a later line had been read."""
+
+    def late_rows(lines, model=None, **options):
+        pipe, source = pipe_of(lines, **options)
+        given = late = 0
+        for rows in pipes.checked_rows(pipe, model or level_model()):
+            given += len(rows.batch)
+            if len(lines) - b"".join(source.parts).count(b"\n") > given:
+                late += len(rows.batch)
+        assert given == len(lines)
+        return late
+
+    return late_rows
+
+
+@pytest.fixture
+def states_before_the_question(pipe_of):
+    def states_before_the_question(lines, column):
+        states = []
+        with pytest.raises(InputError, match=f'--streams-by "{column}"'):
+            for _, commits, _ in decode_table(level_model(), pipe_of(lines)[0], 256):
+                states += [commit.state for commit in commits]
+        return states
+
+    return states_before_the_question
+
+
+@pytest.mark.parametrize("seconds", [0, math.inf], ids=["slow", "quick"])
+@pytest.mark.parametrize("size", [3, 25, 400, 900])
+@pytest.mark.parametrize("column", ["id", "pump_id", "which"])
+def test_a_numbered_fleet_is_not_mixed(
+    states_before_the_question, monkeypatch, column, size, seconds
+):
+    monkeypatch.setattr(pipes, "_BETWEEN_CHECKS", seconds)
+    devices = list(range(size)) * max(3, 30 // size)
+    powers = [device % 3 * 10 + n % 7 / 10 for n, device in enumerate(devices)]
+    lines = lines_of(column, [1001 + device for device in devices], powers)
+    assert states_before_the_question(lines, column) == ["off"]  # of the first row
+
+
+def test_a_device_that_came_again_only_in_mid_pipe_is_found(
+    states_before_the_question, monkeypatch
+):
+    monkeypatch.setattr(pipes, "_BETWEEN_CHECKS", math.inf)
+    ids = [*range(1000, 1600), *range(1000, 1100), *range(2000, 2600)]
+    assert states_before_the_question(lines_of("id", ids, [0] * 1300), "id") == ["off"]
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "is_held"),
+    [
+        ("id", {}, True),
+        ("id", {"streams_by": ["none"]}, False),
+        ("id", {"streams_by": ["topic"]}, False),
+        ("msg_id", {}, False),
+    ],
+)
+def test_an_id_that_never_comes_again_is_waited_out(late_rows, caplog, column, options, is_held):
+    lines = [f"plug {line}" for line in lines_of(column, range(900), [0] * 900)]
+    assert late_rows(lines, **options) == (898 if is_held else 0)
+    assert caplog.text.count('--streams-by "topic,none"') == is_held
+
+
+def test_rows_that_were_held_to_the_end_give_the_states_of_a_file(pipe_of, tmp_path):
+    lines = lines_of("id", range(900), [n // 7 % 2 * 10 for n in range(900)])
+    (tmp_path / "f").write_text("\n".join(lines))
+
+    def decoded(table):
+        parts = list(decode_table(level_model(), table, 256))
+        return [(c.state, t) for _, cs, times in parts for c, t in zip(cs, times, strict=True)]
+
+    states = decoded(pipe_of(lines)[0])
+    assert len(states) == 900
+    assert states == decoded(Table(tmp_path / "f", ReadOptions(), FEATURES))
+
+
+def test_a_wait_does_not_fill_the_disk(late_rows, monkeypatch):
+    monkeypatch.setattr(waiting, "_MOST_HELD", 40_000)
+    with pytest.raises(InputError, match='--streams-by "id"'):
+        late_rows(lines_of("id", range(900), [0] * 900))
+
+
+@pytest.mark.parametrize("column", ["uptime", "linkquality"])
+@pytest.mark.parametrize("noise", [1, 3])
+def test_one_devices_other_numbers_hold_nothing_up(late_rows, column, noise):
+    rng = random.Random(0)
+    cells = [10 * n if column == "uptime" else rng.randrange(60, 200) for n in range(400)]
+    powers = [round(rng.gauss(n // 12 % 2 * 10, noise), 1) for n in range(400)]
+    assert late_rows(lines_of(column, cells, powers)) == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "step"),
+    [({"transitions": ((0.4, 0.6), (0.6, 0.4))}, 1), ({"period": 1}, 600)],
+    ids=["states that do not last", "reports of changes alone"],
+)
+def test_nor_do_they_where_the_model_expects_a_new_state_in_each_row(late_rows, model, step):
+    lines = lines_of("uptime", range(0, 600, 10), [0, 10] * 30, step)
+    assert late_rows(lines, level_model(**model)) == 0
+    assert late_rows(lines, level_model()) > 50
+
+
+def test_nor_do_rare_notes(late_rows):
+    notes = ["", "", "", "new fuse", "", "", "", "moved it"] + [""] * 20
+    assert late_rows(lines_of("remark", notes, [0] * 28)) == 0
