@@ -175,26 +175,34 @@ class Key:
         return (goes_back and self.change_rate <= 0.5) or self._fills_each_moment(steps)
 
     def sorts_the_readings(self) -> bool:
-        """Readings leap about from row to row, but not between rows that have the same cell.
-
-        A state would last, and another reading would take many values, in no order. A cell that
-        decides a reading exactly is only another way to write it.
-        """
+        """Readings leap about from row to row, but not between rows that have the same cell."""
         if len(self.changes) < FEW // 2 or not self.has_two_rounds() or self._lasts():
             return False
-        if self.are_numbers and len(self.words) >= FEW // 2 and not self.keeps_turns():
-            return False
+        return any(
+            self._sorts(np.append(readings, np.nan)[np.minimum(self._rows, len(readings))])
+            for column, readings in self._evidence.readings.items()
+            if column != self._column
+        )
+
+    def _sorts(self, values: Floats) -> bool:
+        """A cell that decides a reading exactly is only another way to write it."""
         earlier, later = self._repeats
-        for column, readings in self._evidence.readings.items():
-            values = np.append(readings, np.nan)[np.minimum(self._rows, len(readings))]
-            leap = _mean_size(self._from_row_to_row(values))
-            if column == self._column or not leap:
-                continue
-            spread = _mean_size(values - np.nanmean(values))
-            own_leap = _mean_size(values[later] - values[earlier])
-            if leap > 0.8 * spread and leap > 4 * own_leap > 0:
-                return True
-        return False
+        own_steps = values[later] - values[earlier]
+        leap, own_leap = _mean_size(self._from_row_to_row(values)), _mean_size(own_steps)
+        if not own_leap:
+            return False
+        by_chance = 6 / np.sqrt(np.count_nonzero(~np.isnan(own_steps)))
+        if leap <= (1.5 + by_chance) * own_leap:
+            return False
+        if self.keeps_turns():
+            return True
+        # Another reading of one device would also sort them. Its states would last, though, and
+        # its numbers rise or fall with theirs. So may the numbers of a few devices.
+        if leap <= 0.8 * _mean_size(values - np.nanmean(values)):
+            return False
+        if self.are_numbers and _go_together(self._numbers, values):
+            return len(self.words) < FEW // 2 and leap > 4 * own_leap
+        return True
 
     def _fills_each_moment(self, steps: Integers) -> bool:
         """Most of its cells come at each time. Of many, a reading would also have some twice."""
@@ -249,3 +257,11 @@ def is_a_switch(words: Collection[str]) -> bool:
 def _mean_size(values: Floats | Integers) -> float:
     known = values[~np.isnan(values)]
     return float(np.abs(known).mean()) if len(known) else 0.0
+
+
+def _go_together(first: Floats, second: Floats) -> bool:
+    known = ~np.isnan(first + second)
+    if np.count_nonzero(known) < 3:
+        return True
+    with np.errstate(invalid="ignore", divide="ignore"):  # one of them may never change
+        return bool(abs(np.corrcoef(first[known], second[known])[0, 1]) > 0.5)

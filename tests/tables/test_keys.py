@@ -92,6 +92,23 @@ def test_nor_are_those_that_report_at_random(streams, column, size):
     assert streams(fleet(column, named("word", size), 30, "at random")) in (size, ASKED)
 
 
+@pytest.mark.parametrize("order", ["in turn", "at random"])
+@pytest.mark.parametrize("size", [5, 12, 40])
+def test_nor_are_noisy_devices_of_which_few_are_busy(streams, size, order):
+    rng = random.Random(size)
+    frame = fleet("which", named("count", size), 30, order)
+    frame["power"] = [round(rng.gauss(10 * (n % 5 == 3), 1), 2) for n in frame["which"]]
+    assert streams(frame) == ASKED
+
+
+@pytest.mark.parametrize("spread", [2, 30])
+def test_a_whole_number_that_follows_a_noisy_reading_is_a_reading(streams, spread):
+    rng = random.Random(0)
+    power = [round(rng.gauss(200, spread), 1) for _ in range(500)]
+    apparent = [round(1.1 * watts + rng.gauss(0, 0.5)) for watts in power]
+    assert streams(one_device(500, power=power, apparent=apparent)) == 1
+
+
 @pytest.mark.parametrize("column", ["id", "meter", "node"])
 def test_a_large_fleet_that_is_read_together_needs_no_option(streams, column):
     assert streams(fleet(column, named("count", 400), 3, "together")) == 400
