@@ -15,6 +15,11 @@ from streamhmm.tables.recorded import Recorded
 
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
+_CALENDAR_NAMES = re.compile(
+    "(year|quarter|month|week|weekday|day|hour|minute|second)"
+    "(name|number|of(the)?(day|week|month|year))?"
+    "|(is)?weekend|dow|doy"
+)
 _NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?")
 
 
@@ -44,6 +49,8 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
             left_out[name] = "its name says that it numbers the rows or the devices"
         elif len(names) > 1 and loose(name) in LABEL_NAMES:
             left_out[name] = "its name says that it holds labels"
+        elif len(names) > 1 and _CALENDAR_NAMES.fullmatch(loose(name)):
+            left_out[name] = "its name says that it is a part of the date or the time"
         elif len(words) > 2 and all(dates.time_parts(word)[0] for word in words[:20]):
             left_out[name] = "it holds other times"
         elif len(words) > 2 and len(units := _units_of(words)) > 1:

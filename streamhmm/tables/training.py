@@ -116,7 +116,20 @@ def _useless(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str,
         feature.name: survey.why_useless(feature, [s.values[:, n] for s in streams], are_devices)
         for n, feature in enumerate(features)
     }
-    return {name: why for name, why in reasons.items() if why}
+    return _copies(features, streams) | {name: why for name, why in reasons.items() if why}
+
+
+def _copies(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str, str]:
+    """A column that all series share comes once for each, as hall.outside and shed.outside."""
+    firsts: dict[str, int] = {}
+    reasons = {}
+    for n, feature in enumerate(features):
+        first = firsts.setdefault(feature.name.rpartition(".")[2], n)
+        if first == n or features[first].symbols != feature.symbols:
+            continue
+        if all(np.array_equal(s.values[:, n], s.values[:, first], equal_nan=True) for s in streams):
+            reasons[feature.name] = f"it is the same as {quote(features[first].name)}"
+    return reasons
 
 
 def _is_symbolic(feature: Feature, kind: str | None, streams: Sequence[Batch], column: int) -> bool:

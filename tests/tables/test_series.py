@@ -209,6 +209,19 @@ def test_every_column_that_is_left_out_is_named(tmp_path):
     }
 
 
+@pytest.mark.parametrize("name", ["weekday", "Day of week", "hour", "month_name", "is_weekend"])
+def test_states_are_not_learned_from_the_calendar(tmp_path, name):
+    text = table(f"{name},power", [1] * 6 + [2] * 6, LOW)
+    assert "part of the date" in Loaded(tmp_path, text).left_out[name]
+    assert not Loaded(tmp_path, text, features=[name, "power"]).left_out
+
+
+def test_a_column_that_all_series_share_counts_once(tmp_path):
+    rows = [(*row, LOW[::-1][n // 2]) for n, row in enumerate(ORDERS["together"])]
+    text = table("time,metric,value,outside", *zip(*rows, strict=True))
+    assert Loaded(tmp_path, text).left_out == {"shed.outside": 'it is the same as "hall.outside"'}
+
+
 @pytest.mark.parametrize(
     ("values", "why"),
     [
