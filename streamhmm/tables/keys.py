@@ -37,11 +37,18 @@ class Evidence:
     first_cells: Callable[[int], Sequence[str]]  # of such a column, up to COMPARED
 
     @functools.cached_property
-    def readings(self) -> dict[int, Floats]:
-        return {
-            column: np.array(list(map(_number_in, self.first_cells(column))))
-            for column in self.columns[:_MOST_READINGS]
-        }
+    def readings(self) -> Floats:
+        """[row, reading]"""
+        columns = self.columns[:_MOST_READINGS]
+        return np.array([list(map(_number_in, self.first_cells(c))) for c in columns]).T.copy()
+
+    def leaps(self, rows: Integers, others: Integers) -> tuple[Floats, Integers]:
+        """For each reading, its mean difference in these pairs of rows, and how many have it."""
+        kept = np.maximum(rows, others) < len(self.readings)
+        sizes = np.abs(self.readings[rows[kept]] - self.readings[others[kept]])
+        known = ~np.isnan(sizes)
+        counts = np.maximum(known.sum(axis=0), 1)
+        return sizes.sum(axis=0, where=known) / counts, counts
 
     def groups(self, columns: Collection[int], size: int) -> Integers:
         """A number for each row, which rows share if they agree in these columns."""
@@ -67,7 +74,6 @@ class Key:
         self.words = evidence.keys[column][0]
         which = evidence.keys[column][1][:size]
         self._evidence = evidence
-        self._column = column
         is_filled = np.array([w.isdecimal() or not cells.is_blank(w) for w in self.words])[which]
         times = None if evidence.times is None else evidence.times[:size]
         rows = np.flatnonzero(is_filled if times is None else is_filled & (times != NEVER))
@@ -175,34 +181,34 @@ class Key:
         return (goes_back and self.change_rate <= 0.5) or self._fills_each_moment(steps)
 
     def sorts_the_readings(self) -> bool:
-        """Readings leap about from row to row, but not between rows that have the same cell."""
+        """Readings leap about from row to row, but not between rows that have the same cell.
+
+        A cell that decides a reading exactly is only another way to write it.
+        """
         if len(self.changes) < FEW // 2 or not self.has_two_rounds() or self._lasts():
             return False
+        rows, (earlier, later) = self._rows, self._repeats
+        leaps, _ = self._evidence.leaps(rows[:-1][self._together], rows[1:][self._together])
+        own_leaps, pairs = self._evidence.leaps(rows[earlier], rows[later])
+        by_chance = 6 / np.sqrt(pairs)
+        are_sorted = (own_leaps > 0) & (leaps > (1.5 + by_chance) * own_leaps)
         return any(
-            self._sorts(np.append(readings, np.nan)[np.minimum(self._rows, len(readings))])
-            for column, readings in self._evidence.readings.items()
-            if column != self._column
+            self.keeps_turns() or not self._may_follow(n, leaps[n], own_leaps[n])
+            for n in np.flatnonzero(are_sorted).tolist()
         )
 
-    def _sorts(self, values: Floats) -> bool:
-        """A cell that decides a reading exactly is only another way to write it."""
-        earlier, later = self._repeats
-        own_steps = values[later] - values[earlier]
-        leap, own_leap = _mean_size(self._from_row_to_row(values)), _mean_size(own_steps)
-        if not own_leap:
-            return False
-        by_chance = 6 / np.sqrt(np.count_nonzero(~np.isnan(own_steps)))
-        if leap <= (1.5 + by_chance) * own_leap:
-            return False
-        if self.keeps_turns():
+    def _may_follow(self, reading: int, leap: float, own_leap: float) -> bool:
+        """As another reading of one device does. Then states last, or the two go together.
+
+        The numbers of a few devices may go with their readings too, and sort them more sharply.
+        """
+        compared = self._rows < len(self._evidence.readings)
+        values = self._evidence.readings[self._rows[compared], reading]
+        if leap <= 0.8 * np.nanmean(np.abs(values - np.nanmean(values))):
             return True
-        # Another reading of one device would also sort them. Its states would last, though, and
-        # its numbers rise or fall with theirs. So may the numbers of a few devices.
-        if leap <= 0.8 * _mean_size(values - np.nanmean(values)):
+        if not self.are_numbers or not _go_together(self._numbers[compared], values):
             return False
-        if self.are_numbers and _go_together(self._numbers, values):
-            return len(self.words) < FEW // 2 and leap > 4 * own_leap
-        return True
+        return len(self.words) >= FEW // 2 or leap <= 4 * own_leap
 
     def _fills_each_moment(self, steps: Integers) -> bool:
         """Most of its cells come at each time. Of many, a reading would also have some twice."""
@@ -252,11 +258,6 @@ def are_measured(words: Collection[str]) -> bool:
 
 def is_a_switch(words: Collection[str]) -> bool:
     return all(word.strip().casefold() in _SWITCH_WORDS or cells.is_blank(word) for word in words)
-
-
-def _mean_size(values: Floats | Integers) -> float:
-    known = values[~np.isnan(values)]
-    return float(np.abs(known).mean()) if len(known) else 0.0
 
 
 def _go_together(first: Floats, second: Floats) -> bool:
