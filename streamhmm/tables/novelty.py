@@ -32,7 +32,7 @@ class Novelty:
         if not self._forms_tell:
             return True
         for name in self._names:
-            text = re.sub(rf"\b{re.escape(name)}\b", "\0", text)
+            text = _whole_word(name).sub("\0", text)
         forms = set(text.translate(_NO_NUMBERS).splitlines())
         has_new_form = not forms <= self._forms
         if len(self._forms) > _MOST_FORMS:
@@ -64,6 +64,12 @@ class Novelty:
         steps = np.diff(times, prepend=before)
         self._last_times[stream] = times[-1:].copy()
         return bool(steps.min() > 0 and steps.max() <= _LONGEST_STEP)
+
+
+def _whole_word(word: str) -> re.Pattern[str]:
+    """A search is far quicker for a pattern that begins with plain text."""
+    plain = re.escape(word)
+    return re.compile(rf"{plain}\b(?<!\w{plain})")
 
 
 def _may_name_series(file: Table) -> list[int]:
