@@ -4,7 +4,10 @@ import contextlib
 import csv
 import io
 import logging
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -17,18 +20,24 @@ from streamhmm.tables.contents import Chunk, Contents, counted_from, from_rows
 from streamhmm.tables.text import Text, count_lines
 
 _log = logging.getLogger("streamhmm")
+_Block = tuple[int, str]  # some lines, after the number of the first
 
 
 def contents(source: Text, layout: layouts.TextLayout) -> Contents:
-    def read(wanted: Sequence[int]) -> Iterator[Chunk]:
+    def blocks() -> Iterator[_Block]:
         for line, text in source.again():
             if (above := layout.skip + 1 - line) > 0:
                 text = "".join(text.split("\n", above)[above:])
                 line += above
             if text and not text.isspace():
-                chunk = _parse(source.name, layout, line, text, wanted)
-                if chunk.size:
-                    yield chunk
+                yield line, text
+
+    def read(wanted: Sequence[int]) -> Iterator[Chunk]:
+        def parse(block: _Block) -> Chunk:
+            return _parse(source.name, layout, *block, wanted)
+
+        chunks = map(parse, blocks()) if source.is_pipe else _on_two_threads(parse, blocks())
+        return (chunk for chunk in chunks if chunk.size)
 
     may_group = layout.separator in ";\t|"
     return Contents(
@@ -42,27 +51,45 @@ def contents(source: Text, layout: layouts.TextLayout) -> Contents:
     )
 
 
+def _on_two_threads(parse: Callable[[_Block], Chunk], blocks: Iterator[_Block]) -> Iterator[Chunk]:
+    """Arrow lets go of the GIL. The first block comes alone, since many readers want no other."""
+    yield from map(parse, islice(blocks, 1))
+    threads = ThreadPoolExecutor(2)  # they end with it, even if the reader stops early
+    coming = deque[Future[Chunk]]()
+    for block in blocks:
+        coming.append(threads.submit(parse, block))
+        if len(coming) > 2:
+            yield coming.popleft().result()
+    yield from (future.result() for future in coming)
+
+
 def _parse(
     name: str, layout: layouts.TextLayout, line: int, text: str, wanted: Sequence[int]
 ) -> Chunk:
     text, separator = layout.delimited(text)
     names = [str(column) for column in range(layout.width)]
+    telltale = _header_column(layout)
+    needed = list(dict.fromkeys([*wanted, 0, telltale]))
     with contextlib.suppress(pa.ArrowInvalid):
         table = arrow_csv.read_csv(
             pa.BufferReader(data := text.encode()),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                include_columns=[names[column] for column in needed],
             ),
         )
         lines = count_lines(data) + (not text.endswith("\n"))
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = {
+            c: cells.combine_chunks() for c, cells in zip(needed, table.columns, strict=True)
+        }
         # Every line a row, and none of them blank: the usual case, and the only quick one.
         has_spaced_quotes = '"' in text and f'{separator} "' in text
         plain = not has_spaced_quotes and layout.separator != layouts.LIST
-        plain = plain and not _may_repeat_header(layout, columns)
-        if plain and len(table) == lines and any(_never_blank(column) for column in columns):
+        plain = plain and not _may_repeat_header(layout, telltale, columns[telltale])
+        if plain and len(table) == lines and any(map(_never_blank, columns.values())):
             return Chunk({c: columns[c] for c in wanted}, lines, counted_from("line", line))
     rows, places = [], []
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=False)
@@ -108,13 +135,18 @@ def _is_header(layout: layouts.TextLayout, row: list[str]) -> bool:
     return row[0].strip() == names[0] and [cell.strip() for cell in row] == names
 
 
-def _may_repeat_header(layout: layouts.TextLayout, columns: list[Any]) -> bool:
-    named = [
-        (column, name) for column, name in zip(columns, layout.names or (), strict=False) if name
-    ]
-    # InfluxDB's headers begin alike, and may end otherwise.
-    looked_at = named[:1] if named and named[0][1] == layouts.INFLUX[0] else named[-1:]
-    return any(name.encode() in bytes(column.buffers()[2] or b"") for column, name in looked_at)
+def _header_column(layout: layouts.TextLayout) -> int:
+    """Where to look for another header. InfluxDB's begin alike, and may end otherwise."""
+    names = layout.names or []
+    named = [column for column, name in enumerate(names[: layout.width]) if name]
+    if not named:
+        return 0
+    return named[0] if names[named[0]] == layouts.INFLUX[0] else named[-1]
+
+
+def _may_repeat_header(layout: layouts.TextLayout, column: int, cells: Any) -> bool:
+    name = layout.names[column] if layout.names else ""
+    return bool(name) and name.encode() in bytes(cells.buffers()[2] or b"")
 
 
 def _never_blank(column: Any) -> bool:
