@@ -12,24 +12,29 @@ from streamhmm.readings.batch import Batch
 from streamhmm.readings.times import SECOND
 
 _MOST_MEMORY = 0.9  # so that one glitch, or a model too sure of itself, does not decide
-_ODDS = 2
+_NO_PAIRS = np.zeros(0)
+_LEAST_ODDS = 2
+_LEAST_ODDS_A_ROW = 1.25  # a model that only fits loosely does not come to this
 
 
 def seem_unrelated(model: Model, streams: Iterable[Batch]) -> bool:
     """Whether each row's state is likelier to be drawn afresh than to follow from the last."""
-    return bool(sum(_log_odds_of_one_device(model, rows) for rows in streams) < -np.log(_ODDS))
+    parts = [_log_odds_of_one_device(model, rows) for rows in streams]
+    against = -np.concatenate([_NO_PAIRS, *parts])
+    least = max(np.log(_LEAST_ODDS), len(against) * np.log(_LEAST_ODDS_A_ROW))
+    return bool(against.sum() > least)
 
 
-def _log_odds_of_one_device(model: Model, rows: Batch) -> float:
-    """Summed over pairs of neighbours. A state is kept by its memory, or else any is as likely."""
+def _log_odds_of_one_device(model: Model, rows: Batch) -> Floats:
+    """For each pair of neighbours. A state is kept by its memory, or else any is as likely."""
     values = np.where(rows.values == ABSENT, np.nan, rows.values)
     has_value = ~np.isnan(values).all(axis=1)
     if np.count_nonzero(has_value) < 2:
-        return 0.0
+        return _NO_PAIRS
     try:
         chances = _chances(model, values[has_value])
     except Impossible:  # the decoder will say so
-        return 0.0
+        return _NO_PAIRS
     memory = _memory(model)
     if model.period and rows.times is not None:
         ticks = np.diff(rows.times[has_value]) / (model.period * SECOND)
@@ -37,7 +42,8 @@ def _log_odds_of_one_device(model: Model, rows: Batch) -> float:
     memory = np.minimum(memory, _MOST_MEMORY)
     if_kept = len(model.states) * chances[1:]
     odds = chances[:-1] * (memory * if_kept + 1 - memory)
-    return float(np.log(odds.sum(axis=1)).sum())
+    log_odds: Floats = np.log(odds.sum(axis=1))
+    return log_odds
 
 
 def _chances(model: Model, values: Floats) -> Floats:

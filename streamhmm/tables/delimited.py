@@ -54,13 +54,16 @@ def contents(source: Text, layout: layouts.TextLayout) -> Contents:
 def _on_two_threads(parse: Callable[[_Block], Chunk], blocks: Iterator[_Block]) -> Iterator[Chunk]:
     """Arrow lets go of the GIL. The first block comes alone, since many readers want no other."""
     yield from map(parse, islice(blocks, 1))
-    threads = ThreadPoolExecutor(2)  # they end with it, even if the reader stops early
+    threads = ThreadPoolExecutor(2)
     coming = deque[Future[Chunk]]()
-    for block in blocks:
-        coming.append(threads.submit(parse, block))
-        if len(coming) > 2:
-            yield coming.popleft().result()
-    yield from (future.result() for future in coming)
+    try:
+        for block in blocks:
+            coming.append(threads.submit(parse, block))
+            if len(coming) > 2:
+                yield coming.popleft().result()
+        yield from (future.result() for future in coming)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _parse(

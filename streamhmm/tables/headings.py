@@ -23,6 +23,7 @@ MAY_BE_READINGS = {"sensor", "meter", "serial", "measurement", "quantity"}  # if
 
 _PLACES = {"room", "location", "place", "site", "area", "zone", "channel"}
 _HINTS = {"id", "name", "address", "addr", "sn", "plug"}
+_READINGS = {"uptime", "total", "energy", "heap", "voltage", "linkquality", "lqi", "freq"}
 _OTHER_THINGS = re.compile(
     "(mode|status|state|action|activity|weather|condition|summary|event"  # states
     "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"  # times
@@ -42,5 +43,6 @@ def hints_at_series(heading: str) -> bool:
 
 
 def names_something_else(heading: str) -> bool:
-    """As `hvac_mode` and `msg_id` do."""
-    return any(map(_OTHER_THINGS.fullmatch, words_of(heading)))
+    """As `hvac_mode`, `msg_id` and `free_heap` do."""
+    words = words_of(heading)
+    return any(map(_OTHER_THINGS.fullmatch, words)) or not _READINGS.isdisjoint(words[-1:])

@@ -17,6 +17,10 @@ from streamhmm.tables.time_columns import SAMPLE
 FEW = 20
 OFTEN = 0.3  # of rows
 COMPARED = 3000  # rows whose readings are compared
+_AS_IF_SHUFFLED = 0.8  # of what shuffled rows would give
+# How many times as far readings leap between neighbours as between rows that share a cell.
+_CLEARLY, _SHARPLY = 1.5, 4
+_BY_CHANCE = 6  # is added for one pair of rows, and less for more
 _MOST_READINGS = 50  # columns
 _SWITCH_WORDS = {*TRUTH, "0", "1", "0.0", "1.0", "open", "closed"}
 _NAME = re.compile(
@@ -190,25 +194,26 @@ class Key:
         rows, (earlier, later) = self._rows, self._repeats
         leaps, _ = self._evidence.leaps(rows[:-1][self._together], rows[1:][self._together])
         own_leaps, pairs = self._evidence.leaps(rows[earlier], rows[later])
-        by_chance = 6 / np.sqrt(pairs)
-        are_sorted = (own_leaps > 0) & (leaps > (1.5 + by_chance) * own_leaps)
+        least = _CLEARLY + _BY_CHANCE / np.sqrt(pairs)
+        are_sorted = (own_leaps > 0) & (leaps > least * own_leaps)
         return any(
-            self.keeps_turns() or not self._may_follow(n, leaps[n], own_leaps[n])
+            self.keeps_turns() or self._is_no_reading(n, leaps[n], own_leaps[n])
             for n in np.flatnonzero(are_sorted).tolist()
         )
 
-    def _may_follow(self, reading: int, leap: float, own_leap: float) -> bool:
-        """As another reading of one device does. Then states last, or the two go together.
-
-        The numbers of a few devices may go with their readings too, and sort them more sharply.
-        """
+    def _is_no_reading(self, other: int, leap: float, own_leap: float) -> bool:
+        """One reading may sort an `other` too, as `apparent` sorts `power`, or a grade a level."""
         compared = self._rows < len(self._evidence.readings)
-        values = self._evidence.readings[self._rows[compared], reading]
-        if leap <= 0.8 * np.nanmean(np.abs(values - np.nanmean(values))):
-            return True
-        if not self.are_numbers or not _go_together(self._numbers[compared], values):
+        values = self._evidence.readings[self._rows[compared], other]
+        spread = np.nanmean(np.abs(values - np.nanmean(values)))
+        if leap <= _AS_IF_SHUFFLED * spread:  # so the device's states last
             return False
-        return len(self.words) >= FEW // 2 or leap <= 4 * own_leap
+        has_many_numbers = self.are_numbers and len(self.words) >= FEW // 2
+        if leap > _SHARPLY * own_leap and not has_many_numbers:
+            return True
+        if self.are_numbers and _go_together(self._numbers[compared], values):
+            return False
+        return not _grades(self._which[compared], values)
 
     def _fills_each_moment(self, steps: Integers) -> bool:
         """Most of its cells come at each time. Of many, a reading would also have some twice."""
@@ -221,9 +226,12 @@ class Key:
         return bool(len(self.words) <= 2 * rows_a_moment)
 
     def _lasts(self) -> bool:
-        """It changes less often than it would in shuffled rows."""
-        by_chance = 1 - np.sum((np.bincount(self._which) / self.size) ** 2)
-        return bool(self.change_rate < max(OFTEN, 0.8 * by_chance))
+        """It changes less often than it would in shuffled rows, from its first change on."""
+        changes = np.flatnonzero(self.changes)
+        start = changes[0] if len(changes) >= FEW // 2 else 0
+        shares = np.bincount(self._which[start:]) / (self.size - start)
+        by_chance = 1 - np.sum(shares**2)
+        return bool(self.changes[start:].mean() < max(OFTEN, _AS_IF_SHUFFLED * by_chance))
 
     def _from_row_to_row(self, values: Floats | Integers) -> Floats | Integers:
         steps: Floats | Integers = np.diff(values)[self._together]
@@ -266,3 +274,10 @@ def _go_together(first: Floats, second: Floats) -> bool:
         return True
     with np.errstate(invalid="ignore", divide="ignore"):  # one of them may never change
         return bool(abs(np.corrcoef(first[known], second[known])[0, 1]) > 0.5)
+
+
+def _grades(which: Integers, values: Floats) -> bool:
+    """Whether each cell has a range of values to itself, but for ties at its ends."""
+    known = ~np.isnan(values)
+    in_order = which[known][np.lexsort((which[known], values[known]))]
+    return bool(np.count_nonzero(np.diff(in_order)) < 3 * len(np.unique(in_order)))

@@ -33,9 +33,28 @@ from streamhmm.tables.time_columns import SAMPLE
 from streamhmm.tables.waiting import Doubt, Part, Wait
 
 _BETWEEN_CHECKS = 1.0  # seconds, while no line brings anything new
+_LEAPS_SHOW_BY = 50  # lines. Later leaps are one device's, as from a drum that turns and rests
 _AUTUMN_HOUR = 3600 * SECOND  # which pass a time is in depends on lines that were left out
 _log = logging.getLogger("streamhmm")
 _Streams = dict[str | None, Batch]
+
+
+class _Parts:
+    """A pipe's parts. A bad line or Ctrl-C ends them, so that rows that wait are not lost."""
+
+    def __init__(self, pipe: Table, model: Model) -> None:
+        self._pipe = pipe
+        self._chunks = read_chunks(pipe, scorer_of(model).features, model.period is not None)
+        self.interruption: BaseException | None = None
+
+    def __iter__(self) -> Iterator[Part]:
+        try:
+            for number, rows in enumerate(self._chunks):
+                text = "".join(self._pipe.unchecked)
+                self._pipe.unchecked.clear()
+                yield Part(number, text, text.count("\n"), rows)
+        except (InputError, KeyboardInterrupt) as error:
+            self.interruption = error
 
 
 class _Window:
@@ -67,28 +86,34 @@ def checked_rows(pipe: Table, model: Model) -> Iterator[Rows]:
     """No row is given out before the lines up to it have passed."""
     features = scorer_of(model).features
     window, wait, novelty = _Window(), Wait(pipe.name), Novelty()
+    parts = _Parts(pipe, model)
     doubt = None
     check_at = -math.inf  # even if nothing is new
-    for number, rows in enumerate(read_chunks(pipe, features, timed=model.period is not None)):
-        text = "".join(pipe.unchecked)
-        pipe.unchecked.clear()
-        is_due = novelty.is_in(text, rows) or window.is_early or time.monotonic() >= check_at
-        part = Part(number, text, text.count("\n"), rows)
+    for part in parts:
+        is_new = novelty.is_in(part.text, part.rows)
+        is_due = is_new or window.is_early or time.monotonic() >= check_at
+        heeds_leaps = doubt is not None or window.first_lines < _LEAPS_SHOW_BY
         window.add(part)
         if is_due and window.first_lines > 1:  # as a file, one line is a list of values
-            doubt = _check(pipe, model, window, novelty)
+            doubt = _check(pipe, model, window, novelty, heeds_leaps)
             check_at = time.monotonic() + _BETWEEN_CHECKS
         if doubt:
             wait.hold(part, doubt)
-        else:
-            yield from _released(wait, pipe, features, window)
-            yield from rows
+            continue
+        _require_no_more_keys(pipe, features, window, wait)
+        yield from wait.end("later lines have settled that; going on")
+        yield from part.rows
     if doubt and doubt.is_fault:
-        raise doubt.question
-    yield from _released(wait, pipe, features, window)
+        raise parts.interruption or doubt.question
+    _require_no_more_keys(pipe, features, window, wait)
+    yield from wait.end("no line has shown that; taking them as one device")
+    if parts.interruption:
+        raise parts.interruption
 
 
-def _check(pipe: Table, model: Model, window: _Window, novelty: Novelty) -> Doubt | None:
+def _check(
+    pipe: Table, model: Model, window: _Window, novelty: Novelty, heeds_leaps: bool
+) -> Doubt | None:
     """Raises a fault that more lines cannot mend."""
     given = _by_stream(rows for part in window.parts for rows in part.rows)
     try:
@@ -99,10 +124,11 @@ def _check(pipe: Table, model: Model, window: _Window, novelty: Novelty) -> Doub
         return Doubt(error.with_traceback(None), is_fault=True)
     if not window.is_early:
         novelty.learn_from(file, pipe)
-    if file.unsettled:
-        return Doubt(file.unsettled)
-    if file.untried and seem_unrelated(model, (rows.last(SAMPLE) for rows in given.values())):
-        return Doubt(file.untried)
+    if file.likely_key:
+        return Doubt(file.likely_key)
+    latest = (rows.last(SAMPLE) for rows in given.values())
+    if file.possible_key and heeds_leaps and seem_unrelated(model, latest):
+        return Doubt(file.possible_key)
     return None
 
 
@@ -129,19 +155,17 @@ def _checked_file(
     return file
 
 
-def _released(
-    wait: Wait, pipe: Table, features: Sequence[Feature], window: _Window
-) -> Iterator[Rows]:
-    """After a long wait, a device may have come again between the first lines and the latest."""
-    if wait.is_empty:
+def _require_no_more_keys(
+    pipe: Table, features: Sequence[Feature], window: _Window, wait: Wait
+) -> None:
+    """Reads all of a long wait's lines as a file, since a device may have come again in any."""
+    if wait.is_empty or window.is_early:
         return
-    if not window.is_early:
-        later = (part for part in wait.parts() if part.number >= len(window.first))
-        with _as_file(chain(window.first, later)) as path:
-            file = Table(path, pipe.options, features, name=pipe.name)
-        if not set(file.keys) <= set(pipe.keys):
-            raise InputError(f"{pipe.name}: later lines show several devices; {_remedy(file)}")
-    yield from wait.end()
+    later = (part for part in wait.parts() if part.number >= len(window.first))
+    with _as_file(chain(window.first, later)) as path:
+        file = Table(path, pipe.options, features, name=pipe.name)
+    if not set(file.keys) <= set(pipe.keys):
+        raise InputError(f"{pipe.name}: later lines show several devices; {_remedy(file)}")
 
 
 @contextlib.contextmanager

@@ -17,9 +17,9 @@ class Shape:
     streams: list[int] = field(default_factory=list)
     series: list[int] = field(default_factory=list)
     value: int | None = None  # where a series has its value, besides any other columns
-    # Columns that more rows could show to be keys: one that looks like a key, and any other.
-    unsettled: "Undecided | None" = None
-    untried: "Undecided | None" = None
+    # Columns that more rows could show to be keys.
+    likely_key: "Undecided | None" = None
+    possible_key: "Undecided | None" = None
 
 
 class Undecided(InputError):
@@ -79,9 +79,9 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
         if (own := key(column)).changes.any():
             if verdicts.is_in_doubt(names[column], own):
                 raise undecided(column)
-            if verdicts.is_unsettled(names[column], own):
-                shape.unsettled = undecided(column)
-            elif verdicts.is_untried(names[column], own):
-                shape.untried = shape.untried or undecided(column)
+            if verdicts.is_likely_key(names[column], own):
+                shape.likely_key = undecided(column)
+            elif verdicts.is_possible_key(names[column], own):
+                shape.possible_key = shape.possible_key or undecided(column)
     if not shape.series:
         shape.value = None

@@ -28,8 +28,8 @@ class Shaped:
             shape = _find_shape(table)
         self._value = shape.value
         self._has_answer = bool(table.options.streams_by)
-        self.unsettled = self._open_question(shape.unsettled)
-        self.untried = self._open_question(shape.untried)
+        self.likely_key = self._open_question(shape.likely_key)
+        self.possible_key = self._open_question(shape.possible_key)
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)

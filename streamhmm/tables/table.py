@@ -77,8 +77,8 @@ class Table:
         self._shape = shapes.Shaped(self)
         self.time_names = [self.names[column] for column in self.time_columns]
         self.keys = [self.names[column] for column in self._shape.keys]  # they tell series apart
-        # What to ask, if more rows could add a key. `Shape` says how the two differ.
-        self.unsettled, self.untried = self._shape.unsettled, self._shape.untried
+        # What to ask of a column that more rows could show to be a key.
+        self.likely_key, self.possible_key = self._shape.likely_key, self._shape.possible_key
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
         self._units_of = functools.cache(self._shape.units_of)

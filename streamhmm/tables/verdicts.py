@@ -65,7 +65,7 @@ def is_in_doubt(name: str, key: Key) -> bool:
     """Of a column that changes, and is not known to tell series apart."""
     is_named = headings.names_series(name)
     if is_a_switch(key.words):  # but two channels may be numbered 0 and 1
-        return is_named and key.are_numbers and _alternate(key)
+        return key.are_numbers and (_alternate(key) if is_named else _are_read_together(key))
     if is_headed_like_devices(name, key.words) and not _is_surely_a_reading(name, key):
         return _may_be_devices(key)
     if key.are_measured:  # but rooms may be numbered 1.01 and 1.02
@@ -79,15 +79,16 @@ def is_in_doubt(name: str, key: Key) -> bool:
     return _alternate(key) if headings.hints_at_series(name) else _shows_series(key)
 
 
-def is_unsettled(name: str, key: Key) -> bool:
+def is_likely_key(name: str, key: Key) -> bool:
     """By its heading or its cells, its rows so far are like the beginning of a fleet's."""
-    is_like_a_key = headings.names_series(name) or headings.hints_at_series(name)
-    if not _may_become_a_key(name, key) or not (is_like_a_key or key.look_like_names):
+    if not _may_become_a_key(name, key):
         return False
-    return _is_young(key) or not key.recurs
+    if headings.names_series(name) or key.look_like_names:
+        return _is_young(key) or not key.recurs
+    return _is_young(key) and headings.hints_at_series(name)
 
 
-def is_untried(name: str, key: Key) -> bool:
+def is_possible_key(name: str, key: Key) -> bool:
     """It changes often, and has too few rounds to show whether it sorts the readings."""
     if not _may_become_a_key(name, key) or key.change_rate <= OFTEN:
         return False
@@ -138,6 +139,11 @@ def _alternate(key: Key) -> bool:
     """Evidence enough where the heading suggests series."""
     is_restless = key.change_rate > OFTEN or key.interrupts() or key.comes_in_bursts()
     return key.overlaps() or (key.recurs and key.comes_back and is_restless)
+
+
+def _are_read_together(key: Key) -> bool:
+    """Each cell comes at each time, with a reading of its own."""
+    return key.overlaps() and key.keeps_turns() and key.sorts_the_readings()
 
 
 def _shows_series(key: Key) -> bool:

@@ -35,6 +35,7 @@ class Wait:
         self._name = name
         self._spool = Spool(name)
         self._keys: list[int] = []
+        self._has_warned = False
 
     @property
     def is_empty(self) -> bool:
@@ -44,15 +45,20 @@ class Wait:
         self._keys.append(self._spool.put(part))
         if self._spool.size > _MOST_HELD:
             raise doubt.question
-        if len(self._keys) == 2:  # one line more is not worth a word, nor a pipe that has ended
+        # One line more is not worth a word. Nor is a fault in a pipe that may just have ended.
+        is_brief = len(self._keys) == 1 and (doubt.is_fault or part.lines == 1)
+        if not (is_brief or self._has_warned):
+            self._has_warned = True
             _log.warning("%s; waiting until more lines settle it, or they end", doubt.question)
 
     def parts(self) -> Iterator[Part]:
         return map(self._spool.get, self._keys)
 
-    def end(self) -> Iterator[Rows]:
-        if len(self._keys) >= 2:
-            _log.warning("%s: later lines have settled that; going on", self._name)
+    def end(self, why: str) -> Iterator[Rows]:
+        if self.is_empty:
+            return
+        if self._has_warned:
+            _log.warning("%s: %s", self._name, why)
         for part in self.parts():
             yield from part.rows
-        self._spool, self._keys = Spool(self._name), []
+        self._spool, self._keys, self._has_warned = Spool(self._name), [], False

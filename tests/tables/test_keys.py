@@ -109,6 +109,25 @@ def test_a_whole_number_that_follows_a_noisy_reading_is_a_reading(streams, sprea
     assert streams(one_device(500, power=power, apparent=apparent)) == 1
 
 
+def test_so_is_a_word_that_grades_one(streams):
+    rng = random.Random(0)
+    level = [round(rng.gauss(60, 4)) for _ in range(500)]
+    grade = [["weak", "fair", "good"][(n > 57) + (n > 62)] for n in level]
+    assert streams(one_device(500, level=level, signal=grade)) == 1
+
+
+def test_two_relays_that_are_read_together_are_no_switch(streams):
+    frame = fleet("relay", [0, 1], 40, "together")
+    assert streams(frame) == ASKED
+    assert streams(frame.assign(time=START + frame.index)) == 1
+
+
+def test_a_device_that_joins_late_is_noticed_under_any_heading(streams):
+    frame = one_device(400, src=[1] * 330 + [1, 2] * 35)
+    frame["power"] = frame["power"] % 1 + 80 * frame["src"]
+    assert streams(frame) == ASKED
+
+
 @pytest.mark.parametrize("column", ["id", "meter", "node"])
 def test_a_large_fleet_that_is_read_together_needs_no_option(streams, column):
     assert streams(fleet(column, named("count", 400), 3, "together")) == 400

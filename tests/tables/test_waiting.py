@@ -126,11 +126,11 @@ def test_a_wait_does_not_fill_the_disk(late_rows, monkeypatch):
         late_rows(lines_of("id", range(900), [0] * 900))
 
 
-@pytest.mark.parametrize("column", ["uptime", "linkquality"])
+@pytest.mark.parametrize("column", ["n", "lux"])
 @pytest.mark.parametrize("noise", [1, 3])
 def test_one_devices_other_numbers_hold_nothing_up(late_rows, column, noise):
     rng = random.Random(0)
-    cells = [10 * n if column == "uptime" else rng.randrange(60, 200) for n in range(400)]
+    cells = [10 * n if column == "n" else rng.randrange(60, 200) for n in range(400)]
     powers = [round(rng.gauss(n // 12 % 2 * 10, noise), 1) for n in range(400)]
     assert late_rows(lines_of(column, cells, powers)) == 0
 
@@ -141,7 +141,7 @@ def test_one_devices_other_numbers_hold_nothing_up(late_rows, column, noise):
     ids=["states that do not last", "reports of changes alone"],
 )
 def test_nor_do_they_where_the_model_expects_a_new_state_in_each_row(late_rows, model, step):
-    lines = lines_of("uptime", range(0, 600, 10), [0, 10] * 30, step)
+    lines = lines_of("n", range(0, 600, 10), [0, 10] * 30, step)
     assert late_rows(lines, level_model(**model)) == 0
     assert late_rows(lines, level_model()) > 50
 
@@ -149,3 +149,46 @@ def test_nor_do_they_where_the_model_expects_a_new_state_in_each_row(late_rows, 
 def test_nor_do_rare_notes(late_rows):
     notes = ["", "", "", "new fuse", "", "", "", "moved it"] + [""] * 20
     assert late_rows(lines_of("remark", notes, [0] * 28)) == 0
+
+
+def test_nor_do_leaps_that_begin_late(late_rows):
+    assert late_rows(lines_of("n", range(600), [0] * 130 + [0, 10] * 235)) == 0
+
+
+def test_nor_do_readings_that_fit_the_model_only_loosely(late_rows):
+    assert late_rows(lines_of("n", range(200), [4.9, 5.1] * 100)) == 0
+
+
+def test_an_id_of_something_else_is_not_waited_for_long(late_rows):
+    assert 0 < late_rows(lines_of("reading_id", range(400), [0] * 400)) < 25
+
+
+def test_rows_that_wait_are_not_lost_to_a_bad_line(pipe_of):
+    pipe, _ = pipe_of(lines_of("id", range(21), [0] * 20 + ["ERR"]))
+    given = []
+    with pytest.raises(InputError, match="line 21"):
+        given.extend(pipes.checked_rows(pipe, level_model()))
+    assert sum(len(rows.batch) for rows in given) == 20
+
+
+def test_nor_to_ctrl_c(pipe_of, monkeypatch):
+    pipe, source = pipe_of(lines_of("id", range(20), [0] * 20))
+    read = source.readinto
+
+    def interrupted_at_the_end(buffer):
+        if not source.parts:
+            raise KeyboardInterrupt
+        return read(buffer)
+
+    monkeypatch.setattr(source, "readinto", interrupted_at_the_end)
+    given = []
+    with pytest.raises(KeyboardInterrupt):
+        given.extend(pipes.checked_rows(pipe, level_model()))
+    assert sum(len(rows.batch) for rows in given) == 20
+
+
+def test_it_says_at_once_that_a_burst_has_to_wait(pipe_of, caplog):
+    pipe, _ = pipe_of(["\n".join(lines_of("id", range(20), [0] * 20))])
+    assert len(next(pipes.checked_rows(pipe, level_model())).batch) == 20
+    assert ["waiting" in message for message in caplog.messages] == [True, False]
+    assert "taking them as one device" in caplog.text
