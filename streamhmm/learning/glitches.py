@@ -6,11 +6,16 @@ from streamhmm.kernels.packing import Flags, Floats, Integers
 
 HANDFUL = 5
 _FEWEST_READINGS = 40  # with fewer, nothing is far from "the rest"
+_FAR = 3  # times the range of the rest
+_NO_READING = [-99.9, -999, -999.9, -9999, -99999, 999.9, 9999, 9999.9, 99999]
 _SHORT = 2  # readings in a row. A longer run of wild ones is a state, however rare
 
 
 def glitches_in(column: Floats, labels: Integers | None) -> Flags:
-    """A handful of readings that are far out, or any number of very far ones in short runs."""
+    """A handful of readings that are far out, or any number of very far ones in short runs.
+
+    A logger's code for no reading is one too, however long it lasts.
+    """
     found = np.zeros(len(column), np.bool_)
     steps = np.flatnonzero(~np.isnan(column))
     if len(steps) < _FEWEST_READINGS:
@@ -20,15 +25,26 @@ def glitches_in(column: Floats, labels: Integers | None) -> Flags:
     edges = np.flatnonzero(np.diff(wild, prepend=False, append=False))
     lengths = edges[1::2] - edges[::2]
     lone = np.flatnonzero(wild)[np.repeat(lengths <= _SHORT, lengths)]
-    found[steps[_beyond(values, HANDFUL, spreads=3)]] = True
+    found[steps[_beyond(values, HANDFUL, spreads=_FAR)]] = True
     if 2 * len(lone) > lengths.sum():
         found[steps[lone]] = True
+    found[steps[_are_codes(values)]] = True
     if labels is not None:  # unless they are just what a label means
         for state in np.unique(labels[found & (labels >= 0)]):
             own = labels == state
             if found[own].mean() >= 0.5:
                 found[own] = False
     return found
+
+
+def _are_codes(values: Floats) -> Flags:
+    """Such as -999, where it is far from all the other values."""
+    are_codes = np.isin(values, _NO_READING)
+    if are_codes.all() or not are_codes.any():
+        return np.zeros(len(values), np.bool_)
+    low, high = values[~are_codes].min(), values[~are_codes].max()
+    reach = _FAR * (high - low) or np.inf
+    return are_codes & ((values < low - reach) | (values > high + reach))  # type: ignore[no-any-return]
 
 
 def _beyond(values: Floats, trimmed: int, spreads: float) -> Flags:

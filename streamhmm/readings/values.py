@@ -10,7 +10,20 @@ from streamhmm.errors import listing
 from streamhmm.model.observations import Feature
 
 NO_VALUE = frozenset(
-    ["", "unavailable", "unknown", "none", "null", "nan", "n/a", "na", "#n/a", "-", "?"]
+    [
+        "",
+        "unavailable",
+        "unknown",
+        "undefined",
+        "none",
+        "null",
+        "nan",
+        "n/a",
+        "na",
+        "#n/a",
+        "-",
+        "?",
+    ]
 )
 TRUTH = {"true": 1, "on": 1, "yes": 1, "false": 0, "off": 0, "no": 0}
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)

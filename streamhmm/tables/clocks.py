@@ -168,11 +168,27 @@ def joined(parts: Sequence[Any]) -> Any:
     """The cells of the columns that `time_columns.find` gave, as one column."""
     if len(parts) == 1:
         return parts[0]
-    day, clock, *half = (part.cast(pa.string()) for part in parts)
+    texts = [part.cast(pa.string()) for part in parts]
+    if len(texts) >= 3 and cells.is_number(texts[2][0].as_py()):
+        return _from_numbers(texts)
+    day, clock, *half = texts
     if ":" not in clock[0].as_py():
         for form, usual in time_columns.BARE_CLOCKS:
             clock = pc.replace_substring_regex(clock, form, usual)
     return pc.binary_join_element_wise(day, clock, *half, arrow.text(" "))
+
+
+def _from_numbers(parts: Sequence[Any]) -> Any:
+    """A year, a month and a day, and then an hour and so on, or a time of day."""
+    bare = (pc.replace_substring_regex(part, r"^\s+|(\.0)?\s*$", "") for part in parts)
+    year, month, day, *clock = (pc.replace_substring_regex(p, r"^(\d)$", r"0\1") for p in bare)
+    days = pc.binary_join_element_wise(year, month, day, arrow.text("-"))
+    if not clock:
+        return days
+    if len(clock) == 1 and ":" not in clock[0][0].as_py():
+        clock.append(arrow.text("00"))
+    clocks = pc.binary_join_element_wise(*clock, arrow.text(":"))
+    return pc.binary_join_element_wise(days, clocks, arrow.text(" "))
 
 
 def _may_be_milliseconds(numbers: Floats) -> bool:

@@ -29,6 +29,7 @@ _CLOCK = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d)(\d\d)?(\d\d(?:\.\d+)?)?)?(z?)")
+_DOTTED_CLOCK = re.compile(rf"(?P<day>{NUMERIC_DAY}) (?P<clock>\d\d?\.\d\d(\.\d\d)?)")
 _MONTH = re.compile(r"(?<![a-z_])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
 _LEAP = 5  # an order is wrong if time moves this many times as far or as unevenly under it
 
@@ -42,12 +43,19 @@ def expanded(text: str) -> str:
     return f"{year}-{month}-{day} {hour or '00'}:{minute or '00'}:{second or '00'}{zone}"
 
 
+def is_compact(text: str) -> bool:
+    """As 2026030208 is."""
+    return bool(_COMPACT.fullmatch(text.strip())) and time_parts(expanded(text.strip()))[0]
+
+
 def _split(cell: str) -> tuple[str, re.Match[str] | None]:
     """The text of the day, and the time of day."""
     if len(cell) > 80:
         return "?", None
     text = " ".join(cell.lower().split())
     text = text if text.replace(".", "").isdecimal() else expanded(text)
+    if dotted := _DOTTED_CLOCK.fullmatch(text):
+        text = f"{dotted['day']} {dotted['clock'].replace('.', ':')}"
     clock = _CLOCK.search(text)
     day = f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text
     return day.strip(" ,."), clock

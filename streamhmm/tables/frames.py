@@ -240,15 +240,14 @@ class Frame(Recorded):
     def _written_times(self, required: bool) -> Integers:
         """Times as text or as numbers, read as those in a file are."""
         from streamhmm.tables import arrow
-        from streamhmm.tables.clocks import Clock
+        from streamhmm.tables.clocks import Clock, joined
         from streamhmm.tables.numerals import Numerals
 
         parts = [self._columns[name] for name in self._time_names]
-        if _is_numeric(parts[0]):
+        if len(parts) == 1 and _is_numeric(parts[0]):
             column = arrow.numbers(np.asarray(parts[0], np.float64))
         else:
-            rows = zip(*parts, strict=True)
-            column = arrow.texts([" ".join(map(_cell, row)).strip() for row in rows])
+            column = joined([arrow.texts([_cell(v).strip() for v in part]) for part in parts])
         sample = _sample(column[: time_columns.SAMPLE].to_pylist())
         heading = " ".join(self._time_names)
         clock = Clock(heading, sample, lambda: [column], Numerals(), None, UTC)

@@ -87,7 +87,7 @@ def checked_rows(pipe: Table, model: Model) -> Iterator[Rows]:
     features = scorer_of(model).features
     window, wait, novelty = _Window(), Wait(pipe.name), Novelty()
     parts = _Parts(pipe, model)
-    doubt = None
+    doubt, is_due = None, True
     check_at = -math.inf  # even if nothing is new
     for part in parts:
         is_new = novelty.is_in(part.text, part.rows)
@@ -103,6 +103,8 @@ def checked_rows(pipe: Table, model: Model) -> Iterator[Rows]:
         _require_no_more_keys(pipe, features, window, wait)
         yield from wait.end("later lines have settled that; going on")
         yield from part.rows
+    if not is_due:
+        doubt = _check(pipe, model, window, novelty, heeds_leaps=False)
     if doubt and doubt.is_fault:
         raise parts.interruption or doubt.question
     _require_no_more_keys(pipe, features, window, wait)
@@ -204,7 +206,7 @@ def _difference(pipe: Table, file: Table, given: _Streams, wanted: _Streams) -> 
         some = listing(map(str, wanted), 3)
         return f"later lines show several devices ({some}); {_remedy(file)}"
     if pipe.time_names and file.time_names and file.time_names != pipe.time_names:
-        option = quote(",".join(file.time_names[:2]))
+        option = quote(",".join(file.time_names))
         return f"later lines show that its times are in another column; say --time {option}"
     for name in given.keys() | wanted.keys():
         if cause := _difference_in(given.get(name), wanted.get(name)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.tables import verdicts
 from streamhmm.tables.cells import loose
-from streamhmm.tables.headings import BOOKKEEPING, MEASURES, VAGUE_MEASURES, VALUES
+from streamhmm.tables.headings import BOOKKEEPING, MEASURES, VAGUE_MEASURES, VALUES, names_series
 from streamhmm.tables.keys import Evidence, Key
 
 
@@ -77,7 +77,7 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
         shape.streams += devices
     for column in [c for c in rest if c not in devices and len(words[c]) > 1]:
         if (own := key(column)).changes.any():
-            if verdicts.is_in_doubt(names[column], own):
+            if verdicts.is_in_doubt(names[column], own) or _is_a_tag(column, shape, names):
                 raise undecided(column)
             if verdicts.is_likely_key(names[column], own):
                 shape.likely_key = undecided(column)
@@ -85,3 +85,11 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
                 shape.possible_key = shape.possible_key or undecided(column)
     if not shape.series:
         shape.value = None
+
+
+def _is_a_tag(column: int, shape: Shape, names: Sequence[str]) -> bool:
+    """In a long table, a column such as `location` is no reading, so it must not change."""
+    if not shape.series or loose(names[shape.series[0]]) == "entityid":  # which has attributes
+        return False
+    is_from_influx = {"result", "table", "_field"} <= set(names)
+    return is_from_influx or names_series(names[column])

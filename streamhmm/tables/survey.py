@@ -15,11 +15,6 @@ from streamhmm.tables.recorded import Recorded
 
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
-_CALENDAR_NAMES = re.compile(
-    "(year|quarter|month|week|weekday|day|hour|minute|second)"
-    "(name|number|of(the)?(day|week|month|year))?"
-    "|(is)?weekend|dow|doy"
-)
 _NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?")
 
 
@@ -49,8 +44,6 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
             left_out[name] = "its name says that it numbers the rows or the devices"
         elif len(names) > 1 and loose(name) in LABEL_NAMES:
             left_out[name] = "its name says that it holds labels"
-        elif len(names) > 1 and _CALENDAR_NAMES.fullmatch(loose(name)):
-            left_out[name] = "its name says that it is a part of the date or the time"
         elif len(words) > 2 and all(dates.time_parts(word)[0] for word in words[:20]):
             left_out[name] = "it holds other times"
         elif len(words) > 2 and len(units := _units_of(words)) > 1:
@@ -59,7 +52,8 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
                 " give them one unit, or name the features to take them as symbols"
             )
         elif len(words) > min(MAX_SYMBOLS, max(10, count // 2)):
-            left_out[name] = f"it holds too many different texts, such as {quote(words[0])}"
+            example = min(words, key=cells.is_number)
+            left_out[name] = f"it holds too many different texts, such as {quote(example)}"
         elif words and len(names) > 1 and _are_notes(name, _words(inputs, name)):
             left_out[name] = f"it seems to hold notes, such as {quote(words[0])}"
         else:
@@ -120,7 +114,10 @@ def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) ->
             return "it never changes"
         if are_devices:
             return "it never changes within a stream"
-    return "it only counts up" if feature.symbols is None and _is_counter(parts) else None
+    if feature.symbols is not None or not _is_counter(parts):
+        return None
+    falls = sum(np.count_nonzero(np.diff(values) < 0) for values in seen)
+    return "it only counts up, and starts again" if falls > 1 else "it only counts up"
 
 
 def _is_counter(parts: Sequence[Floats]) -> bool:

@@ -98,7 +98,10 @@ class Table:
 
     @property
     def has_only_days(self) -> bool:
-        return len(self.time_columns) == 1 and self.dated.get(self.time_columns[0]) == (True, False)
+        if not self.time_columns or self.is_elapsed:
+            return False
+        first = self._time_cells(self.first)[0].as_py()
+        return dates.time_parts(str(first)) == (True, False)
 
     def column(self, name: str) -> int:
         """By exact name, or else in any case and spacing."""
@@ -218,7 +221,7 @@ class Table:
         options, units = self.options, self.contents.units
         headings = [f"{name} {units[n]}" if units else name for n, name in enumerate(self.names)]
         if options.time:
-            named = [options.time] if options.time in self.names else options.time.split(",")[:2]
+            named = [options.time] if options.time in self.names else options.time.split(",")[:6]
             self.time_columns = [self.column(name) for name in named]
         else:
             self.time_columns = time_columns.find(

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamhmm.kernels.packing import Floats
 from streamhmm.readings.values import NUMBER
-from streamhmm.tables import cells, dates
+from streamhmm.tables import cells, dates, split_dates
 
 SAMPLE = 300
 Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and times of day
@@ -18,7 +18,7 @@ _NAMES += ["epoch", "unixtime", "unixtimestamp", "elapsed", "elapsedtime", "time
 _ZONE_NAMES = {"tz", "timezone", "utcoffset"}
 BARE_CLOCKS = [  # times of day without colons, beside a date
     (r"^([01]?\d|2[0-4])$", r"\1:00"),
-    (r"^([012]\d)\.?([0-5]\d)$", r"\1:\2"),
+    (r"^([012]\d)\.?([0-5]\d)( UTC)?$", r"\1:\2\3"),
     (r"^([012]?\d)\.([0-5]\d)\.([0-5]\d)$", r"\1:\2:\3"),
     (r"^([012]\d)([0-5]\d)([0-5]\d)$", r"\1:\2:\3"),
 ]
@@ -47,7 +47,10 @@ def dated_columns(samples: Sequence[Sequence[str]]) -> Dated:
 def find(
     names: Sequence[str], samples: Sequence[Sequence[str]], dated: Dated, features: set[str]
 ) -> list[int]:
-    """One column, or a date's and a time of day's, and any of AM and PM. `features` are loose."""
+    """One column; a date's and a time of day's, and any of AM and PM; or those of a split date.
+
+    `features` are loose.
+    """
 
     def rank(column: int) -> tuple[bool, int]:
         """A column of one time, such as that of the export, comes last."""
@@ -67,7 +70,8 @@ def find(
         is_patchy = counted and blanks(whole[0]) > blanks(counted[0]) + 1
         return counted[:1] if is_patchy else whole + halves
     if not (days := best(True, False)):
-        return counted[:1]
+        clock = next(iter(best(False, True)), None)
+        return counted[:1] or split_dates.find(names, samples, free, clock)
     clocks = best(False, True) or [n for n in free if _is_bare_clock(names[n], samples[n])][:1]
     if clocks:
         return days + clocks + halves
@@ -76,11 +80,14 @@ def find(
 
 
 def _is_bare_clock(name: str, sample: Sequence[str]) -> bool:
-    is_hour = cells.loose(name) in ("hour", "hr")
-    if not (is_hour or re.search("time|hhmm|zeit", name.lower())):
+    forms = [form for form, _ in BARE_CLOCKS]
+    if cells.loose(name) in ("hour", "hr"):
+        forms = forms[:2]
+    elif re.search("time|hhmm|zeit|tijd", name.lower()):
+        forms = forms[1:]
+    elif not re.match(r"(hora|heure|stunde|uur)\b", name.lower()):
         return False
     filled = [cell.strip() for cell in sample if cell.strip()]
-    forms = [BARE_CLOCKS[0][0]] if is_hour else [form for form, _ in BARE_CLOCKS[1:]]
     return bool(filled) and any(all(re.match(form, cell) for cell in filled) for form in forms)
 
 
@@ -118,6 +125,8 @@ def numbers_in(sample: Sequence[str]) -> Floats | None:
 def _counts_time(name: str, sample: Sequence[str]) -> bool:
     """Small numbers must also run one way: a "time" may be a duration, and "T" a temperature."""
     stem, unit = without_unit(name)
+    if re.search("date|datum|time", stem) and all(map(dates.is_compact, sample)):
+        return bool(sample)
     numbers = numbers_in(sample) if stem in _NAMES else None
     if numbers is None:
         return False

@@ -17,6 +17,7 @@ from streamhmm.model.observations import Feature
 from streamhmm.readings.batch import Batch
 from streamhmm.readings.grid import rules_for
 from streamhmm.tables import cells, infer_period, survey
+from streamhmm.tables.calendar import calendar_columns
 from streamhmm.tables.dataset import Dataset, as_dataset, read_streams
 from streamhmm.tables.recorded import Recorded
 
@@ -116,7 +117,12 @@ def _useless(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str,
         feature.name: survey.why_useless(feature, [s.values[:, n] for s in streams], are_devices)
         for n, feature in enumerate(features)
     }
-    return _copies(features, streams) | {name: why for name, why in reasons.items() if why}
+    useless = _copies(features, streams) | {name: why for name, why in reasons.items() if why}
+    names = [feature.name for feature in features]
+    rest = [n for n, name in enumerate(names) if name not in useless]
+    for n in calendar_columns(names, streams, rest):
+        useless[names[n]] = "it only follows the date or the time of day"
+    return useless
 
 
 def _copies(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str, str]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from streamhmm import fit, viterbi
+from streamhmm.learning.glitches import glitches_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:feature .* wild reading")
 
@@ -64,3 +65,10 @@ def test_a_quiet_state_is_not_widened_toward_a_distant_one(labelled):
     x = np.random.default_rng(0).normal(np.where(path, 1500, 2.5), np.where(path, 35, 0.4)).round(1)
     model = fit(x, **{"labels": path} if labelled else {"states": 2}).model
     assert model.emissions[0].variances[0][0] ** 0.5 < 0.8
+
+
+@pytest.mark.parametrize(("spread", "count"), [(1, 20), (800, 0)])
+def test_a_code_for_no_reading_takes_no_state_however_long_it_lasts(spread, count):
+    column = np.random.default_rng(0).normal(0, spread, 200)
+    column[50:70] = -999
+    assert glitches_in(column, None).sum() == count

@@ -209,11 +209,23 @@ def test_every_column_that_is_left_out_is_named(tmp_path):
     }
 
 
-@pytest.mark.parametrize("name", ["weekday", "Day of week", "hour", "month_name", "is_weekend"])
-def test_states_are_not_learned_from_the_calendar(tmp_path, name):
-    text = table(f"{name},power", [1] * 6 + [2] * 6, LOW)
-    assert "part of the date" in Loaded(tmp_path, text).left_out[name]
-    assert not Loaded(tmp_path, text, features=[name, "power"]).left_out
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (",result,table,_time,_value,_field,ward", ",_result,0,{0},{2},temp,{1}"),
+        ("time,value,metric,location", "{0},{2},temp,{1}"),
+    ],
+)
+def test_a_long_tables_places_are_not_joined_end_to_end(tmp_path, header, row):
+    rows = [(at(n), "hall" if n < 12 else "shed", value) for n, value in enumerate(LOW + HIGH)]
+    lines = [row.format(*each) for each in rows]
+    with pytest.raises(InputError, match=f'"{header.split(",")[-1]}" may tell several'):
+        Loaded(tmp_path, "\n".join([header, *lines]))
+
+
+def test_grafanas_undefined_is_no_value(tmp_path):
+    cells = [value if n % 3 == 0 else "undefined" for n, value in enumerate(LOW)]
+    assert Loaded(tmp_path, table("a,b", HIGH, cells)).values["b"][::3] == LOW[::3]
 
 
 def test_a_column_that_all_series_share_counts_once(tmp_path):

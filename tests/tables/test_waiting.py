@@ -192,3 +192,11 @@ def test_it_says_at_once_that_a_burst_has_to_wait(pipe_of, caplog):
     assert len(next(pipes.checked_rows(pipe, level_model())).batch) == 20
     assert ["waiting" in message for message in caplog.messages] == [True, False]
     assert "taking them as one device" in caplog.text
+
+
+def test_the_last_lines_of_a_quick_pipe_are_checked_too(late_rows, monkeypatch):
+    monkeypatch.setattr(pipes, "_BETWEEN_CHECKS", math.inf)
+    sources = [1] * 530 + [1, 2] * 35
+    powers = [10 * source + n % 7 / 10 for n, source in enumerate(sources)]
+    with pytest.raises(InputError, match='--streams-by "src"'):
+        late_rows(lines_of("src", sources, powers))
