@@ -66,7 +66,7 @@ def _changes_with_the_date(values: Floats, times: Integers) -> bool:
         return False
     before, after = times[changes], times[changes + 1]
     for unit in "YMD":
-        beginnings = np.ptp(_counted(np.array([times.min(), times.max()]), unit))
+        beginnings = int(np.ptp(_counted(np.array([times.min(), times.max()]), unit)))
         share = min(1, max(1, beginnings) / (len(times) - 1))  # of rows
         if share ** len(changes) < _UNLIKELY and _begins(before, after, unit, 0).all():
             return True

@@ -217,6 +217,10 @@ class Table:
     def _time_cells(self, chunk: Chunk) -> Any:
         return joined([chunk.columns[column] for column in self.time_columns])
 
+    def _all_time_cells(self) -> Iterator[Any]:
+        chunks = [self.first] if self.is_pipe else self.contents.read(self.time_columns)
+        return (columns.as_text(self._time_cells(chunk)) for chunk in chunks if chunk.size)
+
     def _find_times(self) -> None:
         options, units = self.options, self.contents.units
         headings = [f"{name} {units[n]}" if units else name for n, name in enumerate(self.names)]
@@ -243,7 +247,7 @@ class Table:
             self._zone_column, stated = found
             self.dating.append(self._zone_column)
         stated = stated or dates.place_in(self.contents.preamble)
-        whole = functools.partial(self.cells_of, column)
+        whole = self._all_time_cells
         try:
             self._clock = Clock(
                 heading, sample, whole, self.numerals(column), options.dates, options.zone, stated

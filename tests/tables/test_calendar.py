@@ -55,10 +55,11 @@ def test_so_it_may_in_a_frame():
     assert iso(pd.to_datetime(steps, unit="us")) == iso(times)
 
 
-def test_its_columns_can_be_named(tmp_path):
-    times = pd.date_range("2025-12-30", periods=90, freq="h")
+@pytest.mark.parametrize("option", ["c,d,b,a", "b,d,c,a", "d,b,c,a"])
+def test_its_columns_can_be_named(tmp_path, option):
+    times = pd.date_range("2026-03-01", periods=90, freq="h")
     text = spelled(times, "%H,%d,%Y,%m", "a,b,c,d")
-    assert Loaded(tmp_path, text, time="c,d,b,a").times == iso(times)
+    assert Loaded(tmp_path, text, time=option).times == iso(times)
 
 
 def test_the_numbers_of_devices_are_no_minutes(tmp_path):
