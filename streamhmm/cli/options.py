@@ -39,7 +39,10 @@ DecoderName = Annotated[
 ]
 Time = Annotated[
     str | None,
-    Option(metavar="COLUMN", help="The time column, or DATE,TIME. Found by itself if not given."),
+    Option(
+        metavar="COLUMN",
+        help="The time column, several as in DATE,TIME, or none. By default, it is found.",
+    ),
 ]
 Dates = Annotated[
     DateOrder | None, Option(help="Whether 01/02/26 has the day, month or year first.")

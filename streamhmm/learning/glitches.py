@@ -7,7 +7,7 @@ from streamhmm.kernels.packing import Flags, Floats, Integers
 HANDFUL = 5
 _FEWEST_READINGS = 40  # with fewer, nothing is far from "the rest"
 _FAR = 3  # times the range of the rest
-_NO_READING = [-99.9, -999, -999.9, -9999, -99999, 999.9, 9999, 9999.9, 99999]
+_NO_READING = [-99.9, -999, -999.9, -9999, -99999]  # 9999 may mean "out of range", which is a state
 _SHORT = 2  # readings in a row. A longer run of wild ones is a state, however rare
 
 
@@ -38,13 +38,14 @@ def glitches_in(column: Floats, labels: Integers | None) -> Flags:
 
 
 def _are_codes(values: Floats) -> Flags:
-    """Such as -999, where it is far from all the other values."""
+    """Such as -999, where it is far below all the other values."""
     are_codes = np.isin(values, _NO_READING)
     if are_codes.all() or not are_codes.any():
         return np.zeros(len(values), np.bool_)
     low, high = values[~are_codes].min(), values[~are_codes].max()
     reach = _FAR * (high - low) or np.inf
-    return are_codes & ((values < low - reach) | (values > high + reach))  # type: ignore[no-any-return]
+    found: Flags = are_codes & (values < low - reach)
+    return found
 
 
 def _beyond(values: Floats, trimmed: int, spreads: float) -> Flags:

@@ -170,6 +170,10 @@ def joined(parts: Sequence[Any]) -> Any:
         return parts[0]
     texts = [part.cast(pa.string()) for part in parts]
     if len(texts) >= 3 and cells.is_number(texts[2][0].as_py()):
+        if texts[-1][0].as_py().strip().lower() in ("am", "pm"):
+            return pc.binary_join_element_wise(
+                _from_numbers(texts[:-1]), texts[-1], arrow.text(" ")
+            )
         return _from_numbers(texts)
     day, clock, *half = texts
     if ":" not in clock[0].as_py():
@@ -183,12 +187,14 @@ def _from_numbers(parts: Sequence[Any]) -> Any:
     bare = (pc.replace_substring_regex(part, r"^\s+|(\.0)?\s*$", "") for part in parts)
     year, month, day, *clock = (pc.replace_substring_regex(p, r"^(\d)$", r"0\1") for p in bare)
     days = pc.binary_join_element_wise(year, month, day, arrow.text("-"))
+    is_dated = pc.not_equal(days, arrow.text("--"))
     if not clock:
-        return days
+        return pc.if_else(is_dated, days, arrow.text(""))
     if len(clock) == 1 and ":" not in clock[0][0].as_py():
         clock.append(arrow.text("00"))
     clocks = pc.binary_join_element_wise(*clock, arrow.text(":"))
-    return pc.binary_join_element_wise(days, clocks, arrow.text(" "))
+    moments = pc.binary_join_element_wise(days, clocks, arrow.text(" "))
+    return pc.if_else(is_dated, moments, arrow.text(""))
 
 
 def _may_be_milliseconds(numbers: Floats) -> bool:

@@ -34,7 +34,9 @@ def read_chunks(
 ) -> Iterator[list[Rows]]:
     """The same rows, with those of each chunk together."""
     if timed and not table.time_columns:
-        remedy = "its times of day have no date" if table.dated else "name its column with --time"
+        remedy = "name its column with --time, or its columns, as in --time YEAR,MONTH,DAY,HOUR"
+        if set(table.dated.values()) == {(False, True)}:
+            remedy = "its times of day have no date"
         raise InputError(f"{table.name}: a period needs each row's time; {remedy}")
     if timed and table.unit_question:
         raise InputError(f"{table.name}: {table.unit_question}")
@@ -87,5 +89,5 @@ def _require_a_row_a_day(table: Table, rows: Rows) -> None:
     if 2 * np.count_nonzero(np.diff(rows.batch.times) == 0) >= len(rows.batch):
         raise InputError(
             f"{table.name}: rows share a date and have no time of day, which a period needs;"
-            " name its column, as in --time DATE,TIME"
+            " name its column, as in --time DATE,TIME or YEAR,MONTH,DAY,HOUR"
         )

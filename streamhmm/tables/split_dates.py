@@ -10,11 +10,10 @@ from streamhmm.kernels.packing import Integers
 from streamhmm.tables.cells import loose
 
 _DATE_NAMES = ["y+|yr|year", "mo|mon|mnth|month", "dd?|dy|day"]
-_CLOCK_PARTS = [  # its names, its largest value, and its seconds
-    ("hh?|hr|hour", 24, 3600),
-    ("mm?|mi|mn|min|minute", 59, 60),
-    ("ss?|sec|second", 59, 1),
-]
+_CLOCK_NAMES = ["hh?|hr|hours?", "mi|mn|min|minutes?", "ss|sec|seconds?"]
+_LARGEST = [24, 59, 59]
+_SECONDS = [3600, 60, 1]
+_FEWEST_ROWS = 10
 _WHOLE = re.compile(r"\s*\d{1,4}(\.0)?\s*", re.ASCII)
 _FIRST_YEAR = 1900
 _DAY = 86400
@@ -25,20 +24,25 @@ def find(
 ) -> list[int]:
     """The year's, the month's and the day's, and then the hour's and so on, or else the `clock`.
 
-    In any language, they are neighbours under which time runs one way. `clock` has times of day.
+    They count only if they give each row a time of its own, since a part may have been missed.
+    `clock` has times of day.
     """
     numbers = {
         column: np.array([int(float(cell)) for cell in samples[column]])
         for column in free
-        if samples[column] and all(map(_WHOLE.fullmatch, samples[column]))
+        if len(samples[column]) >= _FEWEST_ROWS and all(map(_WHOLE.fullmatch, samples[column]))
     }
     for columns, is_named in _candidates(names, numbers):
-        times = _midnights(*(numbers[column] for column in columns))
-        if times is None or not (is_named or _runs_one_way(times)):
+        days = _midnights(*(numbers[column] for column in columns))
+        if days is None or not (is_named or _runs_one_way(days)):
             continue
-        rest = [clock] if clock is not None else _clock(names, numbers, max(columns) + 1, times)
-        day_changes = np.ptp(numbers[columns[2]]) > 0
-        if is_named or day_changes or (rest and columns == sorted(columns)):
+        if not (is_named or columns == sorted(columns) or np.ptp(numbers[columns[2]])):
+            continue  # the day could as well be the month
+        rest, times = _clock(names, numbers, columns, days)
+        if clock is not None and not rest:
+            rest = [clock]
+            times = days + np.unique(samples[clock], return_inverse=True)[1]
+        if _are_distinct(times):
             return columns + rest
     return []
 
@@ -67,24 +71,42 @@ def _midnights(years: Integers, months: Integers, days: Integers) -> Integers | 
 
 
 def _clock(
-    names: Sequence[str], numbers: dict[int, Integers], first: int, times: Integers
-) -> list[int]:
-    """The columns from the `first` on that make the times finer."""
-    found = []
-    for column, (spelling, most, seconds) in enumerate(_CLOCK_PARTS, first):
-        if column not in numbers or numbers[column].max() > most:
+    names: Sequence[str], numbers: dict[int, Integers], date_columns: list[int], times: Integers
+) -> tuple[list[int], Integers]:
+    """The hour's column and so on, and the times with them.
+
+    One whose name does not say so must come next, and be needed to tell the rows apart.
+    """
+    found: list[int] = []
+    for spelling, largest, seconds in zip(_CLOCK_NAMES, _LARGEST, _SECONDS, strict=True):
+        if found and names[found[0]] == "hh" and seconds == 60:
+            spelling += "|mm"  # which could otherwise be rain
+        named = [
+            c for c in numbers if c not in date_columns and re.fullmatch(spelling, loose(names[c]))
+        ]
+        column = named[0] if named else max([*date_columns, *found]) + 1
+        if column not in numbers or numbers[column].max() > largest:
             break
         finer = times + seconds * numbers[column]
-        is_named = bool(re.fullmatch(spelling, loose(names[column])))
-        if len(np.unique(finer)) == len(np.unique(times)):
-            fits = is_named and np.ptp(numbers[column]) == 0
+        if named and not _may_be_a_minimum(column, names):
+            fits = _runs_one_way(finer)
         else:
-            fits = _runs_one_way(finer) and (is_named or _goes_round(times, finer))
+            is_constant = np.ptp(numbers[column]) == 0
+            fits = not _are_distinct(times) and (is_constant or _goes_round(times, finer))
         if not fits:
             break
         found.append(column)
         times = finer
-    return found
+    return found, times
+
+
+def _may_be_a_minimum(column: int, names: Sequence[str]) -> bool:
+    return loose(names[column]) == "min" and "max" in map(loose, names)
+
+
+def _are_distinct(times: Integers) -> bool:
+    """Nearly all, since a row may have been written twice."""
+    return len(np.unique(times)) >= 0.9 * len(times)
 
 
 def _runs_one_way(times: Integers) -> bool:
@@ -96,6 +118,6 @@ def _goes_round(times: Integers, finer: Integers) -> bool:
     """Minutes lead on into the next hour. The numbers of three devices would leave a gap."""
     steps, turns = np.abs(np.diff(finer)), np.diff(times) != 0
     within = steps[~turns & (steps > 0)]
-    if not len(within):
+    if not len(within) or not _runs_one_way(finer):
         return False
     return not turns.any() or bool(np.median(steps[turns]) <= 3 * np.median(within))

@@ -31,7 +31,7 @@ from streamhmm.tables.contents import Chunk, named
 from streamhmm.tables.formats import open_contents
 from streamhmm.tables.numerals import Marks, Numerals, Surroundings
 from streamhmm.tables.ordering import Timed
-from streamhmm.tables.request import ReadOptions, Wanted
+from streamhmm.tables.request import NO_COLUMN, ReadOptions, Wanted
 from streamhmm.tables.steps import is_newest_first
 from streamhmm.tables.text import PIPE
 from streamhmm.tables.time_columns import SAMPLE
@@ -224,8 +224,10 @@ class Table:
     def _find_times(self) -> None:
         options, units = self.options, self.contents.units
         headings = [f"{name} {units[n]}" if units else name for n, name in enumerate(self.names)]
-        if options.time:
-            named = [options.time] if options.time in self.names else options.time.split(",")[:6]
+        if options.time == NO_COLUMN and NO_COLUMN not in self.names:
+            self.time_columns = []
+        elif options.time:
+            named = [options.time] if options.time in self.names else options.time.split(",")
             self.time_columns = [self.column(name) for name in named]
         else:
             self.time_columns = time_columns.find(

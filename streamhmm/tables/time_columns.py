@@ -71,7 +71,8 @@ def find(
         return counted[:1] if is_patchy else whole + halves
     if not (days := best(True, False)):
         clock = next(iter(best(False, True)), None)
-        return counted[:1] or split_dates.find(names, samples, free, clock)
+        split = [] if halves else split_dates.find(names, samples, free, clock)
+        return split if split and set(counted) <= set(split) else counted[:1]
     clocks = best(False, True) or [n for n in free if _is_bare_clock(names[n], samples[n])][:1]
     if clocks:
         return days + clocks + halves
@@ -126,7 +127,7 @@ def _counts_time(name: str, sample: Sequence[str]) -> bool:
     """Small numbers must also run one way: a "time" may be a duration, and "T" a temperature."""
     stem, unit = without_unit(name)
     if re.search("date|datum|time", stem) and all(map(dates.is_compact, sample)):
-        return bool(sample)
+        return len(set(sample)) > 1
     numbers = numbers_in(sample) if stem in _NAMES else None
     if numbers is None:
         return False

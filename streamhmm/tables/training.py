@@ -118,10 +118,9 @@ def _useless(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str,
         for n, feature in enumerate(features)
     }
     useless = _copies(features, streams) | {name: why for name, why in reasons.items() if why}
-    names = [feature.name for feature in features]
-    rest = [n for n, name in enumerate(names) if name not in useless]
-    for n in calendar_columns(names, streams, rest):
-        useless[names[n]] = "it only follows the date or the time of day"
+    rest = [n for n, feature in enumerate(features) if feature.name not in useless]
+    for n in calendar_columns(features, streams, rest):
+        useless[features[n].name] = "it only follows the date or the time of day"
     return useless
 
 

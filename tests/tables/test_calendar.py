@@ -33,6 +33,9 @@ def iso(times):
         ("#YY,MM,DD,hh,mm", "%Y,%m,%d,%H,%M", "30min"),
         ("Jahr,Monat,Tag,Stunde,Min.", "%Y,%m,%d,%H,%M", "10min"),
         ("jour,mois,annee,heure", "%d,%m,%Y,%H", "3h"),
+        ("year,month,day,hour,minute,second", "%Y,%m,%d,%H,%M,%S", "90s"),
+        ("Jahr,Monat,Tag,Stunde,Minute,Sekunde", "%Y,%m,%d,%H,%M,%S", "10s"),
+        ("hours,day,month,year", "%H,%d,%m,%Y", "1h"),
         ("mes,dia,ano", "%m,%d,%Y", "1D"),
         ("Vuosi,Kk,Pv,Klo", "%Y,%m,%d,%H:%M", "1min"),
         ("Data,Hora UTC", "%Y/%m/%d,%H%M UTC", "1h"),
@@ -47,7 +50,13 @@ def test_a_date_may_be_split_over_columns(tmp_path, header, form, step, order):
     assert (loaded.times, list(loaded.values), loaded.left_out) == (iso(times), ["temp"], {})
 
 
-def test_so_it_may_in_a_frame():
+def test_the_hours_of_one_day_are_no_elapsed_time(tmp_path):
+    times = pd.date_range("2025-12-30", periods=20, freq="h")
+    text = spelled(times, "%Y,%m,%d,%H", "year,month,day,hour")
+    assert Loaded(tmp_path, text).times == iso(times)
+
+
+def test_a_frames_date_may_be_split_too():
     times = pd.date_range("2025-12-30", periods=90, freq="h")
     parts = {name: getattr(times, name) for name in ["year", "month", "day", "hour"]}
     frame = Frame(pd.DataFrame(parts | {"temp": readings(90)}), [], None, "f")
@@ -64,8 +73,42 @@ def test_its_columns_can_be_named(tmp_path, option):
 
 def test_the_numbers_of_devices_are_no_minutes(tmp_path):
     hours = pd.date_range("2025-12-30", periods=30, freq="h").repeat(3).strftime("%Y,%m,%d,%H")
-    loaded = Loaded(tmp_path, table("y,mo,d,h,station,temp", hours, [1, 2, 3] * 30, readings(90)))
-    assert list(loaded.streams) == ["1", "2", "3"]
+    text = table("y,mo,d,h,station,temp", hours, [1, 2, 3] * 30, readings(90))
+    assert list(Loaded(tmp_path, text).streams) == ["1", "2", "3"]
+
+
+def test_nor_is_rain(tmp_path):
+    times = pd.date_range("2025-12-30", periods=400, freq="h")
+    columns = times.strftime("%Y,%m,%d,%H"), [0] * 350 + [4, 0] * 25, readings(400)
+    assert Loaded(tmp_path, table("year,month,day,hour,mm,temp", *columns)).times == iso(times)
+
+
+@pytest.mark.parametrize("form", ["%H00", "%I,%p"])
+def test_a_date_whose_clock_is_not_understood_gives_no_times(tmp_path, form):
+    times = pd.date_range("2025-12-30 13:00", periods=20, freq="h")
+    header = "year,month,day,hour" + ",half" * ("," in form)
+    text = spelled(times, f"%Y,%m,%d,{form}", header)
+    assert Loaded(tmp_path, text, features=["temp"]).times == []
+
+
+def test_am_and_pm_can_be_named_too(tmp_path):
+    times = pd.date_range("2025-12-30", periods=40, freq="h")
+    text = spelled(times, "%Y,%m,%d,%I,%p", "y,m,d,h,half")
+    assert Loaded(tmp_path, text, time="y,m,d,h,half").times == iso(times)
+
+
+def test_a_frame_whose_hour_is_a_feature_is_not_put_on_its_midnights():
+    times = pd.date_range("2025-12-30", periods=90, freq="h")
+    parts = {name: getattr(times, name) for name in ["year", "month", "day", "hour"]}
+    assert not Frame(pd.DataFrame(parts), ["hour"], None, "f").has_times
+
+
+def test_a_reading_that_is_taken_once_a_day_stays(tmp_path):
+    times = pd.date_range("2026-03-02", periods=30 * 24, freq="h")
+    daily = {"snow": readings(30), "occupied": np.random.default_rng(0).integers(0, 2, 30)}
+    columns = {name: values.repeat(24) for name, values in daily.items()}
+    frame = pd.DataFrame({"time": times, **columns, "temp": readings(len(times))})
+    assert not Loaded(tmp_path, frame.to_csv(index=False)).left_out
 
 
 def test_readings_that_could_be_a_date_are_not(tmp_path):
@@ -113,5 +156,13 @@ def test_readings_that_keep_to_a_timer_stay(tmp_path):
 def test_a_missing_hour_is_not_midnight(tmp_path):
     times = pd.date_range("2025-12-30", periods=400, freq="h")
     text = spelled(times, "%Y,%m,%d,%H", "year,month,day,hour")
+    text = text.replace("2026,01,15,05", "2026,01,15,")
     with pytest.raises(InputError, match=r"line 391.* is not a time"):
-        Loaded(tmp_path, text.replace("2026,01,15,05", "2026,01,15,"))
+        Loaded(tmp_path, text)
+    assert len(Loaded(tmp_path, text, time="none").values["temp"]) == 400
+
+
+def test_a_row_with_no_date_at_all_is_one_with_no_time(tmp_path):
+    times = pd.date_range("2025-12-30", periods=400, freq="h")
+    text = spelled(times, "%Y,%m,%d,%H", "year,month,day,hour").replace("2026,01,15,05", ",,,")
+    assert len(Loaded(tmp_path, text).values["temp"]) == 400

@@ -129,6 +129,11 @@ def test_what_comes_before_the_first_reading_is_read_as_in_a_file(decode, lines)
     assert (len(rows), rows) == (24, decode(lines, as_file=True))
 
 
+def test_a_split_date_whose_first_row_says_little_does_not_stop_a_pipe(decode):
+    rows = [f"2025,3,4,{10 + n // 4},{n % 4 * 15},{n * 7 % 60},{n % 11}" for n in range(40)]
+    assert len(decode(["year,month,day,hour,minute,second,power", *rows])) == 40
+
+
 def test_a_broken_payload_is_reported_once(decode, caplog):
     assert len(decode([*LOG[:9], 'tele/plug/SENSOR {"power": 1', *LOG[9:]])) == 24
     assert caplog.text.count("passed over") == 1
