@@ -32,6 +32,16 @@ _NUMBER = re.compile(r"\s*-?\d{1,30}([.,]\d+)?")
 
 
 @dataclass(frozen=True)
+class Leaps:
+    """How far each reading differs within some pairs of rows."""
+
+    pairs: Integers  # that have it
+    mean: Floats
+    mean_square: Floats
+    mean_square_but_one: Floats  # without the leap to the furthest row, and back
+
+
+@dataclass(frozen=True)
 class Evidence:
     """Some of a table's rows, from its first on. A key may cover only the earlier ones."""
 
@@ -46,13 +56,15 @@ class Evidence:
         columns = self.columns[:_MOST_READINGS]
         return np.array([list(map(_number_in, self.first_cells(c))) for c in columns]).T.copy()
 
-    def leaps(self, rows: Integers, others: Integers) -> tuple[Floats, Integers]:
-        """For each reading, its mean difference in these pairs of rows, and how many have it."""
+    def leaps(self, rows: Integers, others: Integers) -> Leaps:
         kept = np.maximum(rows, others) < len(self.readings)
         sizes = np.abs(self.readings[rows[kept]] - self.readings[others[kept]])
-        known = ~np.isnan(sizes)
-        counts = np.maximum(known.sum(axis=0), 1)
-        return sizes.sum(axis=0, where=known) / counts, counts
+        unknown = np.isnan(sizes)
+        sizes[unknown] = 0
+        pairs = np.maximum(len(sizes) - unknown.sum(axis=0), 1)
+        squares = np.einsum("ij,ij->j", sizes, sizes)
+        but_a_glitch = np.maximum(squares - 2 * sizes.max(axis=0, initial=0) ** 2, 0)
+        return Leaps(pairs, sizes.sum(axis=0) / pairs, squares / pairs, but_a_glitch / pairs)
 
     def groups(self, columns: Collection[int], size: int) -> Integers:
         """A number for each row, which rows share if they agree in these columns."""
@@ -192,13 +204,15 @@ class Key:
         if len(self.changes) < FEW // 2 or not self.has_two_rounds() or self._lasts():
             return False
         rows, (earlier, later) = self._rows, self._repeats
-        leaps, _ = self._evidence.leaps(rows[:-1][self._together], rows[1:][self._together])
-        own_leaps, pairs = self._evidence.leaps(rows[earlier], rows[later])
-        least = _CLEARLY + _BY_CHANCE / np.sqrt(pairs)
-        are_sorted = (own_leaps > 0) & (leaps > least * own_leaps)
+        leaps = self._evidence.leaps(rows[:-1][self._together], rows[1:][self._together])
+        own = self._evidence.leaps(rows[earlier], rows[later])
+        least = _CLEARLY + _BY_CHANCE / np.sqrt(own.pairs)
+        are_sorted = leaps.mean > least * own.mean
+        # Squares bring out one busy device among many.
+        are_sorted |= leaps.mean_square_but_one > least**2 * own.mean_square
         return any(
-            self.keeps_turns() or self._is_no_reading(n, leaps[n], own_leaps[n])
-            for n in np.flatnonzero(are_sorted).tolist()
+            self.keeps_turns() or self._is_no_reading(n, leaps.mean[n], own.mean[n])
+            for n in np.flatnonzero(are_sorted & (own.mean > 0)).tolist()
         )
 
     def _is_no_reading(self, other: int, leap: float, own_leap: float) -> bool:

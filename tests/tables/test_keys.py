@@ -101,6 +101,22 @@ def test_nor_are_noisy_devices_of_which_few_are_busy(streams, size, order):
     assert streams(frame) == ASKED
 
 
+@pytest.mark.parametrize("order", ["in turn", "at random"])
+def test_nor_is_one_busy_device_among_thirty(streams, order):
+    rng = random.Random(0)
+    frame = fleet("which", named("count", 30), 10, order)
+    frame["power"] = [round(rng.gauss(15 * (n == 9), 1), 2) for n in frame["which"]]
+    assert streams(frame) == ASKED
+
+
+def test_one_garbled_row_shows_no_second_device(streams):
+    rng = random.Random(0)
+    frame = one_device(300, lux=[rng.randrange(100, 120) for _ in range(300)])
+    frame["power"] %= 1
+    frame.loc[150, ["power", "lux"]] = 65535, 7
+    assert streams(frame) == 1
+
+
 @pytest.mark.parametrize("spread", [2, 30])
 def test_a_whole_number_that_follows_a_noisy_reading_is_a_reading(streams, spread):
     rng = random.Random(0)
