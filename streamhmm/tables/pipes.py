@@ -25,12 +25,13 @@ from streamhmm.readings.times import SECOND
 from streamhmm.tables.cells import loose
 from streamhmm.tables.continuity import seem_unrelated
 from streamhmm.tables.novelty import Novelty
+from streamhmm.tables.pipe_lines import Opening, Part, Parts, Window
 from streamhmm.tables.request import NO_COLUMN
-from streamhmm.tables.rows import read_chunks, read_rows
+from streamhmm.tables.rows import read_rows
 from streamhmm.tables.steps import Rows, is_newest_first
 from streamhmm.tables.table import Table
 from streamhmm.tables.time_columns import SAMPLE
-from streamhmm.tables.waiting import Doubt, Part, Wait
+from streamhmm.tables.waiting import Doubt, Wait
 
 _BETWEEN_CHECKS = 1.0  # seconds, while no line brings anything new
 _LEAPS_SHOW_BY = 50  # lines. Later leaps are one device's, as from a drum that turns and rests
@@ -39,54 +40,11 @@ _log = logging.getLogger("streamhmm")
 _Streams = dict[str | None, Batch]
 
 
-class _Parts:
-    """A pipe's parts. A bad line or Ctrl-C ends them, so that rows that wait are not lost."""
-
-    def __init__(self, pipe: Table, model: Model) -> None:
-        self._pipe = pipe
-        self._chunks = read_chunks(pipe, scorer_of(model).features, model.period is not None)
-        self.interruption: BaseException | None = None
-
-    def __iter__(self) -> Iterator[Part]:
-        try:
-            for number, rows in enumerate(self._chunks):
-                text = "".join(self._pipe.unchecked)
-                self._pipe.unchecked.clear()
-                yield Part(number, text, text.count("\n"), rows)
-        except (InputError, KeyboardInterrupt) as error:
-            self.interruption = error
-
-
-class _Window:
-    """A pipe's first lines and its latest."""
-
-    def __init__(self) -> None:
-        self.first: list[Part] = []
-        self._latest: list[Part] = []
-        self.first_lines = 0
-
-    @property
-    def is_early(self) -> bool:
-        """A few lines may mislead, or leave something open."""
-        return self.first_lines < SAMPLE
-
-    @property
-    def parts(self) -> list[Part]:
-        return self.first + self._latest
-
-    def add(self, part: Part) -> None:
-        if self.is_early:
-            self.first.append(part)
-            self.first_lines += part.lines
-        else:
-            self._latest = _last_of([*self._latest, part])
-
-
 def checked_rows(pipe: Table, model: Model) -> Iterator[Rows]:
     """No row is given out before the lines up to it have passed."""
     features = scorer_of(model).features
-    window, wait, novelty = _Window(), Wait(pipe.name), Novelty()
-    parts = _Parts(pipe, model)
+    window, wait, novelty = Window(), Wait(pipe.name), Novelty()
+    parts, opening = Parts(pipe, model), Opening()
     doubt, is_due = None, True
     check_at = -math.inf  # even if nothing is new
     for part in parts:
@@ -94,27 +52,29 @@ def checked_rows(pipe: Table, model: Model) -> Iterator[Rows]:
         is_due = is_new or window.is_early or time.monotonic() >= check_at
         heeds_leaps = doubt is not None or window.first_lines < _LEAPS_SHOW_BY
         window.add(part)
+        _require_no_more_keys(pipe, features, opening.add(part))
         if is_due and window.first_lines > 1:  # as a file, one line is a list of values
             doubt = _check(pipe, model, window, novelty, heeds_leaps)
             check_at = time.monotonic() + _BETWEEN_CHECKS
         if doubt:
             wait.hold(part, doubt)
             continue
-        _require_no_more_keys(pipe, features, window, wait)
+        _require_no_more_keys(pipe, features, _all_lines_of(wait, window))
         yield from wait.end("later lines have settled that; going on")
         yield from part.rows
     if not is_due:
         doubt = _check(pipe, model, window, novelty, heeds_leaps=False)
     if doubt and doubt.is_fault:
         raise parts.interruption or doubt.question
-    _require_no_more_keys(pipe, features, window, wait)
+    _require_no_more_keys(pipe, features, opening.end())
+    _require_no_more_keys(pipe, features, _all_lines_of(wait, window))
     yield from wait.end("no line has shown that; taking them as one device")
     if parts.interruption:
         raise parts.interruption
 
 
 def _check(
-    pipe: Table, model: Model, window: _Window, novelty: Novelty, heeds_leaps: bool
+    pipe: Table, model: Model, window: Window, novelty: Novelty, heeds_leaps: bool
 ) -> Doubt | None:
     """Raises a fault that more lines cannot mend."""
     given = _by_stream(rows for part in window.parts for rows in part.rows)
@@ -134,14 +94,6 @@ def _check(
     return None
 
 
-def _last_of(parts: list[Part]) -> list[Part]:
-    lines = 0
-    for count, part in enumerate(reversed(parts), 1):
-        if (lines := lines + part.lines) >= SAMPLE:
-            return parts[-count:]
-    return parts
-
-
 def _checked_file(
     pipe: Table, features: Sequence[Feature], parts: list[Part], given: _Streams
 ) -> Table:
@@ -157,14 +109,18 @@ def _checked_file(
     return file
 
 
-def _require_no_more_keys(
-    pipe: Table, features: Sequence[Feature], window: _Window, wait: Wait
-) -> None:
-    """Reads all of a long wait's lines as a file, since a device may have come again in any."""
-    if wait.is_empty or window.is_early:
+def _all_lines_of(wait: Wait, window: Window) -> Iterator[Part]:
+    """If the wait was long, since a device may have come again in any of them."""
+    if not (wait.is_empty or window.is_early):
+        yield from window.first
+        yield from (part for part in wait.parts() if part.number >= len(window.first))
+
+
+def _require_no_more_keys(pipe: Table, features: Sequence[Feature], parts: Iterable[Part]) -> None:
+    rest = iter(parts)
+    if (first := next(rest, None)) is None:
         return
-    later = (part for part in wait.parts() if part.number >= len(window.first))
-    with _as_file(chain(window.first, later)) as path:
+    with _as_file(chain([first], rest)) as path:
         file = Table(path, pipe.options, features, name=pipe.name)
     if not set(file.keys) <= set(pipe.keys):
         raise InputError(f"{pipe.name}: later lines show several devices; {_remedy(file)}")

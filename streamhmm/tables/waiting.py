@@ -5,20 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from streamhmm.errors import InputError
+from streamhmm.tables.pipe_lines import Part
 from streamhmm.tables.spool import Spool
 from streamhmm.tables.steps import Rows
 
 _MOST_HELD = 1 << 30  # bytes on disk
 _log = logging.getLogger("streamhmm")
-
-
-class Part(NamedTuple):
-    """Some lines, and the rows that the pipe made of them."""
-
-    number: int  # among the pipe's parts
-    text: str
-    lines: int
-    rows: list[Rows]
 
 
 class Doubt(NamedTuple):

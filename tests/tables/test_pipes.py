@@ -236,7 +236,7 @@ def test_lines_that_bring_nothing_new_are_not_read_again(decode, monkeypatch):
     monkeypatch.setattr(pipes, "Table", lambda *a, **k: files.append(a) or Table(*a, **k))
     rows = [f"{START + n},{n % 11},{230 + n % 7 / 2:g},plug1" for n in range(500)]
     assert len(decode(["\n".join(["time,power,volts,device", *rows[:300]]), *rows[300:]])) == 500
-    assert len(files) <= 4
+    assert len(files) <= 6  # two of them at its end
 
 
 def test_a_burst_is_given_whole_without_waiting_for_more():

@@ -200,3 +200,12 @@ def test_the_last_lines_of_a_quick_pipe_are_checked_too(late_rows, monkeypatch):
     powers = [10 * source + n % 7 / 10 for n, source in enumerate(sources)]
     with pytest.raises(InputError, match='--streams-by "src"'):
         late_rows(lines_of("src", sources, powers))
+
+
+@pytest.mark.parametrize("count", [2400, 4000])
+def test_a_fleet_that_shows_only_in_thousands_of_lines_stops_the_pipe(late_rows, count):
+    rng = random.Random(0)
+    sources = [rng.randrange(400) for _ in range(count)]
+    powers = [round(rng.gauss(10 * (source % 20 == 0), 1), 2) for source in sources]
+    with pytest.raises(InputError, match='--streams-by "src"'):
+        late_rows(lines_of("src", sources, powers))
