@@ -223,7 +223,8 @@ class Key:
         if leap <= _AS_IF_SHUFFLED * spread:  # so the device's states last
             return False
         has_many_numbers = self.are_numbers and len(self.words) >= FEW // 2
-        if leap > _SHARPLY * own_leap and not has_many_numbers:
+        sharply = min(_SHARPLY, len(self.words))  # more so than slices of one range would
+        if leap > sharply * own_leap and not has_many_numbers:
             return True
         if self.are_numbers and _go_together(self._numbers[compared], values):
             return False

@@ -109,6 +109,13 @@ def test_nor_is_one_busy_device_among_thirty(streams, order):
     assert streams(frame) == ASKED
 
 
+def test_nor_are_two_devices_whose_levels_are_close(streams):
+    rng = random.Random(0)
+    frame = fleet("which", [1, 2], 200, "at random")
+    frame["power"] = [round(rng.gauss(5 * n, 1), 2) for n in frame["which"]]
+    assert streams(frame) == ASKED
+
+
 def test_one_garbled_row_shows_no_second_device(streams):
     rng = random.Random(0)
     frame = one_device(300, lux=[rng.randrange(100, 120) for _ in range(300)])
