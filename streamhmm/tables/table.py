@@ -96,13 +96,6 @@ class Table:
         """What to ask before a period is laid over its times."""
         return self._clock.unit_question if self._clock else None
 
-    @property
-    def has_only_days(self) -> bool:
-        if not self.time_columns or self.is_elapsed:
-            return False
-        first = self._time_cells(self.first)[0].as_py()
-        return dates.time_parts(str(first)) == (True, False)
-
     def column(self, name: str) -> int:
         """By exact name, or else in any case and spacing."""
         for same in (lambda c: c == name, lambda c: loose(c) == loose(name)):
@@ -227,8 +220,8 @@ class Table:
         if options.time == NO_COLUMN and NO_COLUMN not in self.names:
             self.time_columns = []
         elif options.time:
-            named = [options.time] if options.time in self.names else options.time.split(",")
-            self.time_columns = [self.column(name) for name in named]
+            given = [options.time] if options.time in self.names else options.time.split(",")
+            self.time_columns = [self.column(name) for name in given]
         else:
             self.time_columns = time_columns.find(
                 [heading.strip() for heading in headings],
@@ -237,12 +230,14 @@ class Table:
                 self.wanted.names,
             )
         self._clock = None
+        self.has_only_days = False
         self._zone_column: int | None = None
         self.dating = list(self.time_columns)  # all that `times_in` needs
         if not self.time_columns:
             return
         column = self.time_columns[0]
         sample = [str(cell) for cell in self._time_cells(self.first)[:SAMPLE].to_pylist()]
+        self.has_only_days = time_columns.dated_columns([sample]).get(0) == (True, False)
         heading = " ".join(headings[n] for n in self.time_columns)
         stated = None
         if found := time_columns.zone_column(self.names, self.sample):

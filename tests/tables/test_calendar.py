@@ -166,3 +166,10 @@ def test_a_row_with_no_date_at_all_is_one_with_no_time(tmp_path):
     times = pd.date_range("2025-12-30", periods=400, freq="h")
     text = spelled(times, "%Y,%m,%d,%H", "year,month,day,hour").replace("2026,01,15,05", ",,,")
     assert len(Loaded(tmp_path, text).values["temp"]) == 400
+
+
+def test_rows_that_share_a_date_are_refused_even_if_the_first_has_none(cli, tmp_path):
+    days = ["", *["2026-03-02"] * 20, *["2026-03-03"] * 20]
+    (tmp_path / "f.csv").write_text(table("date,temp", days, ["NaN", *readings(40)]))
+    with pytest.raises(InputError, match="rows share a date"):
+        cli("fit", tmp_path / "f.csv", "--states", 2, "--period", "1h", "-o", tmp_path / "m.toml")
