@@ -1,80 +1,79 @@
-"""The rows of a file by which its keys are judged: the first, and later ones that tell more."""
+"""The rows by which a table's keys are judged, and how their readings compare."""
 
-from collections.abc import Sequence
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+import functools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from streamhmm.tables import columns, headings
-from streamhmm.tables.contents import Chunk
-from streamhmm.tables.keys import COMPARED, Evidence
-from streamhmm.tables.time_columns import SAMPLE
+from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.tables import levels
+from streamhmm.tables.steps import Coded
 
-if TYPE_CHECKING:
-    from streamhmm.tables.table import Table
-
-_MOST_CHUNKS = 8
-_MOST_NAMES = 1000  # in a column that is still watched for new ones
+COMPARED = 3000  # rows whose readings are compared
+MOST_READINGS = 50  # columns
+_LEAST_ODDS = 1000  # for one key and one reading
+_NUMBER = re.compile(r"\s*-?\d{1,30}([.,]\d+)?")
 
 
-def gather(table: "Table", keys: Sequence[int], known: Sequence[int]) -> Evidence:
-    """The `known` columns tell series apart for sure."""
-    everything = list(dict.fromkeys([*known, *keys]))
-    watched = [key for key in everything if key in known or _may_show_late(table, key)]
-    later = [] if table.is_pipe or set(watched).isdisjoint(keys) else _later_chunks(table, watched)
-    coded = {}
-    for key in everything:
-        chunks = [table.first, *later] if key in watched else [table.first]
-        coded[key] = columns.distinct(pa.concat_arrays([_texts(chunk, key) for chunk in chunks]))
-    times = [part for c in [table.first, *later] if (part := table.times_in(c)) is not None]
-    return Evidence(
-        coded,
-        np.concatenate(times) if times else None,
-        [n for n in range(len(table.sample)) if n not in (*table.dated, *table.dating)],
-        lambda column: columns.as_text(table.first.columns[column][:COMPARED]).to_pylist(),
-    )
+@dataclass(frozen=True)
+class Evidence:
+    """Some of a table's rows, from its first on. A key may cover only the earlier ones."""
+
+    keys: Mapping[int, Coded]
+    times: Integers | None
+    columns: Sequence[int]  # that may hold readings
+    first_cells: Callable[[int], Sequence[str]]  # of such a column, up to COMPARED
+    find_later: Callable[[], Sequence["Evidence"]] = list
+
+    @functools.cached_property
+    def later(self) -> Sequence["Evidence"]:
+        """Of the rows after those compared, the stretches where the readings are liveliest."""
+        return self.find_later()
+
+    @functools.cached_property
+    def readings(self) -> Floats:
+        """[row, reading]"""
+        columns = self.columns[:MOST_READINGS]
+        numbers = np.array([list(map(number_in, self.first_cells(c))) for c in columns])
+        return levels.without_glitches(numbers.T.copy())
+
+    @functools.cached_property
+    def _levels(self) -> Integers:
+        return levels.levels_of(self.readings)
+
+    def leaps(self, rows: Integers, others: Integers) -> tuple[Floats, Integers]:
+        """By reading: how far it differs within these pairs on average, and how many have it."""
+        kept = np.maximum(rows, others) < len(self.readings)
+        sizes = np.abs(self.readings[rows[kept]] - self.readings[others[kept]])
+        unknown = np.isnan(sizes)
+        sizes[unknown] = 0
+        pairs = np.maximum(len(sizes) - unknown.sum(axis=0), 1)
+        return sizes.sum(axis=0) / pairs, pairs
+
+    def clearly_follow(self, order: Integers, earlier: Integers, later: Integers) -> Flags:
+        """By reading: whether, of rows in this order, the later keep the level of the earlier."""
+        is_compared = order < len(self.readings)
+        places = np.cumsum(is_compared) - 1  # among the rows that are compared
+        kept = is_compared[later]
+        log_odds = levels.log_odds_of_following(
+            self._levels[order[is_compared]], places[earlier[kept]], places[later[kept]]
+        )
+        tries = len(self.keys) * len(log_odds)
+        return np.greater(log_odds, np.log(_LEAST_ODDS * tries))
+
+    def groups(self, columns: Collection[int], size: int) -> Integers:
+        """A number for each row, which rows share if they agree in these columns."""
+        groups = np.zeros(size, np.int64)
+        for column in columns:
+            words, which = self.keys[column]
+            groups = np.unique(groups * len(words) + which[:size], return_inverse=True)[1]
+        return groups
 
 
-def _may_show_late(table: "Table", key: int) -> bool:
-    """Series may come one after another. Unless the column's name says so, only time shows it."""
-    if headings.names_series(table.names[key]):
-        return True
-    return bool(table.time_columns) and len(table.first.columns[key].unique()) == 1
-
-
-def _later_chunks(table: "Table", keys: Sequence[int]) -> list[Chunk]:
-    watches = {key: _Watch(_texts(table.first, key)) for key in keys}
-    found: list[Chunk] = []
-    chunks = table.contents.read(list(dict.fromkeys([*keys, *table.dating])))
-    for chunk in islice(chunks, 1, None):
-        news = [watch.has_news(_texts(chunk, key)) for key, watch in watches.items()]
-        if any(news):
-            found.append(chunk)
-        if len(found) == _MOST_CHUNKS:
-            break
-    return found
-
-
-def _texts(chunk: Chunk, column: int) -> Any:
-    return chunk.columns[column].cast(pa.string())
-
-
-class _Watch:
-    """News is a name that was not there before. Where most are new, it is one that comes again."""
-
-    def __init__(self, first: Any) -> None:
-        self._first_names = first[:SAMPLE].unique()
-        self._seen = set(first.unique().to_pylist())
-        self._are_mostly_new = 2 * len(self._seen) > len(first) > 1
-
-    def has_news(self, cells: Any) -> bool:
-        if self._are_mostly_new:
-            return bool(pc.any(pc.is_in(cells, self._first_names)).as_py())
-        if len(self._seen) >= _MOST_NAMES:
-            return False
-        new = set(cells.unique().to_pylist()) - self._seen
-        self._seen |= new
-        return bool(new)
+def number_in(cell: str) -> float:
+    if cell.isdecimal():
+        return float(cell[:30])
+    found = _NUMBER.match(cell)
+    return float(found[0].replace(",", ".")) if found else np.nan

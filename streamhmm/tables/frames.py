@@ -6,7 +6,7 @@ Values are taken exactly, as `viterbi` takes them, so that a model accepts what 
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC
 from itertools import pairwise
 from typing import Any
@@ -27,7 +27,8 @@ from streamhmm.model.observations import (
     names_in,
 )
 from streamhmm.tables import cells, dates, headings, labels, series, time_columns, verdicts
-from streamhmm.tables.keys import COMPARED, Evidence
+from streamhmm.tables.evidence import COMPARED, MOST_READINGS, Evidence
+from streamhmm.tables.liveliest import liveliest_rows
 from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
 
@@ -157,7 +158,8 @@ class Frame(Recorded):
             keys,
             self._times(required=False),
             range(len(others)),
-            lambda column: list(map(_cell, self._columns[others[column]][:COMPARED])),
+            self._cells_in(others, slice(COMPARED)),
+            lambda: self._liveliest(others, keys),
         )
         try:
             series.complete(shape, names, evidence)
@@ -168,6 +170,19 @@ class Frame(Recorded):
                 undecided = series.Undecided(names[column], sorted(keys[column][0]))
                 raise InputError(f"{self.name}: {undecided}; {remedy}")
         return [names[column] for column in shape.streams]
+
+    def _cells_in(self, names: Sequence[str], rows: slice) -> Callable[[int], list[str]]:
+        return lambda column: list(map(_cell, self._columns[names[column]][rows]))
+
+    def _liveliest(self, names: Sequence[str], keys: Iterable[int]) -> list[Evidence]:
+        numeric = [n for n, name in enumerate(names) if _is_numeric(self._columns[name])]
+        heeded = [n for n in numeric if names[n] in self._wanted] or numeric[:MOST_READINGS]
+        readings = [np.asarray(self._columns[names[n]]) for n in heeded]
+        found = []
+        for _, rows in liveliest_rows([(None, readings)]):
+            coded = {key: labels.coded(self._columns[names[key]][rows]) for key in keys}
+            found.append(Evidence(coded, None, heeded, self._cells_in(names, rows)))
+        return found
 
     def _key_cells(self, name: str) -> Column:
         """The first, unless series may come one after another, or a large fleet comes again."""

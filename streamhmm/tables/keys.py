@@ -2,84 +2,30 @@
 
 import functools
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 
 import numpy as np
 
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.values import TRUTH
-from streamhmm.tables import cells
-from streamhmm.tables.steps import Coded
+from streamhmm.tables import cells, levels
+from streamhmm.tables.evidence import Evidence, number_in
 from streamhmm.tables.time_columns import SAMPLE
 
 FEW = 20
 OFTEN = 0.3  # of rows
-COMPARED = 3000  # rows whose readings are compared
 _AS_IF_SHUFFLED = 0.8  # of what shuffled rows would give
 # How many times as far readings leap between neighbours as between rows that share a cell.
 _CLEARLY, _SHARPLY = 1.5, 4
 _BY_CHANCE = 6  # is added for one pair of rows, and less for more
-_MOST_READINGS = 50  # columns
+_LOOSELY, _CLOSELY = 0.5, 0.9  # correlations
 _SWITCH_WORDS = {*TRUTH, "0", "1", "0.0", "1.0", "open", "closed"}
 _NAME = re.compile(
     r"(?!msg|message|event|evt)[^\W\d]\D{0,30}\d{0,4}"  # as kitchen or plug-12
     r"|(\w\w:){5}\w\w|(\d+\.){3}\d+",  # an address
     re.IGNORECASE,
 )
-_NUMBER = re.compile(r"\s*-?\d{1,30}([.,]\d+)?")
-
-
-@dataclass(frozen=True)
-class Leaps:
-    """How far each reading differs within some pairs of rows."""
-
-    pairs: Integers  # that have it
-    mean: Floats
-    mean_square: Floats
-    mean_square_but_one: Floats  # without the leap to the furthest row, and back
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Some of a table's rows, from its first on. A key may cover only the earlier ones."""
-
-    keys: Mapping[int, Coded]
-    times: Integers | None
-    columns: Sequence[int]  # that may hold readings
-    first_cells: Callable[[int], Sequence[str]]  # of such a column, up to COMPARED
-
-    @functools.cached_property
-    def readings(self) -> Floats:
-        """[row, reading]"""
-        columns = self.columns[:_MOST_READINGS]
-        return np.array([list(map(_number_in, self.first_cells(c))) for c in columns]).T.copy()
-
-    def leaps(self, rows: Integers, others: Integers) -> Leaps:
-        kept = np.maximum(rows, others) < len(self.readings)
-        sizes = np.abs(self.readings[rows[kept]] - self.readings[others[kept]])
-        unknown = np.isnan(sizes)
-        sizes[unknown] = 0
-        pairs = np.maximum(len(sizes) - unknown.sum(axis=0), 1)
-        squares = np.einsum("ij,ij->j", sizes, sizes)
-        but_a_glitch = np.maximum(squares - 2 * sizes.max(axis=0, initial=0) ** 2, 0)
-        return Leaps(pairs, sizes.sum(axis=0) / pairs, squares / pairs, but_a_glitch / pairs)
-
-    def groups(self, columns: Collection[int], size: int) -> Integers:
-        """A number for each row, which rows share if they agree in these columns."""
-        groups = np.zeros(size, np.int64)
-        for column in columns:
-            words, which = self.keys[column]
-            groups = np.unique(groups * len(words) + which[:size], return_inverse=True)[1]
-        return groups
-
-
-def _number_in(cell: str) -> float:
-    if cell.isdecimal():
-        return float(cell[:30])
-    found = _NUMBER.match(cell)
-    return float(found[0].replace(",", ".")) if found else np.nan
 
 
 class Key:
@@ -201,34 +147,70 @@ class Key:
 
         A cell that decides a reading exactly is only another way to write it.
         """
-        if len(self.changes) < FEW // 2 or not self.has_two_rounds() or self._lasts():
+        if len(self.changes) < FEW // 2 or not self.is_restless():
             return False
-        rows, (earlier, later) = self._rows, self._repeats
-        leaps = self._evidence.leaps(rows[:-1][self._together], rows[1:][self._together])
-        own = self._evidence.leaps(rows[earlier], rows[later])
-        least = _CLEARLY + _BY_CHANCE / np.sqrt(own.pairs)
-        are_sorted = leaps.mean > least * own.mean
-        # Squares bring out one busy device among many.
-        are_sorted |= leaps.mean_square_but_one > least**2 * own.mean_square
-        return any(
-            self.keeps_turns() or self._is_no_reading(n, leaps.mean[n], own.mean[n])
-            for n in np.flatnonzero(are_sorted & (own.mean > 0)).tolist()
-        )
+        evidence, rows, (earlier, later) = self._evidence, self._rows, self._repeats
+        leaps, _ = evidence.leaps(rows[:-1][self._together], rows[1:][self._together])
+        own_leaps, pairs = evidence.leaps(rows[earlier], rows[later])
+        # Distances show it in a few rows. Levels show it through noise, and where few are busy.
+        by_distance = leaps > (_CLEARLY + _BY_CHANCE / np.sqrt(pairs)) * own_leaps
+        by_distance &= self.has_two_rounds() and not self._lasts()
+        by_level = evidence.clearly_follow(rows, earlier, later)
+        for reading in np.flatnonzero((by_distance | by_level) & (own_leaps > 0)).tolist():
+            if self.keeps_turns():
+                return True
+            values = evidence.readings[rows[self._compared], reading]
+            do_states_last = not by_level[reading] and _is_steady(values, leaps[reading])
+            sharpness = leaps[reading] / own_leaps[reading]
+            if not do_states_last and self._is_no_reading(values, sharpness):
+                return True
+        return False
 
-    def _is_no_reading(self, other: int, leap: float, own_leap: float) -> bool:
-        """One reading may sort an `other` too, as `apparent` sorts `power`, or a grade a level."""
-        compared = self._rows < len(self._evidence.readings)
-        values = self._evidence.readings[self._rows[compared], other]
-        spread = np.nanmean(np.abs(values - np.nanmean(values)))
-        if leap <= _AS_IF_SHUFFLED * spread:  # so the device's states last
+    def is_restless(self) -> bool:
+        """Its cells come again, and do not last as a state's would."""
+        return self.recurs and (not self._lasts() or self.interrupts())
+
+    def drifts(self) -> bool:
+        """Its many numbers go by small steps, as a reading's do."""
+        if self._are_few or self.keeps_turns():
             return False
-        has_many_numbers = self.are_numbers and len(self.words) >= FEW // 2
+        steps = np.abs(self._from_row_to_row(self._numbers))[self._start :]
+        return _is_steady(self._numbers[self._start :], float(np.nanmean(steps)))
+
+    def _is_no_reading(self, values: Floats, sharpness: float) -> bool:
+        """One reading may sort another's `values` too, as `apparent` sorts `power`.
+
+        `sharpness` is how many times as far they leap between neighbours as within a cell.
+        """
         sharply = min(_SHARPLY, len(self.words))  # more so than slices of one range would
-        if leap > sharply * own_leap and not has_many_numbers:
+        if self._are_few and (sharpness > sharply or levels.has_a_valley(values)):
             return True
-        if self.are_numbers and _go_together(self._numbers[compared], values):
+        least = _CLOSELY if self._come_equally_often() else _LOOSELY
+        if self.are_numbers and _correlation(self._numbers[self._compared], values) > least:
             return False
-        return not _grades(self._which[compared], values)
+        return not _grades(self._which[self._compared], values)
+
+    @property
+    def _are_few(self) -> bool:
+        """Or are words, which no reading has many of."""
+        return not self.are_numbers or len(self.words) < FEW // 2
+
+    @functools.cached_property
+    def _start(self) -> int:
+        """The row of its first change, as where a device joins. But a few changes mean little."""
+        changes = np.flatnonzero(self.changes)
+        return int(changes[0]) if len(changes) >= FEW // 2 else 0
+
+    @property
+    def _compared(self) -> Flags:
+        return self._rows < len(self._evidence.readings)
+
+    def _come_equally_often(self) -> bool:
+        """As devices may. A reading's middle values come more often than its furthest."""
+        counts = np.bincount(self._which)
+        counts = counts[counts > 0]
+        by_chance = 2 * counts.mean() + (counts.mean() / 4) ** 2
+        return bool(counts.mean() >= 4 and counts.var() < by_chance)
 
     def _fills_each_moment(self, steps: Integers) -> bool:
         """Most of its cells come at each time. Of many, a reading would also have some twice."""
@@ -242,8 +224,7 @@ class Key:
 
     def _lasts(self) -> bool:
         """It changes less often than it would in shuffled rows, from its first change on."""
-        changes = np.flatnonzero(self.changes)
-        start = changes[0] if len(changes) >= FEW // 2 else 0
+        start = self._start
         shares = np.bincount(self._which[start:]) / (self.size - start)
         by_chance = 1 - np.sum(shares**2)
         return bool(self.changes[start:].mean() < max(OFTEN, _AS_IF_SHUFFLED * by_chance))
@@ -254,7 +235,7 @@ class Key:
 
     @functools.cached_property
     def _numbers(self) -> Floats:
-        return np.array(list(map(_number_in, self.words)))[self._which]
+        return np.array(list(map(number_in, self.words)))[self._which]
 
     @functools.cached_property
     def _repeats(self) -> tuple[Integers, Integers]:
@@ -283,12 +264,19 @@ def is_a_switch(words: Collection[str]) -> bool:
     return all(word.strip().casefold() in _SWITCH_WORDS or cells.is_blank(word) for word in words)
 
 
-def _go_together(first: Floats, second: Floats) -> bool:
+def _is_steady(values: Floats, leap: float) -> bool:
+    """Whether a mean `leap` from row to row is small for their spread."""
+    spread = np.nanmean(np.abs(values - np.nanmean(values)))
+    return bool(leap <= _AS_IF_SHUFFLED * spread)
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    """Without its sign."""
     known = ~np.isnan(first + second)
     if np.count_nonzero(known) < 3:
-        return True
+        return 1.0
     with np.errstate(invalid="ignore", divide="ignore"):  # one of them may never change
-        return bool(abs(np.corrcoef(first[known], second[known])[0, 1]) > 0.5)
+        return float(abs(np.corrcoef(first[known], second[known])[0, 1]))
 
 
 def _grades(which: Integers, values: Floats) -> bool:

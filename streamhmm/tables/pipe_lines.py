@@ -6,7 +6,7 @@ from typing import NamedTuple
 from streamhmm.errors import InputError
 from streamhmm.model.model import Model
 from streamhmm.model.scoring import scorer_of
-from streamhmm.tables.keys import COMPARED
+from streamhmm.tables.evidence import COMPARED
 from streamhmm.tables.rows import read_chunks
 from streamhmm.tables.steps import Rows
 from streamhmm.tables.table import Table

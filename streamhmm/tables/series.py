@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.tables import verdicts
 from streamhmm.tables.cells import loose
+from streamhmm.tables.evidence import Evidence
 from streamhmm.tables.headings import BOOKKEEPING, MEASURES, VAGUE_MEASURES, VALUES, names_series
-from streamhmm.tables.keys import Evidence, Key
+from streamhmm.tables.keys import Key
 
 
 @dataclass
@@ -49,9 +50,9 @@ def named_shape(free: Mapping[int, str], has_features: bool) -> Shape:
 def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
     """Adds the columns that still mix series, or raises `Undecided`."""
 
-    def key(column: int, *also_known: int) -> Key:
+    def key(column: int, *also_known: int, rows: Evidence = evidence) -> Key:
         known = {*shape.streams, *shape.series, *also_known} & evidence.keys.keys()
-        return Key(evidence, column, known)
+        return Key(rows, column, known)
 
     def undecided(column: int) -> Undecided:
         return Undecided(names[column], words[column], [names[c] for c in shape.streams])
@@ -78,6 +79,9 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
     for column in [c for c in rest if c not in devices and len(words[c]) > 1]:
         if (own := key(column)).changes.any():
             if verdicts.is_in_doubt(names[column], own) or _is_a_tag(column, shape, names):
+                raise undecided(column)
+            later = evidence.later if verdicts.may_sort_later_readings(names[column], own) else []
+            if any(key(column, rows=stretch).sorts_the_readings() for stretch in later):
                 raise undecided(column)
             if verdicts.is_likely_key(names[column], own):
                 shape.likely_key = undecided(column)

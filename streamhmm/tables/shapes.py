@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from streamhmm.errors import InputError, quote
 from streamhmm.tables import headings, series, units, verdicts
 from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
-from streamhmm.tables.evidence import gather
+from streamhmm.tables.gathering import gather
 from streamhmm.tables.pivot import Pivot
 from streamhmm.tables.request import NO_COLUMN
 

@@ -79,6 +79,11 @@ def is_in_doubt(name: str, key: Key) -> bool:
     return _alternate(key) if headings.hints_at_series(name) else _shows_series(key)
 
 
+def may_sort_later_readings(name: str, key: Key) -> bool:
+    """Whether it is worth reading on, for rows in which some of its devices would be busy."""
+    return _may_become_a_key(name, key) and key.is_restless() and not key.drifts()
+
+
 def is_likely_key(name: str, key: Key) -> bool:
     """By its heading or its cells, its rows so far are like the beginning of a fleet's."""
     if not _may_become_a_key(name, key):

@@ -109,11 +109,41 @@ def test_nor_is_one_busy_device_among_thirty(streams, order):
     assert streams(frame) == ASKED
 
 
-def test_nor_are_two_devices_whose_levels_are_close(streams):
+@pytest.mark.parametrize("order", ["in turn", "at random"])
+@pytest.mark.parametrize(("size", "rounds"), [(2, 200), (3, 40), (12, 12), (40, 8)])
+@pytest.mark.parametrize("gap", [4, 5])
+def test_nor_are_devices_whose_levels_are_close(streams, gap, size, rounds, order):
     rng = random.Random(0)
-    frame = fleet("which", [1, 2], 200, "at random")
-    frame["power"] = [round(rng.gauss(5 * n, 1), 2) for n in frame["which"]]
+    frame = fleet("which", named("count", size), rounds, order)
+    frame["power"] = [round(rng.gauss(gap * (n % 20 == 1), 1), 2) for n in frame["which"]]
     assert streams(frame) == ASKED
+
+
+@pytest.mark.parametrize("busy_from", [700, 7000])
+@pytest.mark.parametrize("kind", ["count", "word"])
+@pytest.mark.parametrize("shares", [[1, 1], [9, 1], [1, 9], [1] * 20], ids=str)
+def test_nor_are_those_that_rest_most_of_the_time(streams, monkeypatch, shares, kind, busy_from):
+    monkeypatch.setattr(text, "BLOCK", 1 << 17)
+    rng = random.Random(0)
+    names = named(kind, len(shares))
+    frame = one_device(8000, which=rng.choices(names, shares, k=8000))
+    is_busy = (frame["which"] == names[0]) & frame.index.isin(range(busy_from, busy_from + 300))
+    frame["power"] = [round(rng.gauss(6 * busy, 1), 2) for busy in is_busy]
+    assert streams(frame) == ASKED
+
+
+def test_a_whole_number_of_no_meaning_does_not_split_a_long_recording(streams):
+    rng = random.Random(0)
+    frame = one_device(8000, aux=rng.choices([1, 2, 3], k=8000))
+    frame.loc[:6000, "power"] %= 1
+    assert streams(frame) == 1
+
+
+def test_nor_does_the_second_of_the_day_split_one_that_keeps_a_schedule(streams):
+    rng = random.Random(0)
+    quarters = [n % 96 for n in range(2000)]
+    power = [round(rng.gauss(80 * (32 < quarter < 70), 5), 1) for quarter in quarters]
+    assert streams(one_device(2000, power=power, nsm=[900 * n for n in quarters])) == 1
 
 
 def test_one_garbled_row_shows_no_second_device(streams):
@@ -145,10 +175,15 @@ def test_two_relays_that_are_read_together_are_no_switch(streams):
     assert streams(frame.assign(time=START + frame.index)) == 1
 
 
-def test_a_device_that_joins_late_is_noticed_under_any_heading(streams):
-    frame = one_device(400, src=[1] * 330 + [1, 2] * 35)
+@pytest.mark.parametrize("has_times", [True, False])
+@pytest.mark.parametrize("alone", [330, 9000])
+def test_a_device_that_joins_late_is_noticed_under_any_heading(
+    streams, monkeypatch, alone, has_times
+):
+    monkeypatch.setattr(text, "BLOCK", 1 << 15)
+    frame = one_device(alone + 70, src=[1] * alone + [1, 2] * 35)
     frame["power"] = frame["power"] % 1 + 80 * frame["src"]
-    assert streams(frame) == ASKED
+    assert streams(frame if has_times else frame.drop(columns="time")) == ASKED
 
 
 @pytest.mark.parametrize("column", ["id", "meter", "node"])
