@@ -1,3 +1,4 @@
+import contextlib
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -47,21 +48,23 @@ def decode(
     from streamhmm.model.scoring import scorer_of
     from streamhmm.tables.decoding import decode_table
     from streamhmm.tables.states import StateWriter
+    from streamhmm.tables.stopping import SIGNALS
     from streamhmm.tables.table import Table
 
     loaded = Model.load(model)
-    table = Table(
-        file,
-        spelling(time, dates, decimal, timezone, streams_by, features_by),
-        scorer_of(loaded).features,
-    )
-    writer = StateWriter(
-        sys.stdout.buffer,
-        loaded.states,
-        as_json=output_format == Format.JSONL,
-        timed=bool(table.time_columns),
-        elapsed=table.is_elapsed,
-        streams=table.stream_column is not None,
-    )
-    for stream, commits, times in decode_table(loaded, table, max_lag):
-        writer.write(stream, commits, times)
+    with contextlib.nullcontext() if file.is_file() else SIGNALS.put_off():
+        table = Table(
+            file,
+            spelling(time, dates, decimal, timezone, streams_by, features_by),
+            scorer_of(loaded).features,
+        )
+        writer = StateWriter(
+            sys.stdout.buffer,
+            loaded.states,
+            as_json=output_format == Format.JSONL,
+            timed=bool(table.time_columns),
+            elapsed=table.is_elapsed,
+            streams=table.stream_column is not None,
+        )
+        for stream, commits, times in decode_table(loaded, table, max_lag):
+            writer.write(stream, commits, times)

@@ -1,64 +1,95 @@
-"""Whether rows follow one another as one device's would, by what the model knows of its states."""
+"""Whether rows follow one another as one device's would, by what the model knows of its states.
 
-from collections.abc import Iterable
+Rows of several devices show as *visits*: a few rows in a state that is expected to last.
+"""
+
+from enum import Enum, auto
 
 import numpy as np
 
-from streamhmm.kernels.packing import Floats
+from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.kernels.resample import ABSENT
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.scoring import Impossible, scorer_of
 from streamhmm.readings.batch import Batch
 from streamhmm.readings.times import SECOND
+from streamhmm.tables import levels
+from streamhmm.tables.keys import repeats
 
-_MOST_MEMORY = 0.9  # so that one glitch, or a model too sure of itself, does not decide
-_NO_PAIRS = np.zeros(0)
-_LEAST_ODDS = 2
-_LEAST_ODDS_A_ROW = 1.25  # a model that only fits loosely does not come to this
-
-
-def seem_unrelated(model: Model, streams: Iterable[Batch]) -> bool:
-    """Whether each row's state is likelier to be drawn afresh than to follow from the last."""
-    parts = [_log_odds_of_one_device(model, rows) for rows in streams]
-    against = -np.concatenate([_NO_PAIRS, *parts])
-    least = max(np.log(_LEAST_ODDS), len(against) * np.log(_LEAST_ODDS_A_ROW))
-    return bool(against.sum() > least)
+_LONGEST_VISIT = 3  # rows
+_CLEAR_ODDS = 10  # against a state, in one row
+_CONCLUSIVE_ODDS = 10_000
 
 
-def _log_odds_of_one_device(model: Model, rows: Batch) -> Floats:
-    """For each pair of neighbours. A state is kept by its memory, or else any is as likely."""
-    values = np.where(rows.values == ABSENT, np.nan, rows.values)
-    has_value = ~np.isnan(values).all(axis=1)
-    if np.count_nonzero(has_value) < 2:
-        return _NO_PAIRS
+class Finding(Enum):
+    """What one stream's rows show."""
+
+    NOTHING = auto()
+    ONE_DEVICE = auto()
+    MAY_BE_SEVERAL = auto()
+
+
+class Visits:
+    """Those in one stream's rows. A row is *unusual* if it rules out the commonest state."""
+
+    def __init__(self, model: Model, rows: Batch) -> None:
+        values = np.where(rows.values == ABSENT, np.nan, rows.values)
+        self._rows = np.flatnonzero(~np.isnan(values).all(axis=1))
+        self._states, self._rules_out = _by_each_row_alone(model, values[self._rows])
+        commonest = np.bincount(self._states, minlength=1).argmax()
+        self._is_unusual = self._rules_out[:, commonest]
+        ends = np.flatnonzero(np.diff(self._is_unusual))  # the last row of each run that is over
+        starts = np.append(0, ends + 1)[:-1]
+        lengths = ends + 1 - starts
+        steps: Floats | Integers = lengths
+        if model.period and rows.times is not None:
+            times = rows.times[self._rows]
+            steps = np.maximum((times[ends + 1] - times[starts]) / (model.period * SECOND), 0)
+        should_go_on = _chance_to_stay(model)[self._states[ends]] ** steps > 0.5
+        self._ends = ends[should_go_on & (lengths <= _LONGEST_VISIT)]
+
+    def finding(self, cells: Integers) -> Finding:
+        """`cells` are those of a column that could name each row's device."""
+        cells = cells[self._rows]
+        if len(np.unique(cells)) < 2:
+            return Finding.NOTHING
+        if self._states_outlast(cells):
+            return Finding.ONE_DEVICE
+        is_possible = self._could_be_by_others(cells)
+        are_many = 3 * np.count_nonzero(is_possible) > 2 * len(is_possible)
+        return Finding.MAY_BE_SEVERAL if are_many else Finding.NOTHING
+
+    def _could_be_by_others(self, cells: Integers) -> Flags:
+        """By visit: it ends as the cell changes, and that cell's next row may be in its state."""
+        earlier, later = repeats(cells)
+        are_over = earlier[self._rules_out[later, self._states[earlier]]]
+        ends_with_its_cell = np.not_equal(cells[self._ends], cells[self._ends + 1])
+        return np.logical_and(ends_with_its_cell, ~np.isin(self._ends, are_over))
+
+    def _states_outlast(self, cells: Integers) -> bool:
+        """Whether usual and unusual rows both go on where the cell changes."""
+        changes = np.flatnonzero(np.diff(cells))
+        has_leapt = self._is_unusual != self._is_unusual[0]
+        first_leap = np.argmax(has_leapt)
+        if np.isin(cells[has_leapt], cells[:first_leap]).any():  # a whole fleet may have rested
+            changes = changes[changes >= first_leap]
+        sides = self._is_unusual.astype(np.int64)[:, None]
+        pairs = levels.Pairs.of(sides[changes], sides[changes + 1])
+        return bool((pairs.entropy() - pairs.entropy_left()).max() > np.log(_CONCLUSIVE_ODDS))
+
+
+def _by_each_row_alone(model: Model, values: Floats) -> tuple[Integers, Flags]:
+    """Its likeliest state, and [row, state] whether it clearly is not in that one."""
+    count = len(model.states)
     try:
-        chances = _chances(model, values[has_value])
+        logs = [table[rows, :count] for _, table, rows in scorer_of(model).tables(values)]
     except Impossible:  # the decoder will say so
-        return _NO_PAIRS
-    memory = _memory(model)
-    if model.period and rows.times is not None:
-        ticks = np.diff(rows.times[has_value]) / (model.period * SECOND)
-        memory = memory ** np.maximum(ticks, 1)[:, None]
-    memory = np.minimum(memory, _MOST_MEMORY)
-    if_kept = len(model.states) * chances[1:]
-    odds = chances[:-1] * (memory * if_kept + 1 - memory)
-    log_odds: Floats = np.log(odds.sum(axis=1))
-    return log_odds
-
-
-def _chances(model: Model, values: Floats) -> Floats:
-    """[row, state], by each row alone."""
-    tables = scorer_of(model).tables(values)
-    logs = np.concatenate([table[rows, : len(model.states)] for _, table, rows in tables])
-    likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
-    chances: Floats = likelihoods / likelihoods.sum(axis=1, keepdims=True)
-    return chances
+        logs = [np.zeros((len(values), count))]
+    log_likelihoods = np.concatenate([np.zeros((0, count)), *logs])
+    least = log_likelihoods.max(axis=1, keepdims=True) - np.log(_CLEAR_ODDS)
+    return log_likelihoods.argmax(axis=1), log_likelihoods < least
 
 
 @per_model
-def _memory(model: Model) -> Floats:
-    """By state, from 0 if it stays no more often than by chance, to 1 if it always does."""
-    count = len(model.states)
-    stays = np.array([row[n] for n, row in enumerate(model.transitions)])
-    memory: Floats = np.maximum(count * stays - 1, 0) / max(count - 1, 1)
-    return memory
+def _chance_to_stay(model: Model) -> Floats:
+    return np.array([row[n] for n, row in enumerate(model.transitions)])

@@ -9,7 +9,7 @@ import numpy as np
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.values import TRUTH
-from streamhmm.tables import cells, levels
+from streamhmm.tables import cells
 from streamhmm.tables.evidence import Evidence, number_in
 from streamhmm.tables.time_columns import SAMPLE
 
@@ -19,7 +19,8 @@ _AS_IF_SHUFFLED = 0.8  # of what shuffled rows would give
 # How many times as far readings leap between neighbours as between rows that share a cell.
 _CLEARLY, _SHARPLY = 1.5, 4
 _BY_CHANCE = 6  # is added for one pair of rows, and less for more
-_LOOSELY, _CLOSELY = 0.5, 0.9  # correlations
+_APART = 3.5  # deviations, as the halves of an even spread are
+_LOOSELY, _CLOSELY = 0.5, 0.85  # correlations
 _SWITCH_WORDS = {*TRUTH, "0", "1", "0.0", "1.0", "open", "closed"}
 _NAME = re.compile(
     r"(?!msg|message|event|evt)[^\W\d]\D{0,30}\d{0,4}"  # as kitchen or plug-12
@@ -160,7 +161,9 @@ class Key:
             if self.keeps_turns():
                 return True
             values = evidence.readings[rows[self._compared], reading]
-            do_states_last = not by_level[reading] and _is_steady(values, leaps[reading])
+            do_states_last = _is_steady(values, leaps[reading])
+            if by_level[reading]:  # devices that mostly rest are steady too, but not their numbers
+                do_states_last = do_states_last and self._has_steady_numbers()
             sharpness = leaps[reading] / own_leaps[reading]
             if not do_states_last and self._is_no_reading(values, sharpness):
                 return True
@@ -172,7 +175,10 @@ class Key:
 
     def drifts(self) -> bool:
         """Its many numbers go by small steps, as a reading's do."""
-        if self._are_few or self.keeps_turns():
+        return not self._are_few and not self.keeps_turns() and self._has_steady_numbers()
+
+    def _has_steady_numbers(self) -> bool:
+        if not self.are_numbers:
             return False
         steps = np.abs(self._from_row_to_row(self._numbers))[self._start :]
         return _is_steady(self._numbers[self._start :], float(np.nanmean(steps)))
@@ -183,12 +189,14 @@ class Key:
         `sharpness` is how many times as far they leap between neighbours as within a cell.
         """
         sharply = min(_SHARPLY, len(self.words))  # more so than slices of one range would
-        if self._are_few and (sharpness > sharply or levels.has_a_valley(values)):
+        which = self._which[self._compared]
+        if self._are_few and (sharpness > sharply or _make_two_levels(which, values)):
             return True
-        least = _CLOSELY if self._come_equally_often() else _LOOSELY
+        # The numbers of a few devices may well go loosely with their levels.
+        least = _CLOSELY if len(self.words) < FEW else _LOOSELY
         if self.are_numbers and _correlation(self._numbers[self._compared], values) > least:
             return False
-        return not _grades(self._which[self._compared], values)
+        return not _grades(which, values)
 
     @property
     def _are_few(self) -> bool:
@@ -204,13 +212,6 @@ class Key:
     @property
     def _compared(self) -> Flags:
         return self._rows < len(self._evidence.readings)
-
-    def _come_equally_often(self) -> bool:
-        """As devices may. A reading's middle values come more often than its furthest."""
-        counts = np.bincount(self._which)
-        counts = counts[counts > 0]
-        by_chance = 2 * counts.mean() + (counts.mean() / 4) ** 2
-        return bool(counts.mean() >= 4 and counts.var() < by_chance)
 
     def _fills_each_moment(self, steps: Integers) -> bool:
         """Most of its cells come at each time. Of many, a reading would also have some twice."""
@@ -239,11 +240,15 @@ class Key:
 
     @functools.cached_property
     def _repeats(self) -> tuple[Integers, Integers]:
-        """Each row whose cell comes again in its series, and the row where it next does."""
-        codes = self._groups * len(self.words) + self._which
-        order = np.argsort(codes, kind="stable")
-        is_repeat = np.diff(codes[order]) == 0
-        return order[:-1][is_repeat], order[1:][is_repeat]
+        """Within each series."""
+        return repeats(self._groups * len(self.words) + self._which)
+
+
+def repeats(cells: Integers) -> tuple[Integers, Integers]:
+    """Each row whose cell comes again, and the row where it next does."""
+    order = np.argsort(cells, kind="stable")
+    is_repeat = np.diff(cells[order]) == 0
+    return order[:-1][is_repeat], order[1:][is_repeat]
 
 
 def are_numbers(words: Collection[str]) -> bool:
@@ -277,6 +282,18 @@ def _correlation(first: Floats, second: Floats) -> float:
         return 1.0
     with np.errstate(invalid="ignore", divide="ignore"):  # one of them may never change
         return float(abs(np.corrcoef(first[known], second[known])[0, 1]))
+
+
+def _make_two_levels(which: Integers, values: Floats) -> bool:
+    """Whether some cells' values lie further from the others' than two parts of one range do."""
+    known = ~np.isnan(values)
+    which, values = which[known], values[known]
+    means = (np.bincount(which, values) / np.maximum(np.bincount(which), 1))[which]
+    is_high = means > (means.min() + means.max()) / 2
+    if is_high.all() or not is_high.any():
+        return False
+    low, high = values[~is_high].mean(), values[is_high].mean()
+    return bool(high - low > _APART * np.std(values - np.where(is_high, high, low)))
 
 
 def _grades(which: Integers, values: Floats) -> bool:

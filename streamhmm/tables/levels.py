@@ -12,8 +12,6 @@ _MOST_GLITCHES = 2  # at each end of a range
 _ROWS_A_GLITCH = 30
 _LEAST_TOLD = 0.2  # of the entropy. Two levels 2.2 deviations apart come to this
 _SHORT_STAY = 10  # rows, on average
-_FEWEST_VALUES = 20  # of a reading that is not merely rounded to a few
-_BY_CHANCE = 2.5  # deviations of a count
 
 
 def without_glitches(readings: Floats) -> Floats:
@@ -84,18 +82,6 @@ def log_odds_of_following(levels: Integers, earlier: Integers, later: Integers) 
     do_count = leap_about & (explained > _LEAST_TOLD * unexplained)
     log_odds: Floats = np.where(do_count, explained, 0.0).max(axis=1)
     return log_odds
-
-
-def has_a_valley(values: Floats) -> bool:
-    """Whether one reading's values gather at two levels or more, with few between them."""
-    if len(np.unique(values)) < _FEWEST_VALUES:
-        return False
-    counts = np.bincount(levels_of(values[:, None]).ravel(), minlength=_LEVELS)[:_LEVELS]
-    left = np.maximum.accumulate(counts)
-    right = np.maximum.accumulate(counts[::-1])[::-1]
-    rims = np.minimum(left, right)
-    is_deep = rims - counts > _BY_CHANCE * np.sqrt(rims + counts)
-    return bool((is_deep & (2 * counts < rims)).any())
 
 
 def _entropy(low: Integers, high: Integers) -> Floats:

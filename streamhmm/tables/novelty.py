@@ -49,9 +49,10 @@ class Novelty:
             if 2 * len(words) > file.first.size:  # as ids of messages are
                 continue
             self._forms_tell &= len(words) == 1 and bool(_PLAIN_NAME.fullmatch(words[0]))
-            names.append(words[0].strip())
+            names.append(words[0].strip().removesuffix(".0"))  # JSON's 1 is read as 1.0
         marks = {pipe.numerals(pipe.column(name)).decimal for name in pipe.wanted.features}
         self._forms_tell &= "," not in marks and set(file.keys) <= set(pipe.keys)
+        self._forms_tell &= not file.has_a_restless_key
         if names != self._names:
             self._names, self._forms = names, set()
 
@@ -81,6 +82,8 @@ def _may_name_series(file: Table) -> list[int]:
             continue
         words = set(sample)
         seem_readings = are_numbers(words) or is_a_switch(words)
-        if headings.names_series(name) or not seem_readings:
+        is_constant = len(file.first.columns[column].unique()) == 1
+        may_be_one_device = is_constant and not headings.names_something_else(name)
+        if headings.names_series(name) or not seem_readings or may_be_one_device:
             found.append(column)
     return found

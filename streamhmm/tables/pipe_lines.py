@@ -23,12 +23,12 @@ class Part(NamedTuple):
 
 
 class Parts:
-    """A pipe's parts. A bad line or Ctrl-C ends them, so that rows that wait are not lost."""
+    """A pipe's parts. A bad line ends them, so that rows that wait are not lost."""
 
     def __init__(self, pipe: Table, model: Model) -> None:
         self._pipe = pipe
         self._chunks = read_chunks(pipe, scorer_of(model).features, model.period is not None)
-        self.interruption: BaseException | None = None
+        self.error: InputError | None = None
 
     def __iter__(self) -> Iterator[Part]:
         try:
@@ -36,55 +36,33 @@ class Parts:
                 text = "".join(self._pipe.unchecked)
                 self._pipe.unchecked.clear()
                 yield Part(number, text, text.count("\n"), rows)
-        except (InputError, KeyboardInterrupt) as error:
-            self.interruption = error
+        except InputError as error:
+            self.error = error
 
 
 class Window:
-    """A pipe's first lines and its latest."""
+    """A pipe's first lines and its latest. At first that is all, so that a large fleet shows."""
 
     def __init__(self) -> None:
         self.first: list[Part] = []
         self._latest: list[Part] = []
-        self.first_lines = 0
+        self.lines = 0  # that have come
+        self.is_whole = True
 
     @property
     def is_early(self) -> bool:
         """A few lines may mislead, or leave something open."""
-        return self.first_lines < SAMPLE
+        return self.lines < SAMPLE
 
     @property
     def parts(self) -> list[Part]:
         return self.first + self._latest
 
     def add(self, part: Part) -> None:
-        if self.is_early:
-            self.first.append(part)
-            self.first_lines += part.lines
-        else:
-            self._latest = _last_of([*self._latest, part])
-
-
-class Opening:
-    """As many lines as a file's readings are compared in. A large fleet shows only in all of them.
-
-    They are given once, when they are complete.
-    """
-
-    def __init__(self) -> None:
-        self._parts: list[Part] = []
-        self._lines = 0
-
-    def add(self, part: Part) -> list[Part]:
-        if self._lines >= COMPARED:
-            return []
-        self._parts.append(part)
-        self._lines += part.lines
-        return self.end() if self._lines >= COMPARED else []
-
-    def end(self) -> list[Part]:
-        parts, self._parts = self._parts, []
-        return parts if len(parts) > 1 and self._lines > SAMPLE else []
+        (self.first if self.is_early else self._latest).append(part)
+        if self.lines >= COMPARED:
+            self._latest, self.is_whole = _last_of(self._latest), False
+        self.lines += part.lines
 
 
 def _last_of(parts: list[Part]) -> list[Part]:

@@ -23,18 +23,17 @@ from streamhmm.model.scoring import scorer_of
 from streamhmm.readings.batch import Batch
 from streamhmm.readings.times import SECOND
 from streamhmm.tables.cells import loose
-from streamhmm.tables.continuity import seem_unrelated
 from streamhmm.tables.novelty import Novelty
-from streamhmm.tables.pipe_lines import Opening, Part, Parts, Window
+from streamhmm.tables.pipe_lines import Part, Parts, Window
 from streamhmm.tables.request import NO_COLUMN
-from streamhmm.tables.rows import read_rows
+from streamhmm.tables.rows import read_chunks
 from streamhmm.tables.steps import Rows, is_newest_first
+from streamhmm.tables.suspects import Suspects
 from streamhmm.tables.table import Table
-from streamhmm.tables.time_columns import SAMPLE
 from streamhmm.tables.waiting import Doubt, Wait
 
 _BETWEEN_CHECKS = 1.0  # seconds, while no line brings anything new
-_LEAPS_SHOW_BY = 50  # lines. Later leaps are one device's, as from a drum that turns and rests
+_NOT_SHOWN = "no line has shown that; taking them as one device"
 _AUTUMN_HOUR = 3600 * SECOND  # which pass a time is in depends on lines that were left out
 _log = logging.getLogger("streamhmm")
 _Streams = dict[str | None, Batch]
@@ -42,88 +41,99 @@ _Streams = dict[str | None, Batch]
 
 def checked_rows(pipe: Table, model: Model) -> Iterator[Rows]:
     """No row is given out before the lines up to it have passed."""
-    features = scorer_of(model).features
-    window, wait, novelty = Window(), Wait(pipe.name), Novelty()
-    parts, opening = Parts(pipe, model), Opening()
-    doubt, is_due = None, True
-    check_at = -math.inf  # even if nothing is new
+    parts, wait, checks = Parts(pipe, model), Wait(pipe.name), _Checks(pipe, model)
     for part in parts:
-        is_new = novelty.is_in(part.text, part.rows)
-        is_due = is_new or window.is_early or time.monotonic() >= check_at
-        heeds_leaps = doubt is not None or window.first_lines < _LEAPS_SHOW_BY
-        window.add(part)
-        _require_no_more_keys(pipe, features, opening.add(part))
-        if is_due and window.first_lines > 1:  # as a file, one line is a list of values
-            doubt = _check(pipe, model, window, novelty, heeds_leaps)
-            check_at = time.monotonic() + _BETWEEN_CHECKS
-        if doubt:
+        doubt = checks.after(part)
+        if doubt and not wait.is_given_up:
             wait.hold(part, doubt)
             continue
-        _require_no_more_keys(pipe, features, _all_lines_of(wait, window))
-        yield from wait.end("later lines have settled that; going on")
+        if doubt and doubt.is_fault:
+            raise doubt.question
+        checks.require_no_more_keys_in(wait)
+        yield from wait.end(_NOT_SHOWN if doubt else "later lines have settled that; going on")
         yield from part.rows
-    if not is_due:
-        doubt = _check(pipe, model, window, novelty, heeds_leaps=False)
+    doubt = checks.at_the_end()
     if doubt and doubt.is_fault:
-        raise parts.interruption or doubt.question
-    _require_no_more_keys(pipe, features, opening.end())
-    _require_no_more_keys(pipe, features, _all_lines_of(wait, window))
-    yield from wait.end("no line has shown that; taking them as one device")
-    if parts.interruption:
-        raise parts.interruption
+        raise parts.error or doubt.question
+    checks.require_no_more_keys_in(wait)
+    yield from wait.end(_NOT_SHOWN)
+    if parts.error:
+        raise parts.error
 
 
-def _check(
-    pipe: Table, model: Model, window: Window, novelty: Novelty, heeds_leaps: bool
-) -> Doubt | None:
-    """Raises a fault that more lines cannot mend."""
-    given = _by_stream(rows for part in window.parts for rows in part.rows)
-    try:
-        file = _checked_file(pipe, scorer_of(model).features, window.parts, given)
-    except InputError as error:
+class _Checks:
+    """Each gives what is in doubt, or raises a fault that more lines cannot mend."""
+
+    def __init__(self, pipe: Table, model: Model) -> None:
+        self._pipe = pipe
+        self._features = scorer_of(model).features
+        self._window, self._novelty, self._suspects = Window(), Novelty(), Suspects(model)
+        self._doubt: Doubt | None = None
+        self._checked_lines = 0
+        self._check_at = -math.inf  # even if nothing is new
+
+    def after(self, part: Part) -> Doubt | None:
+        window = self._window
+        is_due = self._novelty.is_in(part.text, part.rows) or time.monotonic() >= self._check_at
+        is_due = is_due or window.is_early or self._suspects.are_watched(window.lines)
+        window.add(part)
+        if is_due:
+            self._check()
+        return self._doubt
+
+    def at_the_end(self) -> Doubt | None:
+        if self._checked_lines < self._window.lines:
+            self._check()
+        return self._doubt
+
+    def require_no_more_keys_in(self, wait: Wait) -> None:
+        """If the wait was long, since a device may have come again in any of its lines."""
+        if wait.is_empty or self._window.is_whole:
+            return
+        first = self._window.first
+        later = (part for part in wait.parts() if part.number >= len(first))
+        with _as_file(chain(first, later)) as path:
+            file = Table(path, self._pipe.options, self._features, name=self._pipe.name)
+        if not set(file.keys) <= set(self._pipe.keys):
+            raise InputError(f"{file.name}: later lines show several devices; {_remedy(file)}")
+
+    def _check(self) -> None:
+        if self._window.lines > 1:  # as a file, one line is a list of values
+            self._doubt = self._find_doubt()
+        self._checked_lines = self._window.lines
+        self._check_at = time.monotonic() + _BETWEEN_CHECKS
+
+    def _find_doubt(self) -> Doubt | None:
+        window = self._window
+        given = _by_stream(rows for part in window.parts for rows in part.rows)
+        try:
+            file, chunks = _checked_file(self._pipe, self._features, window.parts, given)
+        except InputError as error:
+            if not window.is_early:
+                raise
+            return Doubt(error.with_traceback(None), is_fault=True)
         if not window.is_early:
-            raise
-        return Doubt(error.with_traceback(None), is_fault=True)
-    if not window.is_early:
-        novelty.learn_from(file, pipe)
-    if file.likely_key:
-        return Doubt(file.likely_key)
-    latest = (rows.last(SAMPLE) for rows in given.values())
-    if file.possible_key and heeds_leaps and seem_unrelated(model, latest):
-        return Doubt(file.possible_key)
-    return None
+            self._novelty.learn_from(file, self._pipe)
+        before = window.lines - window.parts[-1].lines
+        question = file.likely_key or self._suspects.question(
+            file, chunks, [*given.values()], before
+        )
+        return Doubt(question) if question else None
 
 
 def _checked_file(
     pipe: Table, features: Sequence[Feature], parts: list[Part], given: _Streams
-) -> Table:
-    """`given` are the rows that the pipe made of these parts."""
+) -> tuple[Table, list[list[Rows]]]:
+    """With its rows. `given` are the rows that the pipe made of these parts."""
     with _as_file(parts) as path:
         file = Table(path, pipe.options, features, hold=True, name=pipe.name)
         names = set(map(loose, file.names))
         found = [n for n, feature in enumerate(features) if loose(feature.name) in names]
-        wanted = _by_stream(read_rows(file, [features[n] for n in found], timed=False))
+        chunks = list(read_chunks(file, [features[n] for n in found], timed=False))
     given = {name: replace(rows, values=rows.values[:, found]) for name, rows in given.items()}
-    if cause := _difference(pipe, file, given, wanted):
+    if cause := _difference(pipe, file, given, _by_stream(chain.from_iterable(chunks))):
         raise InputError(f"{pipe.name}: {cause}")
-    return file
-
-
-def _all_lines_of(wait: Wait, window: Window) -> Iterator[Part]:
-    """If the wait was long, since a device may have come again in any of them."""
-    if not (wait.is_empty or window.is_early):
-        yield from window.first
-        yield from (part for part in wait.parts() if part.number >= len(window.first))
-
-
-def _require_no_more_keys(pipe: Table, features: Sequence[Feature], parts: Iterable[Part]) -> None:
-    rest = iter(parts)
-    if (first := next(rest, None)) is None:
-        return
-    with _as_file(chain([first], rest)) as path:
-        file = Table(path, pipe.options, features, name=pipe.name)
-    if not set(file.keys) <= set(pipe.keys):
-        raise InputError(f"{pipe.name}: later lines show several devices; {_remedy(file)}")
+    return file, chunks
 
 
 @contextlib.contextmanager

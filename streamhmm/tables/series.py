@@ -20,7 +20,8 @@ class Shape:
     value: int | None = None  # where a series has its value, besides any other columns
     # Columns that more rows could show to be keys.
     likely_key: "Undecided | None" = None
-    possible_key: "Undecided | None" = None
+    possible_keys: dict[int, "Undecided"] = field(default_factory=dict)
+    has_a_restless_key: bool = False  # among those, so that any later rows could show it
 
 
 class Undecided(InputError):
@@ -80,13 +81,14 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
         if (own := key(column)).changes.any():
             if verdicts.is_in_doubt(names[column], own) or _is_a_tag(column, shape, names):
                 raise undecided(column)
-            later = evidence.later if verdicts.may_sort_later_readings(names[column], own) else []
-            if any(key(column, rows=stretch).sorts_the_readings() for stretch in later):
-                raise undecided(column)
+            if verdicts.may_sort_later_readings(names[column], own):
+                shape.has_a_restless_key = True
+                if any(key(column, rows=later).sorts_the_readings() for later in evidence.later):
+                    raise undecided(column)
             if verdicts.is_likely_key(names[column], own):
                 shape.likely_key = undecided(column)
-            elif verdicts.is_possible_key(names[column], own):
-                shape.possible_key = shape.possible_key or undecided(column)
+            if verdicts.may_become_a_key(names[column], own):
+                shape.possible_keys[column] = undecided(column)
     if not shape.series:
         shape.value = None
 

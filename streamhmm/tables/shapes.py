@@ -27,9 +27,13 @@ class Shaped:
         with self._blaming_the_file():
             shape = _find_shape(table)
         self._value = shape.value
-        self._has_answer = bool(table.options.streams_by)
-        self.likely_key = self._open_question(shape.likely_key)
-        self.possible_key = self._open_question(shape.possible_key)
+        self.likely_key: InputError | None = None
+        self.possible_keys: dict[int, InputError] = {}
+        self.has_a_restless_key = shape.has_a_restless_key
+        if not table.options.streams_by:  # which is the answer
+            ask = functools.partial(self._question, may_be_features=False)
+            self.likely_key = shape.likely_key and ask(shape.likely_key)
+            self.possible_keys = {n: ask(error) for n, error in shape.possible_keys.items()}
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)
@@ -59,11 +63,6 @@ class Shaped:
             raise self._question(error) from None
         except Pivot.Refused as error:
             raise InputError(f"{self._name}: {error}") from None
-
-    def _open_question(self, error: series.Undecided | None) -> InputError | None:
-        if error is None or self._has_answer:
-            return None
-        return self._question(error, may_be_features=False)
 
     def _question(self, error: series.Undecided, may_be_features: bool = True) -> InputError:
         def streams_by(last: str) -> str:

@@ -78,7 +78,8 @@ class Table:
         self.time_names = [self.names[column] for column in self.time_columns]
         self.keys = [self.names[column] for column in self._shape.keys]  # they tell series apart
         # What to ask of a column that more rows could show to be a key.
-        self.likely_key, self.possible_key = self._shape.likely_key, self._shape.possible_key
+        self.likely_key, self.possible_keys = self._shape.likely_key, self._shape.possible_keys
+        self.has_a_restless_key = self._shape.has_a_restless_key
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
         self._units_of = functools.cache(self._shape.units_of)

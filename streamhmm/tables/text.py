@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import functools
 import gzip
 import io
 import re
@@ -14,6 +15,7 @@ from select import select
 import numpy as np
 
 from streamhmm.errors import InputError
+from streamhmm.tables.stopping import SIGNALS, Stopped
 
 PIPE = Path("-")
 BLOCK = 1 << 21
@@ -32,12 +34,16 @@ def blocks(
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     decoder = None  # plain ASCII says nothing of the encoding, so that waits for other bytes
     is_file = source.seekable()
+    read = source.read if is_file else functools.partial(_read_what_has_come, source)
     line = 1
     rest = ""
     while True:
         is_kept = is_pipe and line == 1  # a pipe's first block is read again at each check
         size = BLOCK >> 6 if "\n" in rest else BLOCK >> 4 if is_kept else BLOCK
-        data = source.read(size) if is_file else _read_what_has_come(source, size)
+        try:
+            data = SIGNALS.unless_stopped(read, size) if is_pipe else read(size)
+        except Stopped:  # a line that has only begun could be misread
+            return
         is_last = len(data) < size if is_file else not data
         if not decoder and (not data.isascii() or b"\0" in data):
             if not data[-1:].isascii():  # it may end inside a character

@@ -81,26 +81,20 @@ def is_in_doubt(name: str, key: Key) -> bool:
 
 def may_sort_later_readings(name: str, key: Key) -> bool:
     """Whether it is worth reading on, for rows in which some of its devices would be busy."""
-    return _may_become_a_key(name, key) and key.is_restless() and not key.drifts()
+    return may_become_a_key(name, key) and key.is_restless() and not key.drifts()
 
 
 def is_likely_key(name: str, key: Key) -> bool:
     """By its heading or its cells, its rows so far are like the beginning of a fleet's."""
-    if not _may_become_a_key(name, key):
+    if not may_become_a_key(name, key):
         return False
     if headings.names_series(name) or key.look_like_names:
         return _is_young(key) or not key.recurs
     return _is_young(key) and headings.hints_at_series(name)
 
 
-def is_possible_key(name: str, key: Key) -> bool:
-    """It changes often, and has too few rounds to show whether it sorts the readings."""
-    if not _may_become_a_key(name, key) or key.change_rate <= OFTEN:
-        return False
-    return _is_young(key) or not key.has_two_rounds()
-
-
-def _may_become_a_key(name: str, key: Key) -> bool:
+def may_become_a_key(name: str, key: Key) -> bool:
+    """Neither its heading nor the kind of its cells rules that out."""
     if key.are_measured or key.is_sparse or cells.is_list(key.words[0]):
         return False
     if headings.names_series(name):

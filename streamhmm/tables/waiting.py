@@ -28,6 +28,7 @@ class Wait:
         self._spool = Spool(name)
         self._keys: list[int] = []
         self._has_warned = False
+        self.is_given_up = False  # for good, since more lines are unlikely to tell more
 
     @property
     def is_empty(self) -> bool:
@@ -35,8 +36,7 @@ class Wait:
 
     def hold(self, part: Part, doubt: Doubt) -> None:
         self._keys.append(self._spool.put(part))
-        if self._spool.size > _MOST_HELD:
-            raise doubt.question
+        self.is_given_up = self._spool.size > _MOST_HELD
         # One line more is not worth a word. Nor is a fault in a pipe that may just have ended.
         is_brief = len(self._keys) == 1 and (doubt.is_fault or part.lines == 1)
         if not (is_brief or self._has_warned):

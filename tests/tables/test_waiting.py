@@ -4,6 +4,8 @@ import io
 import json
 import math
 import random
+import signal
+import subprocess
 import sys
 
 import pytest
@@ -15,9 +17,11 @@ from streamhmm.tables.decoding import decode_table
 from streamhmm.tables.request import ReadOptions
 from streamhmm.tables.table import Table
 from streamhmm.tables.text import PIPE
+from tests.support.brokers import COMMAND
 from tests.support.files import Pipe
 from tests.support.models import level_model
 
+PIPED = subprocess.PIPE
 START = 1772357400
 FEATURES = scorer_of(level_model()).features
 
@@ -84,6 +88,23 @@ def test_a_numbered_fleet_is_not_mixed(
     assert states_before_the_question(lines, column) == ["off"]  # of the first row
 
 
+@pytest.mark.parametrize("rest", [0, 20])
+@pytest.mark.parametrize("order", ["in turn", "at random"])
+@pytest.mark.parametrize("size", [2, 5, 40])
+def test_no_devices_state_is_overruled_by_its_neighbours(pipe_of, size, order, rest):
+    rng = random.Random(size)
+    devices = [n % size if order == "in turn" else rng.randrange(size) for n in range(500)]
+    truth = ["on" if device % 4 == 1 and n >= rest else "off" for n, device in enumerate(devices)]
+    powers = [round(5 * (state == "on") + rng.uniform(-1, 1), 2) for state in truth]
+    model = level_model(means=(0, 5), transitions=((0.9999, 0.0001), (0.0001, 0.9999)))
+    pipe, _ = pipe_of(lines_of("which", [1 + device for device in devices], powers))
+    states = []
+    with pytest.raises(InputError, match='--streams-by "which"'):
+        for _, commits, _ in decode_table(model, pipe, 256):
+            states += [commit.state for commit in commits]
+    assert states == truth[: len(states)]
+
+
 def test_a_device_that_came_again_only_in_mid_pipe_is_found(
     states_before_the_question, monkeypatch
 ):
@@ -120,19 +141,19 @@ def test_rows_that_were_held_to_the_end_give_the_states_of_a_file(pipe_of, tmp_p
     assert states == decoded(Table(tmp_path / "f", ReadOptions(), FEATURES))
 
 
-def test_a_wait_does_not_fill_the_disk(late_rows, monkeypatch):
+def test_a_wait_neither_fills_the_disk_nor_loses_rows(late_rows, monkeypatch, caplog):
     monkeypatch.setattr(waiting, "_MOST_HELD", 40_000)
-    with pytest.raises(InputError, match='--streams-by "id"'):
-        late_rows(lines_of("id", range(900), [0] * 900))
+    assert 0 < late_rows(lines_of("id", range(900), [0] * 900)) < 500
+    assert "taking them as one device" in caplog.text
 
 
 @pytest.mark.parametrize("column", ["n", "lux"])
-@pytest.mark.parametrize("noise", [1, 3])
-def test_one_devices_other_numbers_hold_nothing_up(late_rows, column, noise):
+@pytest.mark.parametrize(("noise", "most_late"), [(1, 0), (3, 10)])
+def test_one_devices_other_numbers_hold_little_up(late_rows, column, noise, most_late):
     rng = random.Random(0)
     cells = [10 * n if column == "n" else rng.randrange(60, 200) for n in range(400)]
     powers = [round(rng.gauss(n // 12 % 2 * 10, noise), 1) for n in range(400)]
-    assert late_rows(lines_of(column, cells, powers)) == 0
+    assert late_rows(lines_of(column, cells, powers)) <= most_late
 
 
 @pytest.mark.parametrize(
@@ -140,7 +161,9 @@ def test_one_devices_other_numbers_hold_nothing_up(late_rows, column, noise):
     [({"transitions": ((0.4, 0.6), (0.6, 0.4))}, 1), ({"period": 1}, 600)],
     ids=["states that do not last", "reports of changes alone"],
 )
-def test_nor_do_they_where_the_model_expects_a_new_state_in_each_row(late_rows, model, step):
+def test_they_hold_nothing_up_where_the_model_expects_a_new_state_in_each_row(
+    late_rows, model, step
+):
     lines = lines_of("n", range(0, 600, 10), [0, 10] * 30, step)
     assert late_rows(lines, level_model(**model)) == 0
     assert late_rows(lines, level_model()) > 50
@@ -151,8 +174,21 @@ def test_nor_do_rare_notes(late_rows):
     assert late_rows(lines_of("remark", notes, [0] * 28)) == 0
 
 
-def test_nor_do_leaps_that_begin_late(late_rows):
-    assert late_rows(lines_of("n", range(600), [0] * 130 + [0, 10] * 235)) == 0
+def test_nor_do_leaps_once_states_have_lasted(late_rows):
+    assert late_rows(lines_of("n", range(600), [0] * 100 + [10] * 30 + [0, 10] * 235)) == 0
+
+
+@pytest.mark.parametrize("column", ["rssi", "ApparentPower"])
+def test_nor_do_leaps_beside_a_column_that_is_named_like_a_reading(late_rows, column):
+    assert late_rows(lines_of(column, range(60), [0, 10] * 30)) == 0
+
+
+def test_nor_does_a_glitch_while_the_column_stays_the_same(late_rows):
+    assert late_rows(lines_of("n", [1] * 5 + [2] * 25, [0] * 15 + [10] + [0] * 14)) == 0
+
+
+def test_a_glitch_waits_until_its_cell_comes_again(late_rows):
+    assert late_rows(lines_of("n", [1, 2, 3, 4, 5] * 6, [0] * 15 + [10] + [0] * 14)) == 4
 
 
 def test_nor_do_readings_that_fit_the_model_only_loosely(late_rows):
@@ -171,20 +207,18 @@ def test_rows_that_wait_are_not_lost_to_a_bad_line(pipe_of):
     assert sum(len(rows.batch) for rows in given) == 20
 
 
-def test_nor_to_ctrl_c(pipe_of, monkeypatch):
-    pipe, source = pipe_of(lines_of("id", range(20), [0] * 20))
-    read = source.readinto
-
-    def interrupted_at_the_end(buffer):
-        if not source.parts:
-            raise KeyboardInterrupt
-        return read(buffer)
-
-    monkeypatch.setattr(source, "readinto", interrupted_at_the_end)
-    given = []
-    with pytest.raises(KeyboardInterrupt):
-        given.extend(pipes.checked_rows(pipe, level_model()))
-    assert sum(len(rows.batch) for rows in given) == 20
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_nor_to_a_signal(tmp_path, number):
+    level_model().save(tmp_path / "m.json")
+    command = [*COMMAND, "decode", tmp_path / "m.json", "-"]
+    with subprocess.Popen(command, stdin=PIPED, stdout=PIPED, stderr=PIPED, bufsize=0) as child:
+        lines = lines_of("id", range(21), [0] * 19 + [5, 10])
+        child.stdin.write("\n".join(lines).encode()[:-2])  # the last is cut short
+        assert b"waiting" in child.stderr.readline()
+        child.send_signal(number)
+        assert len(child.stdout.read().splitlines()) == 1 + 20
+        assert b"Traceback" not in child.stderr.read()
+        assert child.wait() in (-number, 128 + number)
 
 
 def test_it_says_at_once_that_a_burst_has_to_wait(pipe_of, caplog):
@@ -207,5 +241,14 @@ def test_a_fleet_that_shows_only_in_thousands_of_lines_stops_the_pipe(late_rows,
     rng = random.Random(0)
     sources = [rng.randrange(400) for _ in range(count)]
     powers = [round(rng.gauss(10 * (source % 20 == 0), 1), 2) for source in sources]
+    with pytest.raises(InputError, match='--streams-by "src"'):
+        late_rows(lines_of("src", sources, powers))
+
+
+@pytest.mark.parametrize("first", [[1], [1, 2]], ids=["joins and leaves", "wakes and rests"])
+def test_a_quick_pipe_does_not_hurry_past_a_second_device(late_rows, monkeypatch, first):
+    monkeypatch.setattr(pipes, "_BETWEEN_CHECKS", math.inf)
+    sources = (first * 4000)[:4000] + [1, 2] * 50 + (first * 900)[:900]
+    powers = [10 * (s == 2 and 4000 <= n < 4100) + n % 7 / 10 for n, s in enumerate(sources)]
     with pytest.raises(InputError, match='--streams-by "src"'):
         late_rows(lines_of("src", sources, powers))
