@@ -63,8 +63,8 @@ class Visits:
         """By visit: it ends as the cell changes, and that cell's next row may be in its state."""
         earlier, later = repeats(cells)
         are_over = earlier[self._rules_out[later, self._states[earlier]]]
-        ends_with_its_cell = np.not_equal(cells[self._ends], cells[self._ends + 1])
-        return np.logical_and(ends_with_its_cell, ~np.isin(self._ends, are_over))
+        ends_with_its_cell: Flags = cells[self._ends] != cells[self._ends + 1]
+        return ends_with_its_cell & ~np.isin(self._ends, are_over)
 
     def _states_outlast(self, cells: Integers) -> bool:
         """Whether usual and unusual rows both go on where the cell changes."""

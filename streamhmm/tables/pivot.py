@@ -77,10 +77,12 @@ class Pivot:
         """The columns that `widened` takes, after any stream's."""
         return [self._series, *dict.fromkeys(self.features[name][1] for name in wanted)]
 
-    def widened(self, chunks: Timed, stream: int | None, wanted: Mapping[int, str]) -> Timed:
+    def widened(
+        self, chunks: Timed, stream: int | None, wanted: Mapping[int, str], file: str
+    ) -> Timed:
         """`wanted` gives each feature by the position that it is to have among the columns."""
         origins = {position: self.features[name] for position, name in wanted.items()}
-        return widening.widened(chunks, self._series, stream, origins)
+        return widening.widened(chunks, self._series, stream, origins, file)
 
     def _series_by_column(self, wanted: list[int]) -> dict[int, dict[str, None]]:
         filled: dict[int, dict[str, None]] = {column: {} for column in wanted}

@@ -173,7 +173,7 @@ class Table:
             long = self._timed(read)
             if self.time_columns:
                 long = ordering.by_time(self._to_sort(read), read, self.name)
-            return pivot.widened(long, self.stream_column, features)
+            return pivot.widened(long, self.stream_column, features, self.name)
         read = list(dict.fromkeys([*stream, *wanted]))
         if self.time_columns and not self.is_pipe and self._out_of_order(by_time):
             return ordering.by_time(self._to_sort(read), read, self.name)

@@ -1,5 +1,4 @@
-"""A long table's rows as wide ones. Those of one time and stream become one, until a series
-comes again."""
+"""A long table's rows as wide ones."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
@@ -9,30 +8,39 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Flags, Integers
-from streamhmm.tables import arrow, columns
+from streamhmm.tables import arrow, columns, pairing
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.ordering import Timed
 
 Origin = tuple[str | None, int]  # a series, or None for all of them; and a column of the table
 _MOST_CELLS = 1 << 18  # in a wide chunk
-_NOBODY = -1
+_MOST_WAITING = 250_000  # rows of one time, for those of the next series
 
 
-def widened(chunks: Timed, series: int, stream: int | None, origins: Mapping[int, Origin]) -> Timed:
-    """`origins` are those of the wide columns, by position."""
+def widened(
+    chunks: Timed, series: int, stream: int | None, origins: Mapping[int, Origin], name: str
+) -> Timed:
+    """`origins` are those of the wide columns, by position. `name` is the file's."""
     rest: tuple[Chunk, Integers | None] | None = None  # the rows that the next chunk may add to
+    took_turns = np.zeros(0, np.bool_)  # of those
     for chunk, times in chunks:
         if rest is not None:
             chunk = _joined(rest[0], chunk)
             times = None if times is None or rest[1] is None else np.append(rest[1], times)
-        long = _Long(chunk, times, series, stream, origins)
-        is_open = np.isin(long.targets, long.open_targets)
-        yield from long.wide(~is_open)
-        rows = long.rows[is_open]
+        long = _Long(chunk, times, series, stream, origins, took_turns)
+        yield from long.wide(~long.is_open)
+        rows = long.rows[long.is_open]
+        if long.waiting > _MOST_WAITING:
+            raise InputError(
+                f"{name}, {chunk.place(rows.item(0))}: over {_MOST_WAITING:,} rows, of one series"
+                " after another, have one time or none; give each row its own time"
+            )
         rest = _taken(chunk, rows), None if times is None else times[rows]
+        took_turns = long.took_turns[long.is_open]
     if rest and rest[0].size:
-        long = _Long(*rest, series, stream, origins)
+        long = _Long(*rest, series, stream, origins, took_turns)
         yield from long.wide(np.ones(len(long.rows), np.bool_))
 
 
@@ -46,14 +54,18 @@ class _Long:
         series: int,
         stream: int | None,
         origins: Mapping[int, Origin],
+        took_turns: Flags,
     ) -> None:
+        """`took_turns` is of its first rows, which an earlier chunk left open."""
         self._chunk, self._times, self._stream, self._origins = chunk, times, stream, origins
         names, which = columns.distinct(pc.utf8_trim_whitespace(self._text(series)))
         codes = {name: code for code, name in enumerate(names)}
         sources = {column for _, column in origins.values()}
         self._texts = {column: self._text(column) for column in sources}
         self._filled = {column: _is_filled(text) for column, text in self._texts.items()}
-        self._owners = np.full(chunk.size, _NOBODY)  # a row's series, if it gives a cell of its own
+        self._owners = np.full(
+            chunk.size, pairing.NOBODY
+        )  # a row's series, if it gives a cell of its own
         is_used = np.zeros(chunk.size, np.bool_)
         for column, is_filled in self._filled.items():
             owners = [owner for owner, source in origins.values() if source == column]
@@ -62,30 +74,29 @@ class _Long:
             is_used |= is_filled if None in owners else is_own
         self._codes = codes
         self.rows = np.flatnonzero(is_used)
-        self.targets, self.open_targets = self._find_targets()
+        self._pair(which[self.rows].astype(np.int64), took_turns)
 
     def _text(self, column: int) -> Any:
         return columns.as_text(self._chunk.columns[column])
 
-    def _find_targets(self) -> tuple[Integers, list[int]]:
-        """A wide row is numbered by the first long one in it. The last of each stream is open."""
+    def _pair(self, series: Integers, took_turns: Flags) -> None:
+        """The series of one time take turns, or else come in blocks, which wait for its end."""
         zeros = np.zeros(self._chunk.size, np.int64)
-        times = zeros if self._times is None else self._times
+        times = (zeros if self._times is None else self._times)[self.rows]
         streams = zeros if self._stream is None else columns.distinct(self._text(self._stream))[1]
-        keys = (numbers[self.rows].tolist() for numbers in (times, streams, self._owners))
-        targets = []
-        held: dict[int, tuple[int, set[int]]] = {}  # by stream: a wide row, and the series in it
-        last_time = None
-        for row, time, stream, owner in zip(self.rows.tolist(), *keys, strict=True):
-            if time != last_time:
-                held, last_time = {}, time
-            target, seen = held.get(stream, (None, None))
-            if seen is None or owner in seen:
-                target, seen = held[stream] = row, set()
-            if owner != _NOBODY:
-                seen.add(owner)
-            targets.append(target)
-        return np.array(targets, np.int64), [target for target, _ in held.values()]
+        streams = streams[self.rows].astype(np.int64)
+        targets, self.is_open = pairing.in_turn(times, streams, self._owners[self.rows])
+        self.took_turns = np.pad(took_turns, (0, len(self.rows) - len(took_turns)))
+        self.waiting = 0  # rows
+        if len({owner for owner, _ in self._origins.values()} - {None}) > 1:
+            blocks = pairing.Blocks(times, streams, series, self.took_turns)
+            if (are_paired := blocks.are_paired()).any():
+                targets = np.where(are_paired, blocks.targets(), targets)
+            self.took_turns = blocks.take_turns()
+            may_wait = ~self.took_turns & (times == times[-1:])
+            self.waiting = np.count_nonzero(may_wait & ~self.is_open)
+            self.is_open |= may_wait
+        self.targets = self.rows[targets]
 
     def wide(self, chosen: Flags) -> Iterator[tuple[Chunk, Integers | None]]:
         """The wide rows that some of `rows` make."""

@@ -61,6 +61,51 @@ def test_with_no_times_a_row_ends_when_a_series_comes_again(tmp_path):
     assert list(rows_of(path, "xy")) == expected
 
 
+@pytest.mark.parametrize("a_time", [2, 10, 300, None])
+@pytest.mark.parametrize("order", ["one after another", "in turn"])
+def test_rows_that_share_a_time_are_paired_in_their_order(tmp_path, a_time, order):
+    readings = [(n, stream, name) for stream in "ab" for name in "xy" for n in range(600)]
+    if order == "in turn":
+        readings.sort()
+    lines = ["stream,sensor,value" + ",time" * bool(a_time)]
+    for n, stream, name in readings:
+        lines += [f"{stream},{name},{n}" + (f",{NOW + n // a_time}" if a_time else "")]
+    (path := tmp_path / "f.csv").write_text("\n".join(lines))
+    found = list(rows_of(path, "xy"))
+    for stream in "ab":
+        expected = [(a_time and n // a_time, stream, str(n), str(n)) for n in range(600)]
+        assert [row for row in found if row[1] == stream] == expected
+
+
+def test_a_slower_series_is_spread_over_the_rows_of_its_time(tmp_path):
+    lines = [f"{NOW},a,{name},{n}" for name, count in [("y", 2), ("x", 4)] for n in range(count)]
+    (path := tmp_path / "f.csv").write_text("\n".join(["time,stream,sensor,value", *lines]))
+    expected = [("0", "0"), ("1", ""), ("2", "1"), ("3", "")]
+    assert [row[2:] for row in rows_of(path, "xy")] == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_pairs_do_not_depend_on_where_chunks_end(tmp_path, monkeypatch, seed):
+    chance = random.Random(seed)
+    names = [name for _ in range(600) for name in chance.choice("xy") * chance.randint(1, 4)]
+    lines = [f"{NOW + n // 9},a,{name},{n}" for n, name in enumerate(names)]
+    (path := tmp_path / "f.csv").write_text("\n".join(["time,stream,sensor,value", *lines]))
+    in_chunks = list(rows_of(path, "xy"))
+    cells = [int(cell) for row in in_chunks for cell in row[2:] if cell]
+    assert sorted(cells) == list(range(len(names)))
+    monkeypatch.setattr(text, "BLOCK", 1 << 20)
+    monkeypatch.setattr(ordering, "_PIECE", 1 << 20)
+    assert list(rows_of(path, "xy")) == in_chunks
+
+
+def test_too_many_rows_do_not_wait_for_the_next_series(tmp_path, monkeypatch):
+    monkeypatch.setattr(widening, "_MOST_WAITING", 300)
+    lines = [f"a,{name},{n}" for name in "xy" for n in range(600)]
+    (path := tmp_path / "f.csv").write_text("\n".join(["stream,sensor,value", *lines]))
+    with pytest.raises(InputError, match="line 2: over 300 rows"):
+        list(rows_of(path, "xy"))
+
+
 @pytest.mark.parametrize("header", ["time,sensor,value", "time,room,power"])
 def test_an_error_names_the_line_that_the_row_had_before_it_was_sorted(cli, tmp_path, header):
     lines = [f"{NOW - n},power,{'ERR' if n == 321 else n % 11}" for n in range(500)]
