@@ -94,7 +94,7 @@ class _Long:
                 targets = np.where(are_paired, blocks.targets(), targets)
             self.took_turns = blocks.take_turns()
             may_wait = ~self.took_turns & (times == times[-1:])
-            self.waiting = np.count_nonzero(may_wait & ~self.is_open)
+            self.waiting = int(np.count_nonzero(may_wait & ~self.is_open))
             self.is_open |= may_wait
         self.targets = self.rows[targets]
 
