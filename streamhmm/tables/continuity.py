@@ -17,6 +17,8 @@ from streamhmm.tables import levels
 from streamhmm.tables.keys import repeats
 
 _LONGEST_VISIT = 3  # rows
+_MANY = 15  # rows
+_PATIENCE = 100  # rows
 _CLEAR_ODDS = 10  # against a state, in one row
 _CONCLUSIVE_ODDS = 10_000
 
@@ -60,18 +62,24 @@ class Visits:
         return Finding.MAY_BE_SEVERAL if are_many else Finding.NOTHING
 
     def _could_be_by_others(self, cells: Integers) -> Flags:
-        """By visit: it ends as the cell changes, and that cell's next row may be in its state."""
+        """By visit: it ends as the cell changes, and that cell's next row may be in its state.
+
+        An old visit whose cell has not come again is left out, since a counter's never does.
+        """
         earlier, later = repeats(cells)
+        ends = self._ends[np.isin(self._ends, earlier) | (self._ends >= len(cells) - _PATIENCE)]
         are_over = earlier[self._rules_out[later, self._states[earlier]]]
-        ends_with_its_cell: Flags = cells[self._ends] != cells[self._ends + 1]
-        return ends_with_its_cell & ~np.isin(self._ends, are_over)
+        ends_with_its_cell: Flags = cells[ends] != cells[ends + 1]
+        return ends_with_its_cell & ~np.isin(ends, are_over)
 
     def _states_outlast(self, cells: Integers) -> bool:
         """Whether usual and unusual rows both go on where the cell changes."""
         changes = np.flatnonzero(np.diff(cells))
         has_leapt = self._is_unusual != self._is_unusual[0]
         first_leap = np.argmax(has_leapt)
-        if np.isin(cells[has_leapt], cells[:first_leap]).any():  # a whole fleet may have rested
+        # A whole fleet may have rested till then, unless many rows have brought only new cells.
+        were_there = np.isin(cells[has_leapt], cells[:first_leap])
+        if were_there.any() or len(were_there) < _MANY:
             changes = changes[changes >= first_leap]
         sides = self._is_unusual.astype(np.int64)[:, None]
         pairs = levels.Pairs.of(sides[changes], sides[changes + 1])

@@ -16,6 +16,7 @@ from streamhmm.tables import delimited, json_document, json_lines, messages
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.contents import Contents
 from streamhmm.tables.request import Wanted
+from streamhmm.tables.stopping import SIGNALS
 from streamhmm.tables.text import PIPE, Text
 
 MAX_UNPACKED = 1 << 30  # bytes, of a gzip file
@@ -75,7 +76,8 @@ def _of_pipe(source: Text, wanted: Wanted) -> Contents:
 
 
 def _open_pipe(path: Path) -> io.BufferedIOBase:
-    return cast(io.BufferedIOBase, sys.stdin.buffer if path == PIPE else path.open("rb"))
+    with SIGNALS.waiting():  # a named one waits for its writer
+        return cast(io.BufferedIOBase, sys.stdin.buffer if path == PIPE else path.open("rb"))
 
 
 def _opener(path: Path, magic: bytes) -> Callable[[], io.BufferedIOBase]:

@@ -5,6 +5,7 @@ Values are taken exactly, as `viterbi` takes them, so that a model accepts what 
 
 import contextlib
 import functools
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC
@@ -33,6 +34,7 @@ from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
 
 _ENOUGH_ROWS = 50_000  # to judge a column that changes
+_log = logging.getLogger("streamhmm")
 
 
 class Frame(Recorded):
@@ -165,6 +167,8 @@ class Frame(Recorded):
             series.complete(shape, names, evidence)
         except series.Undecided as error:
             raise InputError(f"{self.name}: {error}; {remedy}; {if_not}") from None
+        if shape.flag:
+            _log.warning("%s: %s; %s; %s", self.name, shape.flag, series.TAKEN_FOR_A_FLAG, if_not)
         for column in shape.series:
             if column in keys and len(keys[column][0]) > 1:
                 undecided = series.Undecided(names[column], sorted(keys[column][0]))

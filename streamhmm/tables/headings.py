@@ -25,7 +25,7 @@ _PLACES = {"room", "location", "place", "site", "area", "zone", "channel"}
 _HINTS = {"id", "name", "address", "addr", "sn", "plug"}
 _READINGS = {"uptime", "total", "energy", "heap", "voltage", "linkquality", "lqi", "freq"}
 _READINGS |= {"rssi", "snr", "battery", "power", "current", "factor"}
-_READINGS |= {"temperature", "humidity", "pressure", "illuminance"}
+_READINGS |= {"temperature", "humidity", "pressure", "illuminance", "light"}
 _OTHER_THINGS = re.compile(
     "(mode|status|state|action|activity|weather|condition|summary|event"  # states
     "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"  # times

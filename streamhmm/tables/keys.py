@@ -20,6 +20,7 @@ _AS_IF_SHUFFLED = 0.8  # of what shuffled rows would give
 _CLEARLY, _SHARPLY = 1.5, 4
 _BY_CHANCE = 6  # is added for one pair of rows, and less for more
 _APART = 3.5  # deviations, as the halves of an even spread are
+_FEWEST_CHANGES = 4
 _LOOSELY, _CLOSELY = 0.5, 0.85  # correlations
 _SWITCH_WORDS = {*TRUTH, "0", "1", "0.0", "1.0", "open", "closed"}
 _NAME = re.compile(
@@ -155,8 +156,9 @@ class Key:
         own_leaps, pairs = evidence.leaps(rows[earlier], rows[later])
         # Distances show it in a few rows. Levels show it through noise, and where few are busy.
         by_distance = leaps > (_CLEARLY + _BY_CHANCE / np.sqrt(pairs)) * own_leaps
-        by_distance &= self.has_two_rounds() and not self._lasts()
-        by_level = evidence.clearly_follow(rows, earlier, later)
+        by_distance &= self.has_two_rounds() and not self._is_mostly_one_cell()
+        heeded = self._has_the_second_cell()[later] if self._is_mostly_one_cell() else slice(None)
+        by_level = evidence.clearly_follow(rows, earlier[heeded], later[heeded])
         for reading in np.flatnonzero((by_distance | by_level) & (own_leaps > 0)).tolist():
             if self.keeps_turns():
                 return True
@@ -169,9 +171,25 @@ class Key:
                 return True
         return False
 
+    def marks_leaps(self) -> bool:
+        """Its rare cells come with leaps of a reading, as a flag's would, or a quiet device's."""
+        if not self.is_restless() or not self._is_mostly_one_cell():
+            return False
+        rows, (earlier, later) = self._rows, self._repeats
+        own_leaps, _ = self._evidence.leaps(rows[earlier], rows[later])
+        return bool((self._evidence.clearly_follow(rows, earlier, later) & (own_leaps > 0)).any())
+
     def is_restless(self) -> bool:
         """Its cells come again, and do not last as a state's would."""
-        return self.recurs and (not self._lasts() or self.interrupts())
+        return self.recurs and self._is_as_if_shuffled()
+
+    def keeps_changing(self) -> bool:
+        """Often, from its first change on, however lately that was."""
+        return bool(self.changes[np.argmax(self.changes) :].mean() > OFTEN)
+
+    def wanders(self) -> bool:
+        """Its numbers go up and down by small steps. A few rows may do so by chance."""
+        return self.size >= 2 * FEW and self._has_steady_numbers() and not self.runs_one_way()
 
     def drifts(self) -> bool:
         """Its many numbers go by small steps, as a reading's do."""
@@ -180,8 +198,8 @@ class Key:
     def _has_steady_numbers(self) -> bool:
         if not self.are_numbers:
             return False
-        steps = np.abs(self._from_row_to_row(self._numbers))[self._start :]
-        return _is_steady(self._numbers[self._start :], float(np.nanmean(steps)))
+        steps = np.abs(self._from_row_to_row(self._numbers))[self._span]
+        return _is_steady(self._numbers[self._span], float(np.nanmean(steps)))
 
     def _is_no_reading(self, values: Floats, sharpness: float) -> bool:
         """One reading may sort another's `values` too, as `apparent` sorts `power`.
@@ -204,14 +222,22 @@ class Key:
         return not self.are_numbers or len(self.words) < FEW // 2
 
     @functools.cached_property
-    def _start(self) -> int:
-        """The row of its first change, as where a device joins. But a few changes mean little."""
+    def _span(self) -> slice:
+        """From its first change to its last, as while a second device is there.
+
+        But a few changes mean little.
+        """
         changes = np.flatnonzero(self.changes)
-        return int(changes[0]) if len(changes) >= FEW // 2 else 0
+        return slice(changes[0], changes[-1] + 1) if len(changes) >= FEW // 2 else slice(None)
 
     @property
     def _compared(self) -> Flags:
         return self._rows < len(self._evidence.readings)
+
+    def _has_the_second_cell(self) -> Flags:
+        """By row: the commonest but one. A quiet device's level changes, and a flag's does not."""
+        counts = np.bincount(self._which)
+        return np.isin(self._which, np.argsort(-counts, kind="stable")[1:2])
 
     def _fills_each_moment(self, steps: Integers) -> bool:
         """Most of its cells come at each time. Of many, a reading would also have some twice."""
@@ -223,12 +249,17 @@ class Key:
             return False
         return bool(len(self.words) <= 2 * rows_a_moment)
 
-    def _lasts(self) -> bool:
-        """It changes less often than it would in shuffled rows, from its first change on."""
-        start = self._start
-        shares = np.bincount(self._which[start:]) / (self.size - start)
-        by_chance = 1 - np.sum(shares**2)
-        return bool(self.changes[start:].mean() < max(OFTEN, _AS_IF_SHUFFLED * by_chance))
+    def _is_as_if_shuffled(self) -> bool:
+        """It changes about as often as it would in shuffled rows."""
+        which = self._which[self._span]
+        by_chance = 1 - np.sum((np.bincount(which) / len(which)) ** 2)
+        changes = self.changes[self._span]
+        return bool(
+            changes.sum() >= _FEWEST_CHANGES and changes.mean() >= _AS_IF_SHUFFLED * by_chance
+        )
+
+    def _is_mostly_one_cell(self) -> bool:
+        return bool(self.changes[self._span].mean() < OFTEN)
 
     def _from_row_to_row(self, values: Floats | Integers) -> Floats | Integers:
         steps: Floats | Integers = np.diff(values)[self._together]

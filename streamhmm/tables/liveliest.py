@@ -41,7 +41,7 @@ def _liveliness(values: Floats) -> float:
     """The mean square of the leaps from row to row."""
     if len(values) <= _FEWEST_LEAPS:
         return 0.0
-    leaps = np.abs(np.diff(values.astype(np.float64, copy=False)))
+    leaps = np.abs(np.diff(np.clip(values.astype(np.float64, copy=False), -_HUGE, _HUGE)))
     leaps[np.isnan(leaps)] = 0
     furthest = np.partition(leaps, -_FEWEST_LEAPS)[-_FEWEST_LEAPS]
-    return float(np.mean(np.minimum(leaps, min(furthest, _HUGE)) ** 2))
+    return float(np.mean(np.minimum(leaps, furthest) ** 2))

@@ -112,6 +112,9 @@ class _Checks:
             if not window.is_early:
                 raise
             return Doubt(error.with_traceback(None), is_fault=True)
+        if file.warning and not self._pipe.warning:
+            self._pipe.warning = file.warning
+            _log.warning("%s", file.warning)
         if not window.is_early:
             self._novelty.learn_from(file, self._pipe)
         before = window.lines - window.parts[-1].lines

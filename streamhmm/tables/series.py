@@ -10,6 +10,8 @@ from streamhmm.tables.evidence import Evidence
 from streamhmm.tables.headings import BOOKKEEPING, MEASURES, VAGUE_MEASURES, VALUES, names_series
 from streamhmm.tables.keys import Key
 
+TAKEN_FOR_A_FLAG = "taking it for one device's flag"
+
 
 @dataclass
 class Shape:
@@ -18,6 +20,7 @@ class Shape:
     streams: list[int] = field(default_factory=list)
     series: list[int] = field(default_factory=list)
     value: int | None = None  # where a series has its value, besides any other columns
+    flag: "Undecided | None" = None  # is taken for one, though it could be a quiet device's name
     # Columns that more rows could show to be keys.
     likely_key: "Undecided | None" = None
     possible_keys: dict[int, "Undecided"] = field(default_factory=dict)
@@ -83,11 +86,14 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
                 raise undecided(column)
             if verdicts.may_sort_later_readings(names[column], own):
                 shape.has_a_restless_key = True
-                if any(key(column, rows=later).sorts_the_readings() for later in evidence.later):
+                later = [key(column, rows=stretch) for stretch in evidence.later]
+                if any(each.sorts_the_readings() for each in later):
                     raise undecided(column)
+                if any(each.marks_leaps() for each in (own, *later)):
+                    shape.flag = undecided(column)
             if verdicts.is_likely_key(names[column], own):
                 shape.likely_key = undecided(column)
-            if verdicts.may_become_a_key(names[column], own):
+            if verdicts.is_possible_key(names[column], own):
                 shape.possible_keys[column] = undecided(column)
     if not shape.series:
         shape.value = None

@@ -27,6 +27,7 @@ class Shaped:
         with self._blaming_the_file():
             shape = _find_shape(table)
         self._value = shape.value
+        self.warning: str | None = None
         self.likely_key: InputError | None = None
         self.possible_keys: dict[int, InputError] = {}
         self.has_a_restless_key = shape.has_a_restless_key
@@ -34,6 +35,8 @@ class Shaped:
             ask = functools.partial(self._question, may_be_features=False)
             self.likely_key = shape.likely_key and ask(shape.likely_key)
             self.possible_keys = {n: ask(error) for n, error in shape.possible_keys.items()}
+            if shape.flag:
+                self.warning = f"warning: {ask(shape.flag)}; {series.TAKEN_FOR_A_FLAG}"
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)

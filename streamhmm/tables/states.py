@@ -72,7 +72,9 @@ class StateWriter:
         lines = _joined(opening, indexes, *moments, self._endings.take(arrow.numbers(endings)))
         offsets, text = lines.buffers()[1:]
         self._out.write(self._header)
-        self._out.write(text[: np.frombuffer(offsets, np.int32)[len(lines)]])
+        rest = text[: np.frombuffer(offsets, np.int32)[len(lines)]]
+        while len(rest):  # a signal cuts an unbuffered write short
+            rest = rest[self._out.write(rest) :]
         self._out.flush()
         self._header = b""
 

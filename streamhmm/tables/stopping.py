@@ -1,8 +1,13 @@
 """Ctrl-C or SIGTERM ends a pipe's input, so that every row that was read still gets its state."""
 
 import contextlib
+import logging
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+
+from streamhmm.errors import InputError
+
+_log = logging.getLogger("streamhmm")
 
 
 class Stopped(Exception):
@@ -12,7 +17,7 @@ class Stopped(Exception):
 class _Signals:
     def __init__(self) -> None:
         self._received: int | None = None
-        self._is_reading = False
+        self._is_waiting = False
 
     @contextlib.contextmanager
     def put_off(self) -> Iterator[None]:
@@ -26,7 +31,7 @@ class _Signals:
         def receive(number: int, _frame: object) -> None:
             self._received = number
             restore()
-            if self._is_reading:
+            if self._is_waiting:
                 raise Stopped
 
         for number, handler in usual.items():
@@ -34,21 +39,26 @@ class _Signals:
                 signal.signal(number, receive)
         try:
             yield
+        except InputError as error:
+            if not self._received:
+                raise
+            _log.error("error: %s", error)
         finally:
             restore()
             received, self._received = self._received, None
             if received:
                 signal.raise_signal(received)
 
-    def unless_stopped(self, read: Callable[[int], bytes], size: int) -> bytes:
-        """Waits for some bytes, or raises `Stopped`."""
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Round a wait for input, which a signal ends with `Stopped`."""
         try:
-            self._is_reading = True
+            self._is_waiting = True
             if self._received:
                 raise Stopped
-            return read(size)
+            yield
         finally:
-            self._is_reading = False
+            self._is_waiting = False
 
 
 SIGNALS = _Signals()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
 from itertools import pairwise
@@ -35,6 +36,8 @@ from streamhmm.tables.request import NO_COLUMN, ReadOptions, Wanted
 from streamhmm.tables.steps import is_newest_first
 from streamhmm.tables.text import PIPE
 from streamhmm.tables.time_columns import SAMPLE
+
+_log = logging.getLogger("streamhmm")
 
 
 class Table:
@@ -80,6 +83,9 @@ class Table:
         # What to ask of a column that more rows could show to be a key.
         self.likely_key, self.possible_keys = self._shape.likely_key, self._shape.possible_keys
         self.has_a_restless_key = self._shape.has_a_restless_key
+        self.warning = self._shape.warning
+        if self.warning:
+            _log.warning("%s", self.warning)
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
         self._units_of = functools.cache(self._shape.units_of)

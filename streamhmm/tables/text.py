@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import functools
 import gzip
 import io
 import re
@@ -34,20 +33,28 @@ def blocks(
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     decoder = None  # plain ASCII says nothing of the encoding, so that waits for other bytes
     is_file = source.seekable()
-    read = source.read if is_file else functools.partial(_read_what_has_come, source)
     line = 1
     rest = ""
     while True:
         is_kept = is_pipe and line == 1  # a pipe's first block is read again at each check
         size = BLOCK >> 6 if "\n" in rest else BLOCK >> 4 if is_kept else BLOCK
         try:
-            data = SIGNALS.unless_stopped(read, size) if is_pipe else read(size)
-        except Stopped:  # a line that has only begun could be misread
+            with SIGNALS.waiting() if is_pipe else contextlib.nullcontext():
+                data = source.read(size) if is_file else source.read1(size)
+        except Stopped:
+            if line == 1:
+                raise
+            text = rest + newlines.decode("", final=True)
+            if end := text.rfind("\n") + 1:  # a line that has only begun could be misread
+                yield line, text[:end]
             return
+        if not is_file:
+            data = _with_what_has_come(data, source, size)
         is_last = len(data) < size if is_file else not data
         if not decoder and (not data.isascii() or b"\0" in data):
             if not data[-1:].isascii():  # it may end inside a character
-                data += source.readline(BLOCK)
+                with contextlib.suppress(Stopped), SIGNALS.waiting():
+                    data += source.readline(BLOCK)
             decoder = _decoder_for(data)
         try:
             decoded = decoder.decode(data, final=is_last) if decoder else data.decode()
@@ -69,9 +76,9 @@ def blocks(
             return
 
 
-def _read_what_has_come(pipe: io.BufferedIOBase, size: int) -> bytes:
+def _with_what_has_come(part: bytes, pipe: io.BufferedIOBase, size: int) -> bytes:
     """A pipe holds little, so a writer that has filled it is given a moment to go on."""
-    data = bytearray(part := pipe.read1(size))
+    data = bytearray(part)
     with contextlib.suppress(OSError):  # Windows cannot wait for a pipe
         while _FULL_PIPE <= len(data) < size and part and select([pipe], [], [], _MOMENT)[0]:
             data += (part := pipe.read1(size - len(data)))

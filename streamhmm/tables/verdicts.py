@@ -81,19 +81,24 @@ def is_in_doubt(name: str, key: Key) -> bool:
 
 def may_sort_later_readings(name: str, key: Key) -> bool:
     """Whether it is worth reading on, for rows in which some of its devices would be busy."""
-    return may_become_a_key(name, key) and key.is_restless() and not key.drifts()
+    return _may_become_a_key(name, key) and key.is_restless() and not key.drifts()
 
 
 def is_likely_key(name: str, key: Key) -> bool:
     """By its heading or its cells, its rows so far are like the beginning of a fleet's."""
-    if not may_become_a_key(name, key):
+    if not _may_become_a_key(name, key):
         return False
     if headings.names_series(name) or key.look_like_names:
         return _is_young(key) or not key.recurs
     return _is_young(key) and headings.hints_at_series(name)
 
 
-def may_become_a_key(name: str, key: Key) -> bool:
+def is_possible_key(name: str, key: Key) -> bool:
+    """Its heading says nothing, but a pipe's later rows could show it to be one."""
+    return _may_become_a_key(name, key) and key.keeps_changing() and not key.wanders()
+
+
+def _may_become_a_key(name: str, key: Key) -> bool:
     """Neither its heading nor the kind of its cells rules that out."""
     if key.are_measured or key.is_sparse or cells.is_list(key.words[0]):
         return False

@@ -45,7 +45,7 @@ def widened(
 
 
 class _Long:
-    """A chunk's `rows` that hold a wanted cell, and the wide row that is each one's target."""
+    """A chunk's `rows` that are wanted, and the wide row that is each one's target."""
 
     def __init__(
         self,
@@ -63,17 +63,16 @@ class _Long:
         sources = {column for _, column in origins.values()}
         self._texts = {column: self._text(column) for column in sources}
         self._filled = {column: _is_filled(text) for column, text in self._texts.items()}
-        self._owners = np.full(
-            chunk.size, pairing.NOBODY
-        )  # a row's series, if it gives a cell of its own
-        is_used = np.zeros(chunk.size, np.bool_)
+        wanted = [codes[owner] for owner, _ in origins.values() if owner in codes]
+        self._owners = np.where(np.isin(which, wanted), which, pairing.NOBODY).astype(np.int64)
+        self._is_used = np.zeros(chunk.size, np.bool_)
         for column, is_filled in self._filled.items():
             owners = [owner for owner, source in origins.values() if source == column]
-            is_own = is_filled & np.isin(which, [codes[o] for o in owners if o in codes])
-            self._owners[is_own] = which[is_own]
-            is_used |= is_filled if None in owners else is_own
+            is_own = np.isin(which, [codes[owner] for owner in owners if owner in codes])
+            self._is_used |= is_filled if None in owners else is_filled & is_own
         self._codes = codes
-        self.rows = np.flatnonzero(is_used)
+        # A blank row gives nothing, but keeps its series' place among the others.
+        self.rows = np.flatnonzero(self._is_used | (self._owners != pairing.NOBODY))
         self._pair(which[self.rows].astype(np.int64), took_turns)
 
     def _text(self, column: int) -> Any:
@@ -100,6 +99,7 @@ class _Long:
 
     def wide(self, chosen: Flags) -> Iterator[tuple[Chunk, Integers | None]]:
         """The wide rows that some of `rows` make."""
+        chosen = chosen & self._is_used[self.rows]
         order = np.argsort(self.targets[chosen], kind="stable")
         rows, targets = self.rows[chosen][order], self.targets[chosen][order]
         firsts, positions = np.unique(targets, return_inverse=True)

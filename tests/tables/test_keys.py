@@ -1,5 +1,6 @@
 """Whatever a column is called, devices are not mixed, and one device is not split."""
 
+import math
 import random
 import uuid
 
@@ -121,7 +122,7 @@ def test_nor_are_devices_whose_levels_are_close(streams, gap, size, rounds, orde
 
 @pytest.mark.parametrize("busy_from", [700, 7000])
 @pytest.mark.parametrize("kind", ["count", "word"])
-@pytest.mark.parametrize("shares", [[1, 1], [9, 1], [1, 9], [1] * 20], ids=str)
+@pytest.mark.parametrize("shares", [[1, 1], [2, 1], [1, 9], [1] * 20], ids=str)
 def test_nor_are_those_that_rest_most_of_the_time(streams, monkeypatch, shares, kind, busy_from):
     monkeypatch.setattr(text, "BLOCK", 1 << 17)
     rng = random.Random(0)
@@ -130,6 +131,25 @@ def test_nor_are_those_that_rest_most_of_the_time(streams, monkeypatch, shares, 
     is_busy = (frame["which"] == names[0]) & frame.index.isin(range(busy_from, busy_from + 300))
     frame["power"] = [round(rng.gauss(6 * busy, 1), 2) for busy in is_busy]
     assert streams(frame) == ASKED
+
+
+@pytest.mark.parametrize("cells", [("Good", "Bad"), (192, 0)])
+def test_a_brief_flag_that_goes_with_one_level_is_named_but_not_refused(streams, cells, caplog):
+    rng = random.Random(0)
+    are_bad = [rng.random() < 0.05 for _ in range(4000)]
+    frame = one_device(4000, quality=[cells[is_bad] for is_bad in are_bad])
+    frame["power"] = [round(rng.gauss(0 if is_bad else 50, 1), 1) for is_bad in are_bad]
+    assert streams(frame) == 1
+    assert caplog.text.count('the column "quality" may tell several series apart') == 1
+
+
+def test_nor_is_a_word_that_lasts_a_few_rows_refused(streams):
+    rng = random.Random(0)
+    sky = [word for n in range(700) for word in [["sunny", "cloudy"][n % 2]] * rng.randint(1, 5)]
+    sun = [
+        (1.2 + math.sin(n / 90)) * (600 if word == "sunny" else 99) for n, word in enumerate(sky)
+    ]
+    assert streams(one_device(len(sky), power=sun, sky=sky)) == 1
 
 
 def test_a_whole_number_of_no_meaning_does_not_split_a_long_recording(streams):

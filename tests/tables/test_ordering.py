@@ -77,6 +77,15 @@ def test_rows_that_share_a_time_are_paired_in_their_order(tmp_path, a_time, orde
         assert [row for row in found if row[1] == stream] == expected
 
 
+@pytest.mark.parametrize("key", [None, lambda cell: cell[1]], ids=["blocks", "in turn"])
+def test_a_blank_keeps_its_series_place(tmp_path, key):
+    cells = sorted(((name, n) for name in "xy" for n in range(6)), key=key)
+    lines = [f"{NOW},a,{name},{'' if (name, n) == ('x', 1) else n}" for name, n in cells]
+    (path := tmp_path / "f.csv").write_text("\n".join(["time,stream,sensor,value", *lines]))
+    expected = [(str(n) * (n != 1), str(n)) for n in range(6)]
+    assert [row[2:] for row in rows_of(path, "xy")] == expected
+
+
 def test_a_slower_series_is_spread_over_the_rows_of_its_time(tmp_path):
     lines = [f"{NOW},a,{name},{n}" for name, count in [("y", 2), ("x", 4)] for n in range(count)]
     (path := tmp_path / "f.csv").write_text("\n".join(["time,stream,sensor,value", *lines]))

@@ -10,10 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streamhmm.errors import InputError
+from streamhmm.inference.decoder import Decoder
 from streamhmm.model.scoring import scorer_of
 from streamhmm.tables import pipes
 from streamhmm.tables.pipes import checked_rows
 from streamhmm.tables.request import ReadOptions
+from streamhmm.tables.states import StateWriter
 from streamhmm.tables.table import Table
 from streamhmm.tables.text import PIPE, blocks
 from tests.support.files import Pipe
@@ -316,3 +318,16 @@ def test_saying_that_an_id_names_no_devices_keeps_a_logs_topics_apart(decode):
     lines = [f"plug{n % 2} {json.dumps(r)}" for n, r in enumerate(records("id", range(20)))]
     rows = decode(lines, "--streams-by", "topic,none")
     assert {row.split(",")[0] for row in rows} == {"plug0", "plug1"}
+
+
+def test_a_write_that_is_cut_short_is_finished():
+    class Slow(io.BytesIO):
+        def write(self, data):
+            return super().write(data[:50])
+
+    whole, slow = io.BytesIO(), Slow()
+    commits = Decoder(level_model()).push_many([0.0] * 30)
+    for out in (whole, slow):
+        StateWriter(out, ["off", "on"], False, False, False).write(None, commits, None)
+    assert slow.getvalue() == whole.getvalue()
+    assert len(whole.getvalue()) > 200

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import os
 import random
 import signal
 import subprocess
@@ -12,9 +13,10 @@ import pytest
 
 from streamhmm.errors import InputError
 from streamhmm.model.scoring import scorer_of
-from streamhmm.tables import pipes, waiting
+from streamhmm.tables import pipes, text, waiting
 from streamhmm.tables.decoding import decode_table
 from streamhmm.tables.request import ReadOptions
+from streamhmm.tables.stopping import SIGNALS
 from streamhmm.tables.table import Table
 from streamhmm.tables.text import PIPE
 from tests.support.brokers import COMMAND
@@ -187,6 +189,14 @@ def test_nor_does_a_glitch_while_the_column_stays_the_same(late_rows):
     assert late_rows(lines_of("n", [1] * 5 + [2] * 25, [0] * 15 + [10] + [0] * 14)) == 0
 
 
+def test_nor_does_one_hold_up_long_where_the_column_changes_once(late_rows):
+    assert late_rows(lines_of("starts", [7] * 6 + [8] * 24, [0] * 5 + [10] + [0] * 24)) < 5
+
+
+def test_nor_beside_a_counter(late_rows):
+    assert late_rows(lines_of("wh", range(900), [0] * 10 + [10] + [0] * 889)) < 125
+
+
 def test_a_glitch_waits_until_its_cell_comes_again(late_rows):
     assert late_rows(lines_of("n", [1, 2, 3, 4, 5] * 6, [0] * 15 + [10] + [0] * 14)) == 4
 
@@ -221,6 +231,35 @@ def test_nor_to_a_signal(tmp_path, number):
         assert child.wait() in (-number, 128 + number)
 
 
+def test_nor_to_one_that_comes_in_a_burst(monkeypatch):
+    class Busy(Pipe):
+        def readinto(self, buffer):
+            if len(self.parts) == 2:
+                signal.raise_signal(signal.SIGINT)
+            return super().readinto(buffer)
+
+    source = io.BufferedReader(Busy(b"1\n" * 9000, b"2\n" * 9000, b"3\r"))
+    monkeypatch.setattr(text, "select", lambda *_: ([source], [], []))
+    read = []
+    with pytest.raises(KeyboardInterrupt), SIGNALS.put_off():
+        read.extend(lines for _, lines in text.blocks(source, "pipe", is_pipe=True))
+    assert "".join(read) == "1\n" * 9000 + "2\n" * 9000 + "3\n"
+
+
+def test_a_signal_does_not_hide_a_refusal(caplog):
+    with pytest.raises(KeyboardInterrupt), SIGNALS.put_off():
+        signal.raise_signal(signal.SIGINT)
+        raise InputError("the cause")
+    assert caplog.messages == ["error: the cause"]
+
+
+def test_a_signal_ends_the_wait_for_a_named_pipes_writer(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    with pytest.raises(KeyboardInterrupt), SIGNALS.put_off():
+        signal.raise_signal(signal.SIGINT)
+        Table(tmp_path / "fifo", ReadOptions(), FEATURES)
+
+
 def test_it_says_at_once_that_a_burst_has_to_wait(pipe_of, caplog):
     pipe, _ = pipe_of(["\n".join(lines_of("id", range(20), [0] * 20))])
     assert len(next(pipes.checked_rows(pipe, level_model())).batch) == 20
@@ -252,3 +291,16 @@ def test_a_quick_pipe_does_not_hurry_past_a_second_device(late_rows, monkeypatch
     powers = [10 * (s == 2 and 4000 <= n < 4100) + n % 7 / 10 for n, s in enumerate(sources)]
     with pytest.raises(InputError, match='--streams-by "src"'):
         late_rows(lines_of("src", sources, powers))
+
+
+def test_a_flag_is_named_once_and_holds_little_up(late_rows, caplog):
+    rng = random.Random(0)
+    flags = [int(rng.random() < 0.05) * 192 for _ in range(900)]
+    powers = [round(rng.gauss(10 * bool(flag), 1), 1) for flag in flags]
+    assert late_rows(lines_of("quality", flags, powers)) < 10
+    assert caplog.text.count("one device's flag") == 1
+
+
+def test_numbers_that_wander_hold_nothing_up(late_rows):
+    cells = [round(50 + 20 * math.sin(n / 6)) for n in range(600)]
+    assert late_rows(lines_of("aux", cells, [0] * 140 + [10, 0, 0, 0] * 115)) == 0
