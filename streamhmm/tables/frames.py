@@ -167,8 +167,8 @@ class Frame(Recorded):
             series.complete(shape, names, evidence)
         except series.Undecided as error:
             raise InputError(f"{self.name}: {error}; {remedy}; {if_not}") from None
-        if shape.flag:
-            _log.warning("%s: %s; %s; %s", self.name, shape.flag, series.TAKEN_FOR_A_FLAG, if_not)
+        if shape.open_key:
+            _log.warning("%s: %s; %s; %s", self.name, shape.open_key, series.TAKEN_AS_ONE, if_not)
         for column in shape.series:
             if column in keys and len(keys[column][0]) > 1:
                 undecided = series.Undecided(names[column], sorted(keys[column][0]))

@@ -152,8 +152,7 @@ class Key:
         if len(self.changes) < FEW // 2 or not self.is_restless():
             return False
         evidence, rows, (earlier, later) = self._evidence, self._rows, self._repeats
-        leaps, _ = evidence.leaps(rows[:-1][self._together], rows[1:][self._together])
-        own_leaps, pairs = evidence.leaps(rows[earlier], rows[later])
+        leaps, own_leaps, pairs = self._leaps
         # Distances show it in a few rows. Levels show it through noise, and where few are busy.
         by_distance = leaps > (_CLEARLY + _BY_CHANCE / np.sqrt(pairs)) * own_leaps
         by_distance &= self.has_two_rounds() and not self._is_mostly_one_cell()
@@ -171,13 +170,20 @@ class Key:
                 return True
         return False
 
-    def marks_leaps(self) -> bool:
-        """Its rare cells come with leaps of a reading, as a flag's would, or a quiet device's."""
-        if not self.is_restless() or not self._is_mostly_one_cell():
+    def leaves_it_open(self) -> bool:
+        """It jumps about, and no reading shows one device by going on steadily all the while.
+
+        Or its rare cells come with leaps of a reading, as a flag's would, or a quiet device's.
+        """
+        if self.size < FEW or not self.is_restless():
             return False
-        rows, (earlier, later) = self._rows, self._repeats
-        own_leaps, _ = self._evidence.leaps(rows[earlier], rows[later])
-        return bool((self._evidence.clearly_follow(rows, earlier, later) & (own_leaps > 0)).any())
+        evidence, rows, (earlier, later) = self._evidence, self._rows, self._repeats
+        leaps, own_leaps, _ = self._leaps
+        others = np.flatnonzero(own_leaps > 0)
+        if self._is_mostly_one_cell():
+            return bool(evidence.clearly_follow(rows, earlier, later)[others].any())
+        readings = evidence.readings[rows[self._compared]]
+        return len(others) > 0 and not any(_is_steady(readings[:, n], leaps[n]) for n in others)
 
     def is_restless(self) -> bool:
         """Its cells come again, and do not last as a state's would."""
@@ -220,6 +226,13 @@ class Key:
     def _are_few(self) -> bool:
         """Or are words, which no reading has many of."""
         return not self.are_numbers or len(self.words) < FEW // 2
+
+    @functools.cached_property
+    def _leaps(self) -> tuple[Floats, Floats, Integers]:
+        """By reading: between neighbours; between rows that share a cell; and how many do."""
+        rows, (earlier, later) = self._rows, self._repeats
+        leaps, _ = self._evidence.leaps(rows[:-1][self._together], rows[1:][self._together])
+        return leaps, *self._evidence.leaps(rows[earlier], rows[later])
 
     @functools.cached_property
     def _span(self) -> slice:

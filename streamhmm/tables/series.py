@@ -10,7 +10,7 @@ from streamhmm.tables.evidence import Evidence
 from streamhmm.tables.headings import BOOKKEEPING, MEASURES, VAGUE_MEASURES, VALUES, names_series
 from streamhmm.tables.keys import Key
 
-TAKEN_FOR_A_FLAG = "taking it for one device's flag"
+TAKEN_AS_ONE = "the rows do not settle it, and are taken as one device's"
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Shape:
     streams: list[int] = field(default_factory=list)
     series: list[int] = field(default_factory=list)
     value: int | None = None  # where a series has its value, besides any other columns
-    flag: "Undecided | None" = None  # is taken for one, though it could be a quiet device's name
+    open_key: "Undecided | None" = None  # the rows show neither one device nor several
     # Columns that more rows could show to be keys.
     likely_key: "Undecided | None" = None
     possible_keys: dict[int, "Undecided"] = field(default_factory=dict)
@@ -89,8 +89,8 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
                 later = [key(column, rows=stretch) for stretch in evidence.later]
                 if any(each.sorts_the_readings() for each in later):
                     raise undecided(column)
-                if any(each.marks_leaps() for each in (own, *later)):
-                    shape.flag = undecided(column)
+                if any(each.leaves_it_open() for each in later or [own]):
+                    shape.open_key = undecided(column)
             if verdicts.is_likely_key(names[column], own):
                 shape.likely_key = undecided(column)
             if verdicts.is_possible_key(names[column], own):

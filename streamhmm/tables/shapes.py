@@ -35,8 +35,8 @@ class Shaped:
             ask = functools.partial(self._question, may_be_features=False)
             self.likely_key = shape.likely_key and ask(shape.likely_key)
             self.possible_keys = {n: ask(error) for n, error in shape.possible_keys.items()}
-            if shape.flag:
-                self.warning = f"warning: {ask(shape.flag)}; {series.TAKEN_FOR_A_FLAG}"
+            if shape.open_key:
+                self.warning = f"warning: {ask(shape.open_key)}; {series.TAKEN_AS_ONE}"
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)

@@ -152,11 +152,20 @@ def test_nor_is_a_word_that_lasts_a_few_rows_refused(streams):
     assert streams(one_device(len(sky), power=sun, sky=sky)) == 1
 
 
-def test_a_whole_number_of_no_meaning_does_not_split_a_long_recording(streams):
+def test_devices_too_alike_to_tell_are_not_mixed_in_silence(streams, caplog):
+    rng = random.Random(0)
+    frame = fleet("which", [1, 2, 3], 40, "at random")
+    frame["power"] = [round(rng.gauss(n == 2, 1), 2) for n in frame["which"]]
+    assert streams(frame) == 1
+    assert caplog.text.count('the column "which" may tell several series apart') == 1
+
+
+def test_a_whole_number_of_no_meaning_does_not_split_a_long_recording(streams, caplog):
     rng = random.Random(0)
     frame = one_device(8000, aux=rng.choices([1, 2, 3], k=8000))
     frame.loc[:6000, "power"] %= 1
     assert streams(frame) == 1
+    assert not caplog.text
 
 
 def test_nor_does_the_second_of_the_day_split_one_that_keeps_a_schedule(streams):

@@ -298,7 +298,7 @@ def test_a_flag_is_named_once_and_holds_little_up(late_rows, caplog):
     flags = [int(rng.random() < 0.05) * 192 for _ in range(900)]
     powers = [round(rng.gauss(10 * bool(flag), 1), 1) for flag in flags]
     assert late_rows(lines_of("quality", flags, powers)) < 10
-    assert caplog.text.count("one device's flag") == 1
+    assert caplog.text.count("do not settle it") == 1
 
 
 def test_numbers_that_wander_hold_nothing_up(late_rows):
