@@ -79,7 +79,8 @@ def plain_number(cell: str, decimal: str) -> str:
     if _grouped(decimal).fullmatch(text):
         text = re.sub(f"[{_SPACES}{',' if decimal == '.' else '.'}]", "", text)
     text = text.replace(decimal, ".")
-    return text if NUMBER.fullmatch(text.lower().replace("−", "-")) else cell
+    text = text.replace("−", "-")
+    return text if NUMBER.fullmatch(text.lower()) else cell
 
 
 @functools.cache

@@ -313,3 +313,11 @@ def test_devices_in_different_units_may_be_features(tmp_path):
     with pytest.raises(InputError, match='--features-by "node"'):
         Loaded(tmp_path, f"time,node,value,unit\n{rows}")
     assert Loaded(tmp_path, f"time,node,value,unit\n{rows}", features_by=["node"]).values == SERIES
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_typographic_minus_makes_no_text_of_a_number(tmp_path, mark):
+    numbers = [n * 7 % 40 - 20.25 for n in range(40)]
+    cells = [str(number).replace("-", "−").replace(".", mark) for number in numbers]
+    loaded = Loaded(tmp_path, table("time;level", range(40), cells, separator=";"))
+    assert loaded.values == {"level": numbers}
