@@ -17,8 +17,8 @@ from streamhmm.tables import levels
 from streamhmm.tables.keys import repeats
 
 _LONGEST_VISIT = 3  # rows
-_MANY = 15  # rows
-_PATIENCE = 100  # rows
+_MANY = 15  # rows. Of so many, a fleet would have some from a device that came before
+_PATIENCE = 100  # rows, for the cell of a visit to come again
 _CLEAR_ODDS = 10  # against a state, in one row
 _CONCLUSIVE_ODDS = 10_000
 

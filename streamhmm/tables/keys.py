@@ -149,7 +149,7 @@ class Key:
 
         A cell that decides a reading exactly is only another way to write it.
         """
-        if len(self.changes) < FEW // 2 or not self.is_restless():
+        if len(self.changes) < FEW // 2 or not self.is_restless:
             return False
         evidence, rows, (earlier, later) = self._evidence, self._rows, self._repeats
         leaps, own_leaps, pairs = self._leaps
@@ -175,7 +175,7 @@ class Key:
 
         Or its rare cells come with leaps of a reading, as a flag's would, or a quiet device's.
         """
-        if self.size < FEW or not self.is_restless():
+        if self.size < FEW or not self.is_restless:
             return False
         evidence, rows, (earlier, later) = self._evidence, self._rows, self._repeats
         leaps, own_leaps, _ = self._leaps
@@ -185,9 +185,14 @@ class Key:
         readings = evidence.readings[rows[self._compared]]
         return len(others) > 0 and not any(_is_steady(readings[:, n], leaps[n]) for n in others)
 
+    @functools.cached_property
     def is_restless(self) -> bool:
-        """Its cells come again, and do not last as a state's would."""
-        return self.recurs and self._is_as_if_shuffled()
+        """Its cells come again, and change about as often as they would in shuffled rows."""
+        changes, which = self.changes[self._span], self._which[self._span]
+        if not self.recurs or changes.sum() < _FEWEST_CHANGES:
+            return False
+        by_chance = 1 - np.sum((np.bincount(which) / len(which)) ** 2)
+        return bool(changes.mean() >= _AS_IF_SHUFFLED * by_chance)
 
     def keeps_changing(self) -> bool:
         """Often, from its first change on, however lately that was."""
@@ -261,15 +266,6 @@ class Key:
         if len(self.words) >= FEW and 10 * twice > self.size:
             return False
         return bool(len(self.words) <= 2 * rows_a_moment)
-
-    def _is_as_if_shuffled(self) -> bool:
-        """It changes about as often as it would in shuffled rows."""
-        which = self._which[self._span]
-        by_chance = 1 - np.sum((np.bincount(which) / len(which)) ** 2)
-        changes = self.changes[self._span]
-        return bool(
-            changes.sum() >= _FEWEST_CHANGES and changes.mean() >= _AS_IF_SHUFFLED * by_chance
-        )
 
     def _is_mostly_one_cell(self) -> bool:
         return bool(self.changes[self._span].mean() < OFTEN)

@@ -81,7 +81,7 @@ def is_in_doubt(name: str, key: Key) -> bool:
 
 def may_sort_later_readings(name: str, key: Key) -> bool:
     """Whether it is worth reading on, for rows in which some of its devices would be busy."""
-    return _may_become_a_key(name, key) and key.is_restless() and not key.drifts()
+    return _may_become_a_key(name, key) and key.is_restless and not key.drifts()
 
 
 def is_likely_key(name: str, key: Key) -> bool:
