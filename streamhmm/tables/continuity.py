@@ -7,20 +7,19 @@ from enum import Enum, auto
 
 import numpy as np
 
-from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.kernels.resample import ABSENT
 from streamhmm.model.model import Model, per_model
 from streamhmm.model.scoring import Impossible, scorer_of
 from streamhmm.readings.batch import Batch
 from streamhmm.readings.times import SECOND
-from streamhmm.tables import levels
 from streamhmm.tables.keys import repeats
 
 _LONGEST_VISIT = 3  # rows
-_MANY = 15  # rows. Of so many, a fleet would have some from a device that came before
-_PATIENCE = 100  # rows, for the cell of a visit to come again
-_CLEAR_ODDS = 10  # against a state, in one row
-_CONCLUSIVE_ODDS = 10_000
+_MANY = 15  # visits
+_SOME = 3  # changes of state. A fleet that wakes makes one
+_SHORT_RUN, _LONG_RUN = 8, 30  # rows. A fleet has a long run only if nearly all of it is alike
+_CLEAR_ODDS, _SURE_ODDS = 3, 10_000  # against a state, in one row
 
 
 class Finding(Enum):
@@ -37,9 +36,12 @@ class Visits:
     def __init__(self, model: Model, rows: Batch) -> None:
         values = np.where(rows.values == ABSENT, np.nan, rows.values)
         self._rows = np.flatnonzero(~np.isnan(values).all(axis=1))
-        self._states, self._rules_out = _by_each_row_alone(model, values[self._rows])
+        log_odds_against = _by_each_row_alone(model, values[self._rows])
+        self._states = log_odds_against.argmin(axis=1)
+        self._rules_out = log_odds_against > np.log(_CLEAR_ODDS)
         commonest = np.bincount(self._states, minlength=1).argmax()
         self._is_unusual = self._rules_out[:, commonest]
+        self._is_surely_unusual = log_odds_against[:, commonest] > np.log(_SURE_ODDS)
         ends = np.flatnonzero(np.diff(self._is_unusual))  # the last row of each run that is over
         starts = np.append(0, ends + 1)[:-1]
         lengths = ends + 1 - starts
@@ -53,49 +55,53 @@ class Visits:
     def finding(self, cells: Integers) -> Finding:
         """`cells` are those of a column that could name each row's device."""
         cells = cells[self._rows]
-        if len(np.unique(cells)) < 2:
-            return Finding.NOTHING
-        if self._states_outlast(cells):
+        if self._states_outlast(cells) or self._cells_keep_no_state(cells):
             return Finding.ONE_DEVICE
-        is_possible = self._could_be_by_others(cells)
-        are_many = 3 * np.count_nonzero(is_possible) > 2 * len(is_possible)
-        return Finding.MAY_BE_SEVERAL if are_many else Finding.NOTHING
+        if any(self._could_be_by_another(end, cells) for end in self._ends[::-1]):
+            return Finding.MAY_BE_SEVERAL
+        return Finding.NOTHING
 
-    def _could_be_by_others(self, cells: Integers) -> Flags:
-        """By visit: it ends as the cell changes, and that cell's next row may be in its state.
+    def _could_be_by_another(self, end: int, cells: Integers) -> bool:
+        """Of a visit: it ends as the cell changes, and that cell has had no other state since."""
+        is_same = cells[end + 1 :] == cells[end]
+        is_over = self._rules_out[end + 1 :, self._states[end]] & is_same
+        return not is_same[0] and not is_over.any()
 
-        An old visit whose cell has not come again is left out, since a counter's never does.
+    def _cells_keep_no_state(self, cells: Integers) -> bool:
+        """Whether the cells of visits come again in usual rows, about as often as others do.
+
+        A device would keep its state. Visits that may only be noise do not count.
         """
         earlier, later = repeats(cells)
-        ends = self._ends[np.isin(self._ends, earlier) | (self._ends >= len(cells) - _PATIENCE)]
-        are_over = earlier[self._rules_out[later, self._states[earlier]]]
-        ends_with_its_cell: Flags = cells[ends] != cells[ends + 1]
-        return ends_with_its_cell & ~np.isin(ends, are_over)
+        next_rows = later[np.isin(earlier, self._ends) & self._is_surely_unusual[earlier]]
+        own = np.count_nonzero(~self._is_unusual[next_rows])
+        others = np.count_nonzero(~self._is_unusual[next_rows - 1])
+        return bool(own >= max(_MANY, others / 2))
 
     def _states_outlast(self, cells: Integers) -> bool:
-        """Whether usual and unusual rows both go on where the cell changes."""
-        changes = np.flatnonzero(np.diff(cells))
-        has_leapt = self._is_unusual != self._is_unusual[0]
-        first_leap = np.argmax(has_leapt)
-        # A whole fleet may have rested till then, unless many rows have brought only new cells.
-        were_there = np.isin(cells[has_leapt], cells[:first_leap])
-        if were_there.any() or len(were_there) < _MANY:
-            changes = changes[changes >= first_leap]
-        sides = self._is_unusual.astype(np.int64)[:, None]
-        pairs = levels.Pairs.of(sides[changes], sides[changes + 1])
-        return bool((pairs.entropy() - pairs.entropy_left()).max() > np.log(_CONCLUSIVE_ODDS))
+        """Whether runs of usual and of unusual rows go on through many changes of the cell.
+
+        One long run of each will do, or some changes straight from one shorter run to another.
+        """
+        has_ended = np.diff(self._is_unusual)
+        runs = np.cumsum(has_ended)  # the two kinds alternate
+        changes = np.bincount(runs[~has_ended & (np.diff(cells) != 0)], minlength=2)
+        if min(changes[::2].max(), changes[1::2].max()) >= _LONG_RUN:
+            return True
+        do_last = changes >= _SHORT_RUN
+        return bool(np.count_nonzero(do_last[:-1] & do_last[1:]) >= _SOME)
 
 
-def _by_each_row_alone(model: Model, values: Floats) -> tuple[Integers, Flags]:
-    """Its likeliest state, and [row, state] whether it clearly is not in that one."""
+def _by_each_row_alone(model: Model, values: Floats) -> Floats:
+    """[row, state]: the logarithm of the odds against it, beside the likeliest."""
     count = len(model.states)
     try:
         logs = [table[rows, :count] for _, table, rows in scorer_of(model).tables(values)]
     except Impossible:  # the decoder will say so
         logs = [np.zeros((len(values), count))]
     log_likelihoods = np.concatenate([np.zeros((0, count)), *logs])
-    least = log_likelihoods.max(axis=1, keepdims=True) - np.log(_CLEAR_ODDS)
-    return log_likelihoods.argmax(axis=1), log_likelihoods < least
+    log_odds: Floats = log_likelihoods.max(axis=1, keepdims=True) - log_likelihoods
+    return log_odds
 
 
 @per_model

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.kernels.packing import Floats, Integers
 from streamhmm.tables import levels
 from streamhmm.tables.steps import Coded
 
 COMPARED = 3000  # rows whose readings are compared
 MOST_READINGS = 50  # columns
-_LEAST_ODDS = 1000  # for one key and one reading
 _NUMBER = re.compile(r"\s*-?\d{1,30}([.,]\d+)?")
 
 
@@ -40,28 +39,8 @@ class Evidence:
         return levels.without_glitches(numbers.T.copy())
 
     @functools.cached_property
-    def _levels(self) -> Integers:
-        return levels.levels_of(self.readings)
-
-    def leaps(self, rows: Integers, others: Integers) -> tuple[Floats, Integers]:
-        """By reading: how far it differs within these pairs on average, and how many have it."""
-        kept = np.maximum(rows, others) < len(self.readings)
-        sizes = np.abs(self.readings[rows[kept]] - self.readings[others[kept]])
-        unknown = np.isnan(sizes)
-        sizes[unknown] = 0
-        pairs = np.maximum(len(sizes) - unknown.sum(axis=0), 1)
-        return sizes.sum(axis=0) / pairs, pairs
-
-    def clearly_follow(self, order: Integers, earlier: Integers, later: Integers) -> Flags:
-        """By reading: whether, of rows in this order, the later keep the level of the earlier."""
-        is_compared = order < len(self.readings)
-        places = np.cumsum(is_compared) - 1  # among the rows that are compared
-        kept = is_compared[later]
-        log_odds = levels.log_odds_of_following(
-            self._levels[order[is_compared]], places[earlier[kept]], places[later[kept]]
-        )
-        tries = len(self.keys) * len(log_odds)
-        return np.greater(log_odds, np.log(_LEAST_ODDS * tries))
+    def splits(self) -> levels.Splits:
+        return levels.Splits.of(self.readings)
 
     def groups(self, columns: Collection[int], size: int) -> Integers:
         """A number for each row, which rows share if they agree in these columns."""

@@ -5,7 +5,6 @@ Values are taken exactly, as `viterbi` takes them, so that a model accepts what 
 
 import contextlib
 import functools
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC
@@ -34,7 +33,6 @@ from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
 
 _ENOUGH_ROWS = 50_000  # to judge a column that changes
-_log = logging.getLogger("streamhmm")
 
 
 class Frame(Recorded):
@@ -164,11 +162,9 @@ class Frame(Recorded):
             lambda: self._liveliest(others, keys),
         )
         try:
-            series.complete(shape, names, evidence)
+            series.complete(shape, names, evidence, has_features=bool(self._wanted))
         except series.Undecided as error:
             raise InputError(f"{self.name}: {error}; {remedy}; {if_not}") from None
-        if shape.open_key:
-            _log.warning("%s: %s; %s; %s", self.name, shape.open_key, series.TAKEN_AS_ONE, if_not)
         for column in shape.series:
             if column in keys and len(keys[column][0]) > 1:
                 undecided = series.Undecided(names[column], sorted(keys[column][0]))

@@ -2,7 +2,7 @@
 
 import re
 
-from streamhmm.tables.cells import loose, words_of
+from streamhmm.tables.cells import is_unit, loose, words_of
 
 # Beside a column of values, these name what is measured; the first is the best.
 MEASURES = ["entityid", "entity", "field", "feature", "variable", "series", "metric", "sensor"]
@@ -26,10 +26,14 @@ _HINTS = {"id", "name", "address", "addr", "sn", "plug"}
 _READINGS = {"uptime", "total", "energy", "heap", "voltage", "linkquality", "lqi", "freq"}
 _READINGS |= {"rssi", "snr", "battery", "power", "current", "factor"}
 _READINGS |= {"temperature", "humidity", "pressure", "illuminance", "light"}
+_READINGS |= {"watts", "volts", "amps", "temp", "lux", "speed", "rpm", "direction", "dir", "trend"}
+_READINGS |= {"compass"}
+_READINGS |= {"quality", "flag", "error", "alarm", "fault", "result", "motion", "pir"}
 _OTHER_THINGS = re.compile(
     "(mode|status|state|action|activity|weather|condition|summary|event"  # states
-    "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"  # times
-    "|sample|count|counter|index|seq|sequence|step|frame|row|entry"  # positions
+    "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"
+    "|hr|min|sec|dow|doy|week|mnth"  # times
+    "|sample|count|counter|cnt|fcnt|tick|index|seq|sequence|step|frame|row|entry"  # positions
     "|msg|message|packet|request|trace|crc|checksum|image|file)s?"
 )
 
@@ -45,6 +49,9 @@ def hints_at_series(heading: str) -> bool:
 
 
 def names_something_else(heading: str) -> bool:
-    """As `hvac_mode`, `msg_id` and `free_heap` do."""
+    """As `hvac_mode`, `msg_id`, `free_heap` and `load (kW)` do."""
     words = words_of(heading)
-    return any(map(_OTHER_THINGS.fullmatch, words)) or not _READINGS.isdisjoint(words[-1:])
+    if any(map(_OTHER_THINGS.fullmatch, words)) or not _READINGS.isdisjoint(words[-1:]):
+        return True
+    last = re.split(r"[\s_(\[]+", heading.strip(" )]"))[-1]
+    return len(last) > 1 and is_unit(last)

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.kernels.resample import NEVER
+from streamhmm.readings.times import SECOND
 from streamhmm.readings.values import TRUTH
 from streamhmm.tables import cells
 from streamhmm.tables.evidence import Evidence, number_in
@@ -16,12 +17,9 @@ from streamhmm.tables.time_columns import SAMPLE
 FEW = 20
 OFTEN = 0.3  # of rows
 _AS_IF_SHUFFLED = 0.8  # of what shuffled rows would give
-# How many times as far readings leap between neighbours as between rows that share a cell.
-_CLEARLY, _SHARPLY = 1.5, 4
-_BY_CHANCE = 6  # is added for one pair of rows, and less for more
-_APART = 3.5  # deviations, as the halves of an even spread are
 _FEWEST_CHANGES = 4
-_LOOSELY, _CLOSELY = 0.5, 0.85  # correlations
+_NEARLY_EVEN = 0.88  # of the spread that equally common cells have
+_NEARLY_A_DAY = 23 * 3600 * SECOND
 _SWITCH_WORDS = {*TRUTH, "0", "1", "0.0", "1.0", "open", "closed"}
 _NAME = re.compile(
     r"(?!msg|message|event|evt)[^\W\d]\D{0,30}\d{0,4}"  # as kitchen or plug-12
@@ -37,21 +35,21 @@ class Key:
         size = min(len(evidence.keys[each][1]) for each in (column, *known))
         self.words = evidence.keys[column][0]
         which = evidence.keys[column][1][:size]
-        self._evidence = evidence
+        self.evidence, self.column = evidence, column
         is_filled = np.array([w.isdecimal() or not cells.is_blank(w) for w in self.words])[which]
         times = None if evidence.times is None else evidence.times[:size]
         rows = np.flatnonzero(is_filled if times is None else is_filled & (times != NEVER))
         groups = evidence.groups(known, size)
         # From here on, rows are in the order of their series.
-        self._rows = rows[np.argsort(groups[rows], kind="stable")]
-        self._groups = groups[self._rows]
-        self._which = which[self._rows]
-        self._times = None if times is None else times[self._rows]
+        self.rows = rows[np.argsort(groups[rows], kind="stable")]
+        self._groups = groups[self.rows]
+        self.which = which[self.rows]
+        self._times = None if times is None else times[self.rows]
         self._together = np.diff(self._groups) == 0
         self.size = len(rows)
         self.is_sparse = 2 * self.size < size  # as notes are
         self.is_timed = times is not None
-        self.changes: Flags = self._from_row_to_row(self._which) != 0
+        self.changes: Flags = self._from_row_to_row(self.which) != 0
         self.change_rate = float(self.changes.mean()) if len(self.changes) else 0.0
 
     @functools.cached_property
@@ -69,14 +67,14 @@ class Key:
     @functools.cached_property
     def recurs(self) -> bool:
         """Its cells come again, as a rule. In a large fleet, that begins late."""
-        early_repeats = int(np.count_nonzero(self._rows[self._repeats[1]] < SAMPLE))
+        early_repeats = int(np.count_nonzero(self.rows[self._repeats[1]] < SAMPLE))
         return 10 * early_repeats > min(self.size, SAMPLE) or self.has_two_rounds()
 
     @functools.cached_property
     def comes_back(self) -> bool:
         """One of its first cells comes again after another, and not in a message sent twice."""
         earlier, later = self._repeats
-        returns = (self._rows[earlier] < SAMPLE) & (later - earlier > 1)
+        returns = (self.rows[earlier] < SAMPLE) & (later - earlier > 1)
         if self._times is not None:
             returns &= self._times[earlier] != self._times[later]
         return bool(returns.any())
@@ -88,14 +86,14 @@ class Key:
         return self._times is not None and not self._from_row_to_row(self._times).any()
 
     def runs_one_way(self) -> bool:
-        signs = np.sign(self._from_row_to_row(self._numbers))
+        signs = np.sign(self._from_row_to_row(self.numbers))
         return bool(abs(signs.sum()) >= 0.7 * np.count_nonzero(signs))
 
     def counts(self) -> bool:
         """It goes up by one, though it may wrap round, and messages may be lost or come twice."""
         if len(self.words) < 16 or not self.are_numbers or self.change_rate <= OFTEN:
             return False
-        steps = self._from_row_to_row(self._numbers)[self.changes]
+        steps = self._from_row_to_row(self.numbers)[self.changes]
         return bool(np.mean((steps >= 1) & (steps <= 5)) > 0.85)
 
     def interrupts(self) -> bool:
@@ -144,100 +142,71 @@ class Key:
         # Readings and messages' ids differ within one second too.
         return (goes_back and self.change_rate <= 0.5) or self._fills_each_moment(steps)
 
-    def sorts_the_readings(self) -> bool:
-        """Readings leap about from row to row, but not between rows that have the same cell.
-
-        A cell that decides a reading exactly is only another way to write it.
-        """
-        if len(self.changes) < FEW // 2 or not self.is_restless:
-            return False
-        evidence, rows, (earlier, later) = self._evidence, self._rows, self._repeats
-        leaps, own_leaps, pairs = self._leaps
-        # Distances show it in a few rows. Levels show it through noise, and where few are busy.
-        by_distance = leaps > (_CLEARLY + _BY_CHANCE / np.sqrt(pairs)) * own_leaps
-        by_distance &= self.has_two_rounds() and not self._is_mostly_one_cell()
-        heeded = self._has_the_second_cell()[later] if self._is_mostly_one_cell() else slice(None)
-        by_level = evidence.clearly_follow(rows, earlier[heeded], later[heeded])
-        for reading in np.flatnonzero((by_distance | by_level) & (own_leaps > 0)).tolist():
-            if self.keeps_turns():
-                return True
-            values = evidence.readings[rows[self._compared], reading]
-            do_states_last = _is_steady(values, leaps[reading])
-            if by_level[reading]:  # devices that mostly rest are steady too, but not their numbers
-                do_states_last = do_states_last and self._has_steady_numbers()
-            sharpness = leaps[reading] / own_leaps[reading]
-            if not do_states_last and self._is_no_reading(values, sharpness):
-                return True
-        return False
-
-    def leaves_it_open(self) -> bool:
-        """It jumps about, and no reading shows one device by going on steadily all the while.
-
-        Or its rare cells come with leaps of a reading, as a flag's would, or a quiet device's.
-        """
-        if self.size < FEW or not self.is_restless:
-            return False
-        evidence, rows, (earlier, later) = self._evidence, self._rows, self._repeats
-        leaps, own_leaps, _ = self._leaps
-        others = np.flatnonzero(own_leaps > 0)
-        if self._is_mostly_one_cell():
-            return bool(evidence.clearly_follow(rows, earlier, later)[others].any())
-        readings = evidence.readings[rows[self._compared]]
-        return len(others) > 0 and not any(_is_steady(readings[:, n], leaps[n]) for n in others)
-
     @functools.cached_property
     def is_restless(self) -> bool:
-        """Its cells come again, and change about as often as they would in shuffled rows."""
-        changes, which = self.changes[self._span], self._which[self._span]
-        if not self.recurs or changes.sum() < _FEWEST_CHANGES:
-            return False
+        """It jumps about, and its cells come back."""
+        earlier, later = self._repeats
+        do_cells_come_back = self.recurs and bool((later - earlier > 1).any())
+        return do_cells_come_back and self.changes.sum() >= _FEWEST_CHANGES and self.jumps_about()
+
+    def jumps_about(self) -> bool:
+        """It changes often, or about as often as it would in shuffled rows."""
+        which = self.which[self._span]
         by_chance = 1 - np.sum((np.bincount(which) / len(which)) ** 2)
-        return bool(changes.mean() >= _AS_IF_SHUFFLED * by_chance)
+        return bool(self.changes[self._span].mean() > min(OFTEN, _AS_IF_SHUFFLED * by_chance))
+
+    def is_mostly_one_cell(self) -> bool:
+        return bool(np.bincount(self.which[self._span]).max() > 0.9 * len(self.which[self._span]))
 
     def keeps_changing(self) -> bool:
         """Often, from its first change on, however lately that was."""
         return bool(self.changes[np.argmax(self.changes) :].mean() > OFTEN)
 
     def wanders(self) -> bool:
-        """Its numbers go up and down by small steps. A few rows may do so by chance."""
-        return self.size >= 2 * FEW and self._has_steady_numbers() and not self.runs_one_way()
-
-    def drifts(self) -> bool:
-        """Its many numbers go by small steps, as a reading's do."""
-        return not self._are_few and not self.keeps_turns() and self._has_steady_numbers()
-
-    def _has_steady_numbers(self) -> bool:
-        if not self.are_numbers:
-            return False
-        steps = np.abs(self._from_row_to_row(self._numbers))[self._span]
-        return _is_steady(self._numbers[self._span], float(np.nanmean(steps)))
-
-    def _is_no_reading(self, values: Floats, sharpness: float) -> bool:
-        """One reading may sort another's `values` too, as `apparent` sorts `power`.
-
-        `sharpness` is how many times as far they leap between neighbours as within a cell.
-        """
-        sharply = min(_SHARPLY, len(self.words))  # more so than slices of one range would
-        which = self._which[self._compared]
-        if self._are_few and (sharpness > sharply or _make_two_levels(which, values)):
-            return True
-        # The numbers of a few devices may well go loosely with their levels.
-        least = _CLOSELY if len(self.words) < FEW else _LOOSELY
-        if self.are_numbers and _correlation(self._numbers[self._compared], values) > least:
-            return False
-        return not _grades(which, values)
-
-    @property
-    def _are_few(self) -> bool:
-        """Or are words, which no reading has many of."""
-        return not self.are_numbers or len(self.words) < FEW // 2
+        """Its numbers go up and down by small steps, as a reading's do."""
+        return self.has_steady_numbers and not self.runs_one_way()
 
     @functools.cached_property
-    def _leaps(self) -> tuple[Floats, Floats, Integers]:
-        """By reading: between neighbours; between rows that share a cell; and how many do."""
-        rows, (earlier, later) = self._rows, self._repeats
-        leaps, _ = self._evidence.leaps(rows[:-1][self._together], rows[1:][self._together])
-        return leaps, *self._evidence.leaps(rows[earlier], rows[later])
+    def has_steady_numbers(self) -> bool:
+        """Their steps from row to row are small for their spread. A few may be so by chance."""
+        if not self.are_numbers or len(self.words) < 5 or self.size < 2 * FEW:
+            return False
+        numbers = self.numbers[self._span]
+        step = np.nanmean(np.abs(self._from_row_to_row(self.numbers)[self._span]))
+        spread = np.nanmean(np.abs(numbers - np.nanmean(numbers)))
+        return bool(step <= _AS_IF_SHUFFLED * spread)
+
+    def is_spread_evenly(self) -> bool:
+        """Over many cells, for some rounds. A noisy reading's numbers crowd round one instead."""
+        if self.has_few_cells or self.size < max(2 * FEW, 4 * len(self.words)):
+            return False
+        if not self.are_numbers:
+            return True
+        distinct, ranks = np.unique(self.numbers, return_inverse=True)
+        spread = np.mean(np.abs(ranks - np.median(ranks)))
+        return bool(spread > _NEARLY_EVEN * len(distinct) / 4)
+
+    def follows_the_calendar(self) -> bool:
+        """It takes turns, and a round takes about a day or more."""
+        if self._times is None or not self.keeps_turns():
+            return False
+        earlier, later = self._repeats
+        return bool(np.median(np.abs(self._times[later] - self._times[earlier])) > _NEARLY_A_DAY)
+
+    @property
+    def has_few_cells(self) -> bool:
+        return len(self.words) < FEW // 2
+
+    def follows(self, by_cell: bool) -> Integers:
+        """For each row that is compared, the one before it in its series, or with its cell too.
+
+        A row that has none, or has no cell, gets -1.
+        """
+        earlier, later = self._repeats if by_cell else repeats(self._groups)
+        found = np.full(len(self.evidence.readings), -1)
+        is_compared = self.rows[later] < len(found)
+        found[self.rows[later[is_compared]]] = self.rows[earlier[is_compared]]
+        return found
 
     @functools.cached_property
     def _span(self) -> slice:
@@ -247,15 +216,6 @@ class Key:
         """
         changes = np.flatnonzero(self.changes)
         return slice(changes[0], changes[-1] + 1) if len(changes) >= FEW // 2 else slice(None)
-
-    @property
-    def _compared(self) -> Flags:
-        return self._rows < len(self._evidence.readings)
-
-    def _has_the_second_cell(self) -> Flags:
-        """By row: the commonest but one. A quiet device's level changes, and a flag's does not."""
-        counts = np.bincount(self._which)
-        return np.isin(self._which, np.argsort(-counts, kind="stable")[1:2])
 
     def _fills_each_moment(self, steps: Integers) -> bool:
         """Most of its cells come at each time. Of many, a reading would also have some twice."""
@@ -267,21 +227,18 @@ class Key:
             return False
         return bool(len(self.words) <= 2 * rows_a_moment)
 
-    def _is_mostly_one_cell(self) -> bool:
-        return bool(self.changes[self._span].mean() < OFTEN)
-
     def _from_row_to_row(self, values: Floats | Integers) -> Floats | Integers:
         steps: Floats | Integers = np.diff(values)[self._together]
         return steps
 
     @functools.cached_property
-    def _numbers(self) -> Floats:
-        return np.array(list(map(number_in, self.words)))[self._which]
+    def numbers(self) -> Floats:
+        return np.array(list(map(number_in, self.words)))[self.which]
 
     @functools.cached_property
     def _repeats(self) -> tuple[Integers, Integers]:
         """Within each series."""
-        return repeats(self._groups * len(self.words) + self._which)
+        return repeats(self._groups * len(self.words) + self.which)
 
 
 def repeats(cells: Integers) -> tuple[Integers, Integers]:
@@ -307,37 +264,3 @@ def are_measured(words: Collection[str]) -> bool:
 
 def is_a_switch(words: Collection[str]) -> bool:
     return all(word.strip().casefold() in _SWITCH_WORDS or cells.is_blank(word) for word in words)
-
-
-def _is_steady(values: Floats, leap: float) -> bool:
-    """Whether a mean `leap` from row to row is small for their spread."""
-    spread = np.nanmean(np.abs(values - np.nanmean(values)))
-    return bool(leap <= _AS_IF_SHUFFLED * spread)
-
-
-def _correlation(first: Floats, second: Floats) -> float:
-    """Without its sign."""
-    known = ~np.isnan(first + second)
-    if np.count_nonzero(known) < 3:
-        return 1.0
-    with np.errstate(invalid="ignore", divide="ignore"):  # one of them may never change
-        return float(abs(np.corrcoef(first[known], second[known])[0, 1]))
-
-
-def _make_two_levels(which: Integers, values: Floats) -> bool:
-    """Whether some cells' values lie further from the others' than two parts of one range do."""
-    known = ~np.isnan(values)
-    which, values = which[known], values[known]
-    means = (np.bincount(which, values) / np.maximum(np.bincount(which), 1))[which]
-    is_high = means > (means.min() + means.max()) / 2
-    if is_high.all() or not is_high.any():
-        return False
-    low, high = values[~is_high].mean(), values[is_high].mean()
-    return bool(high - low > _APART * np.std(values - np.where(is_high, high, low)))
-
-
-def _grades(which: Integers, values: Floats) -> bool:
-    """Whether each cell has a range of values to itself, but for ties at its ends."""
-    known = ~np.isnan(values)
-    in_order = which[known][np.lexsort((which[known], values[known]))]
-    return bool(np.count_nonzero(np.diff(in_order)) < 3 * len(np.unique(in_order)))

@@ -1,17 +1,49 @@
-"""Readings by their levels alone, so that neither noise nor a glitch weighs much."""
+"""Readings as a low and a high level, and how well those last from one row to another."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from streamhmm.kernels.packing import Floats, Integers
+from streamhmm.kernels.lasting import add_log_gains
+from streamhmm.kernels.packing import Flags, Floats, Integers
 
-_LEVELS = 8
-_NO_VALUE = _LEVELS
+_SLICES = 8
 _MOST_GLITCHES = 2  # at each end of a range
 _ROWS_A_GLITCH = 30
-_LEAST_TOLD = 0.2  # of the entropy. Two levels 2.2 deviations apart come to this
-_SHORT_STAY = 10  # rows, on average
+_LEAST_VARIANCE = 1e-6  # of the squared distance between the levels
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Each reading is split in two at several places, since it is not known where states part."""
+
+    highs: Floats  # [row, split]: the chance that the row, by itself, is at the high level
+    shares: Floats  # [split]: the same for any row
+    readings: Integers  # [split]: which one it splits
+
+    @classmethod
+    def of(cls, readings: Floats) -> "Splits":
+        """`readings` are [row, reading]."""
+        found = [_split(values) for values in readings.T]
+        owners = np.repeat(np.arange(len(found)), [len(shares) for _, shares in found])
+        highs = np.hstack([np.zeros((len(readings), 0)), *(highs for highs, _ in found)])
+        return cls(highs, np.hstack([[], *(shares for _, shares in found)]), owners)
+
+    def only(self, kept: Flags) -> "Splits":
+        return Splits(self.highs[:, kept], self.shares[kept], self.readings[kept])
+
+    def log_gains(self, follows: Integers, stays: Sequence[float]) -> Floats:
+        """By split: the logarithm of the odds that rows keep the level of those that they follow.
+
+        That is against levels drawn anew in each row, and with the best of the chances `stays`.
+        """
+        highs, totals = np.ascontiguousarray(self.highs), np.zeros((len(stays), len(self.shares)))
+        beliefs, products = np.empty_like(highs), np.ones_like(self.shares)
+        for stay, own_totals in zip(stays, totals, strict=True):
+            add_log_gains(highs, self.shares, follows, stay, beliefs, products, own_totals)
+        best: Floats = totals.max(axis=0)
+        return best
 
 
 def without_glitches(readings: Floats) -> Floats:
@@ -23,67 +55,23 @@ def without_glitches(readings: Floats) -> Floats:
     return np.clip(readings, ordered[glitches, each], ordered[last - glitches, each])
 
 
-def levels_of(readings: Floats) -> Integers:
-    """[row, reading]: in which of some equal slices of its range each value lies."""
-    low, high = np.fmin.reduce(readings), np.fmax.reduce(readings)
-    shares = (readings - low) / np.where(high > low, high - low, np.inf)
-    levels = np.clip(shares * _LEVELS, 0, _LEVELS - 1)
-    return np.where(np.isnan(levels), _NO_VALUE, levels).astype(np.int64)
+def _split(values: Floats) -> tuple[Floats, Floats]:
+    """One reading's highs and shares, from cuts between equal slices of its range.
 
-
-class Pairs(NamedTuple):
-    """How many pairs of rows go from low or high to low or high, by [reading, cut between]."""
-
-    stay_low: Integers
-    rise: Integers
-    fall: Integers
-    stay_high: Integers
-
-    @classmethod
-    def of(cls, before: Integers, after: Integers) -> "Pairs":
-        """From their levels."""
-        size, count = _LEVELS + 1, before.shape[1]
-        codes = (np.arange(count) * size + before) * size + after
-        pairs = np.bincount(codes.ravel(), minlength=count * size**2).reshape(count, size, size)
-        below = pairs[:, :_LEVELS, :_LEVELS].cumsum(axis=1).cumsum(axis=2)
-        cuts = np.arange(_LEVELS - 1)
-        stay_low = below[:, cuts, cuts]
-        rise = below[:, cuts, -1] - stay_low
-        fall = below[:, -1, cuts] - stay_low
-        return cls(stay_low, rise, fall, below[:, -1, -1:] - stay_low - rise - fall)
-
-    def entropy(self) -> Floats:
-        """Of the second rows together."""
-        return _entropy(self.stay_low + self.fall, self.rise + self.stay_high)
-
-    def entropy_left(self) -> Floats:
-        """Once the first rows are known. A tendency to change sides does not count."""
-        left = _entropy(self.stay_low, self.rise) + _entropy(self.fall, self.stay_high)
-        tend_to_stay = self.stay_low * self.stay_high > self.rise * self.fall
-        return np.where(tend_to_stay, left, self.entropy())
-
-    def changes(self) -> Integers:
-        return self.rise + self.fall
-
-
-def log_odds_of_following(levels: Integers, earlier: Integers, later: Integers) -> Floats:
-    """By reading: that the `later` rows follow those `earlier` ones, and not their neighbours.
-
-    It is 0 where the levels do not leap about, or the difference is slight.
+    The values on each side of a cut are taken as Gaussian, with one variance.
     """
-    own, neighbours = levels[earlier], levels[later - 1]
-    rows = np.where((own == _NO_VALUE) | (neighbours == _NO_VALUE), _NO_VALUE, levels[later])
-    in_order = Pairs.of(neighbours, rows)
-    unexplained = in_order.entropy_left()
-    explained = unexplained - Pairs.of(own, rows).entropy_left()
-    # Levels that last change twice as often over two rows as over one.
-    leap_about = Pairs.of(levels[later - 2], rows).changes() < 1.5 * in_order.changes()
-    leap_about |= _SHORT_STAY * in_order.changes() > len(rows)
-    do_count = leap_about & (explained > _LEAST_TOLD * unexplained)
-    log_odds: Floats = np.where(do_count, explained, 0.0).max(axis=1)
-    return log_odds
-
-
-def _entropy(low: Integers, high: Integers) -> Floats:
-    total = np.maximum(low + high, 1)
-    return np.asarray(sum(rows * np.log(total / np.maximum(rows, 1)) for rows in (low, high)))
+    ordered = np.sort(values[~np.isnan(values)])
+    if len(ordered) == 0 or ordered[0] == ordered[-1]:
+        return np.zeros((len(values), 0)), np.zeros(0)
+    least, extent = ordered[0], ordered[-1] - ordered[0]
+    values, ordered = (values - least) / extent, (ordered - least) / extent
+    low_rows = np.unique(np.searchsorted(ordered, np.arange(1, _SLICES) / _SLICES))
+    shares = 1 - low_rows / len(ordered)
+    sums = np.cumsum(ordered)
+    lows = sums[low_rows - 1] / low_rows
+    gaps = (sums[-1] - sums[low_rows - 1]) / (len(ordered) - low_rows) - lows
+    variances = ordered.var() - shares * (1 - shares) * gaps**2
+    variances = np.maximum(variances, _LEAST_VARIANCE * gaps**2)
+    evidence = np.nan_to_num((values[:, None] - lows - gaps / 2) * gaps / variances)
+    log_odds = evidence + np.log(shares / (1 - shares))
+    return (1 + np.tanh(log_odds / 2)) / 2, shares

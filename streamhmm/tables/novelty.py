@@ -52,7 +52,7 @@ class Novelty:
             names.append(words[0].strip().removesuffix(".0"))  # JSON's 1 is read as 1.0
         marks = {pipe.numerals(pipe.column(name)).decimal for name in pipe.wanted.features}
         self._forms_tell &= "," not in marks and set(file.keys) <= set(pipe.keys)
-        self._forms_tell &= not file.has_a_restless_key
+        self._forms_tell &= not file.restless_keys
         if names != self._names:
             self._names, self._forms = names, set()
 

@@ -58,16 +58,18 @@ class Window:
     def parts(self) -> list[Part]:
         return self.first + self._latest
 
-    def add(self, part: Part) -> None:
+    def add(self, part: Part, is_waiting: bool) -> None:
+        """While rows wait, more are kept, so that the cause does not pass out of sight."""
         (self.first if self.is_early else self._latest).append(part)
         if self.lines >= COMPARED:
-            self._latest, self.is_whole = _last_of(self._latest), False
+            self._latest = _last_of(self._latest, COMPARED if is_waiting else SAMPLE)
+            self.is_whole = False
         self.lines += part.lines
 
 
-def _last_of(parts: list[Part]) -> list[Part]:
+def _last_of(parts: list[Part], least_lines: int) -> list[Part]:
     lines = 0
     for count, part in enumerate(reversed(parts), 1):
-        if (lines := lines + part.lines) >= SAMPLE:
+        if (lines := lines + part.lines) >= least_lines:
             return parts[-count:]
     return parts

@@ -28,7 +28,7 @@ from streamhmm.tables.pipe_lines import Part, Parts, Window
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.rows import read_chunks
 from streamhmm.tables.steps import Rows, is_newest_first
-from streamhmm.tables.suspects import Suspects
+from streamhmm.tables.suspects import Suspects, require_one_device
 from streamhmm.tables.table import Table
 from streamhmm.tables.waiting import Doubt, Wait
 
@@ -65,7 +65,7 @@ class _Checks:
     """Each gives what is in doubt, or raises a fault that more lines cannot mend."""
 
     def __init__(self, pipe: Table, model: Model) -> None:
-        self._pipe = pipe
+        self._pipe, self._model = pipe, model
         self._features = scorer_of(model).features
         self._window, self._novelty, self._suspects = Window(), Novelty(), Suspects(model)
         self._doubt: Doubt | None = None
@@ -76,7 +76,7 @@ class _Checks:
         window = self._window
         is_due = self._novelty.is_in(part.text, part.rows) or time.monotonic() >= self._check_at
         is_due = is_due or window.is_early or self._suspects.are_watched(window.lines)
-        window.add(part)
+        window.add(part, is_waiting=self._doubt is not None)
         if is_due:
             self._check()
         return self._doubt
@@ -108,13 +108,11 @@ class _Checks:
         given = _by_stream(rows for part in window.parts for rows in part.rows)
         try:
             file, chunks = _checked_file(self._pipe, self._features, window.parts, given)
+            require_one_device(file, self._model)
         except InputError as error:
             if not window.is_early:
                 raise
             return Doubt(error.with_traceback(None), is_fault=True)
-        if file.warning and not self._pipe.warning:
-            self._pipe.warning = file.warning
-            _log.warning("%s", file.warning)
         if not window.is_early:
             self._novelty.learn_from(file, self._pipe)
         before = window.lines - window.parts[-1].lines

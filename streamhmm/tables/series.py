@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.tables import verdicts
 from streamhmm.tables.cells import loose
+from streamhmm.tables.devices import sorts_the_readings
 from streamhmm.tables.evidence import Evidence
 from streamhmm.tables.headings import BOOKKEEPING, MEASURES, VAGUE_MEASURES, VALUES, names_series
 from streamhmm.tables.keys import Key
-
-TAKEN_AS_ONE = "the rows do not settle it, and are taken as one device's"
 
 
 @dataclass
@@ -20,11 +19,10 @@ class Shape:
     streams: list[int] = field(default_factory=list)
     series: list[int] = field(default_factory=list)
     value: int | None = None  # where a series has its value, besides any other columns
-    open_key: "Undecided | None" = None  # the rows show neither one device nor several
     # Columns that more rows could show to be keys.
     likely_key: "Undecided | None" = None
     possible_keys: dict[int, "Undecided"] = field(default_factory=dict)
-    has_a_restless_key: bool = False  # among those, so that any later rows could show it
+    restless_keys: set[int] = field(default_factory=set)  # any later rows could show these
 
 
 class Undecided(InputError):
@@ -51,8 +49,11 @@ def named_shape(free: Mapping[int, str], has_features: bool) -> Shape:
     return Shape() if is_doubtful and measure != "entityid" else Shape([], [names[measure]], value)
 
 
-def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
-    """Adds the columns that still mix series, or raises `Undecided`."""
+def complete(shape: Shape, names: Sequence[str], evidence: Evidence, has_features: bool) -> None:
+    """Adds the columns that still mix series, or raises `Undecided`.
+
+    `has_features` if those are known, so that no key can be one of them.
+    """
 
     def key(column: int, *also_known: int, rows: Evidence = evidence) -> Key:
         known = {*shape.streams, *shape.series, *also_known} & evidence.keys.keys()
@@ -84,13 +85,12 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
         if (own := key(column)).changes.any():
             if verdicts.is_in_doubt(names[column], own) or _is_a_tag(column, shape, names):
                 raise undecided(column)
+            if has_features and verdicts.is_like_a_fleet(names[column], own):
+                raise undecided(column)
             if verdicts.may_sort_later_readings(names[column], own):
-                shape.has_a_restless_key = True
-                later = [key(column, rows=stretch) for stretch in evidence.later]
-                if any(each.sorts_the_readings() for each in later):
+                shape.restless_keys.add(column)
+                if any(sorts_the_readings(key(column, rows=rows)) for rows in evidence.later):
                     raise undecided(column)
-                if any(each.leaves_it_open() for each in later or [own]):
-                    shape.open_key = undecided(column)
             if verdicts.is_likely_key(names[column], own):
                 shape.likely_key = undecided(column)
             if verdicts.is_possible_key(names[column], own):

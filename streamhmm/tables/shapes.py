@@ -27,16 +27,13 @@ class Shaped:
         with self._blaming_the_file():
             shape = _find_shape(table)
         self._value = shape.value
-        self.warning: str | None = None
         self.likely_key: InputError | None = None
         self.possible_keys: dict[int, InputError] = {}
-        self.has_a_restless_key = shape.has_a_restless_key
+        self.restless_keys = shape.restless_keys
         if not table.options.streams_by:  # which is the answer
             ask = functools.partial(self._question, may_be_features=False)
             self.likely_key = shape.likely_key and ask(shape.likely_key)
             self.possible_keys = {n: ask(error) for n, error in shape.possible_keys.items()}
-            if shape.open_key:
-                self.warning = f"warning: {ask(shape.open_key)}; {series.TAKEN_AS_ONE}"
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)
@@ -145,7 +142,8 @@ def _find_shape(table: "Table") -> series.Shape:
         return shape
     keys = [n for n, name in free.items() if verdicts.may_tell_series_apart(name, table.sample[n])]
     if keys:
-        series.complete(shape, names, gather(table, keys, known=[*streams, *shape.series]))
+        evidence = gather(table, keys, known=[*streams, *shape.series])
+        series.complete(shape, names, evidence, has_features)
     return shape
 
 

@@ -1,8 +1,9 @@
-"""A pipe's columns that could tell devices apart, though their headings do not say so."""
+"""Columns that could tell devices apart, though their headings do not say so."""
 
 import functools
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -10,20 +11,28 @@ import pyarrow as pa
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Integers
 from streamhmm.model.model import Model
+from streamhmm.model.scoring import scorer_of
 from streamhmm.readings.batch import Batch
 from streamhmm.tables import columns
 from streamhmm.tables.continuity import Finding, Visits
 from streamhmm.tables.evidence import COMPARED
+from streamhmm.tables.rows import read_chunks
 from streamhmm.tables.steps import Rows
 from streamhmm.tables.table import Table
 
+_ENOUGH_ROWS = 40  # to show devices without a model
+
 
 class Suspects:
-    """Each is watched from its first change, until it is cleared or a file would have shown it."""
+    """Those of a pipe. Each is watched from its first change until it is cleared.
+
+    One whose cells do not come back is watched only for as long as a large fleet's round.
+    """
 
     def __init__(self, model: Model) -> None:
         self._model = model
         self._watched_until: dict[str, int] = {}  # a count of lines
+        self._cleared: set[str] = set()
 
     def are_watched(self, lines: int) -> bool:
         return any(lines < until for until in self._watched_until.values())
@@ -40,12 +49,17 @@ class Suspects:
         question = None
         for column, own_question in file.possible_keys.items():
             name = file.names[column]
-            if lines >= self._watched_until.setdefault(name, lines + COMPARED):
+            if name in self._cleared:
+                continue
+            if column in file.restless_keys or name not in self._watched_until:
+                self._watched_until[name] = lines + COMPARED
+            if lines >= self._watched_until[name]:
                 continue
             by_stream = zip(visits(), _cells_by_stream(file, column, chunks), strict=False)
             findings = {own.finding(cells[-COMPARED:]) for own, cells in by_stream}
             if Finding.ONE_DEVICE in findings:
-                self._watched_until[name] = 0
+                self._cleared.add(name)
+                del self._watched_until[name]
             elif Finding.MAY_BE_SEVERAL in findings:
                 question = question or own_question
         return question
@@ -53,7 +67,10 @@ class Suspects:
 
 def _cells_by_stream(file: Table, column: int, chunks: Sequence[list[Rows]]) -> list[Integers]:
     """A number for each row's cell."""
-    texts = [columns.as_text(chunk.columns[column]) for chunk, _ in file.chunks([column])]
+    texts = [
+        columns.as_text(chunk.columns[column])
+        for chunk, _ in islice(file.chunks([column]), len(chunks))
+    ]
     _, cells = columns.distinct(pa.concat_arrays(texts))
     found = defaultdict(list)
     start = 0
@@ -62,3 +79,15 @@ def _cells_by_stream(file: Table, column: int, chunks: Sequence[list[Rows]]) -> 
             found[rows.batch.stream].append(cells[start + rows.positions])
         start += len(text)
     return [np.concatenate(parts) for parts in found.values()]
+
+
+def require_one_device(file: Table, model: Model) -> None:
+    """Of a file that is too short to show several. No visit in it may be another device's."""
+    if not file.restless_keys or file.is_long or file.first.size >= _ENOUGH_ROWS:
+        return
+    chunks = list(islice(read_chunks(file, scorer_of(model).features, timed=False), 1))
+    streams = [rows.batch for rows in chunks[0]]
+    for column in file.restless_keys & file.possible_keys.keys():
+        for rows, cells in zip(streams, _cells_by_stream(file, column, chunks), strict=True):
+            if Visits(model, rows).finding(cells) is Finding.MAY_BE_SEVERAL:
+                raise file.possible_keys[column]

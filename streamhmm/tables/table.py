@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
 from itertools import pairwise
@@ -36,8 +35,6 @@ from streamhmm.tables.request import NO_COLUMN, ReadOptions, Wanted
 from streamhmm.tables.steps import is_newest_first
 from streamhmm.tables.text import PIPE
 from streamhmm.tables.time_columns import SAMPLE
-
-_log = logging.getLogger("streamhmm")
 
 
 class Table:
@@ -82,10 +79,7 @@ class Table:
         self.keys = [self.names[column] for column in self._shape.keys]  # they tell series apart
         # What to ask of a column that more rows could show to be a key.
         self.likely_key, self.possible_keys = self._shape.likely_key, self._shape.possible_keys
-        self.has_a_restless_key = self._shape.has_a_restless_key
-        self.warning = self._shape.warning
-        if self.warning:
-            _log.warning("%s", self.warning)
+        self.restless_keys = self._shape.restless_keys
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
         self._units_of = functools.cache(self._shape.units_of)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from streamhmm.tables import cells, headings
 from streamhmm.tables.cells import LABEL_NAMES, loose
+from streamhmm.tables.devices import sorts_the_readings
 from streamhmm.tables.keys import FEW, OFTEN, Key, are_measured, are_numbers, is_a_switch
 from streamhmm.tables.time_columns import SAMPLE
 
@@ -64,8 +65,14 @@ def names_devices(name: str, key: Key) -> bool:
 def is_in_doubt(name: str, key: Key) -> bool:
     """Of a column that changes, and is not known to tell series apart."""
     is_named = headings.names_series(name)
+    if is_a_switch(key.words) and not key.are_numbers:
+        return False
     if is_a_switch(key.words):  # but two channels may be numbered 0 and 1
-        return key.are_numbers and (_alternate(key) if is_named else _are_read_together(key))
+        return (
+            _alternate(key)
+            if is_named
+            else _may_become_a_key(name, key) and sorts_the_readings(key)
+        )
     if is_headed_like_devices(name, key.words) and not _is_surely_a_reading(name, key):
         return _may_be_devices(key)
     if key.are_measured:  # but rooms may be numbered 1.01 and 1.02
@@ -79,9 +86,16 @@ def is_in_doubt(name: str, key: Key) -> bool:
     return _alternate(key) if headings.hints_at_series(name) else _shows_series(key)
 
 
+def is_like_a_fleet(name: str, key: Key) -> bool:
+    """By its cells alone, since the readings of devices that keep the same hours show nothing."""
+    if not may_sort_later_readings(name, key):
+        return False
+    return key.is_spread_evenly() and not key.follows_the_calendar()
+
+
 def may_sort_later_readings(name: str, key: Key) -> bool:
     """Whether it is worth reading on, for rows in which some of its devices would be busy."""
-    return _may_become_a_key(name, key) and key.is_restless and not key.drifts()
+    return _may_become_a_key(name, key) and key.is_restless and not key.wanders()
 
 
 def is_likely_key(name: str, key: Key) -> bool:
@@ -95,7 +109,8 @@ def is_likely_key(name: str, key: Key) -> bool:
 
 def is_possible_key(name: str, key: Key) -> bool:
     """Its heading says nothing, but a pipe's later rows could show it to be one."""
-    return _may_become_a_key(name, key) and key.keeps_changing() and not key.wanders()
+    is_changeable = key.keeps_changing() or key.jumps_about()
+    return _may_become_a_key(name, key) and is_changeable and not key.wanders()
 
 
 def _may_become_a_key(name: str, key: Key) -> bool:
@@ -104,7 +119,9 @@ def _may_become_a_key(name: str, key: Key) -> bool:
         return False
     if headings.names_series(name):
         return True
-    return not (headings.names_something_else(name) or is_a_switch(key.words))
+    if headings.names_something_else(name):
+        return False
+    return not is_a_switch(key.words) or (key.are_numbers and not key.is_mostly_one_cell())
 
 
 def _is_young(key: Key) -> bool:
@@ -145,14 +162,9 @@ def _alternate(key: Key) -> bool:
     return key.overlaps() or (key.recurs and key.comes_back and is_restless)
 
 
-def _are_read_together(key: Key) -> bool:
-    """Each cell comes at each time, with a reading of its own."""
-    return key.overlaps() and key.keeps_turns() and key.sorts_the_readings()
-
-
 def _shows_series(key: Key) -> bool:
     """Where the heading says nothing."""
-    if key.overlaps() or key.sorts_the_readings():
+    if key.overlaps() or sorts_the_readings(key):
         return True
     are_timed_words = key.is_timed and key.recurs and not key.are_numbers
     return are_timed_words and len(key.changes) >= FEW // 2 and key.change_rate > 0.9
@@ -162,4 +174,4 @@ def _shows_series_all_the_same(key: Key) -> bool:
     """Where it says otherwise. Many cells at one time then only count within a second or a day."""
     if key.overlaps() and (len(key.words) < FEW // 2 or key.change_rate <= 0.5):
         return True
-    return not key.are_numbers and key.keeps_turns() and key.sorts_the_readings()
+    return not key.are_numbers and key.keeps_turns() and sorts_the_readings(key)

@@ -1,6 +1,5 @@
 """Whatever a column is called, devices are not mixed, and one device is not split."""
 
-import math
 import random
 import uuid
 
@@ -134,30 +133,67 @@ def test_nor_are_those_that_rest_most_of_the_time(streams, monkeypatch, shares, 
 
 
 @pytest.mark.parametrize("cells", [("Good", "Bad"), (192, 0)])
-def test_a_brief_flag_that_goes_with_one_level_is_named_but_not_refused(streams, cells, caplog):
+@pytest.mark.parametrize(("column", "verdict"), [("quality", 1), ("which", ASKED)])
+def test_only_its_heading_tells_a_flag_from_a_quiet_device(streams, cells, column, verdict):
     rng = random.Random(0)
-    are_bad = [rng.random() < 0.05 for _ in range(4000)]
-    frame = one_device(4000, quality=[cells[is_bad] for is_bad in are_bad])
-    frame["power"] = [round(rng.gauss(0 if is_bad else 50, 1), 1) for is_bad in are_bad]
+    are_rare = [rng.random() < 0.05 for _ in range(4000)]
+    frame = one_device(4000, **{column: [cells[is_rare] for is_rare in are_rare]})
+    frame["power"] = [round(rng.gauss(0 if is_rare else 50, 1), 1) for is_rare in are_rare]
+    assert streams(frame) == verdict
+
+
+@pytest.mark.parametrize(("share", "verdict"), [(0.03, 1), (0.2, ASKED), (0.5, ASKED)])
+def test_0_and_1_are_a_switch_only_if_one_is_rare(streams, share, verdict):
+    rng = random.Random(0)
+    frame = one_device(600, which=[int(rng.random() < share) for _ in range(600)])
+    frame["power"] = frame["power"] % 1 + 10 * frame["which"]
+    assert streams(frame) == verdict
+
+
+@pytest.mark.parametrize(("longest", "verdict"), [(3, ASKED), (15, 1)])
+def test_a_word_that_lasts_is_a_state(streams, longest, verdict):
+    rng = random.Random(0)
+    stays = [[["sunny", "cloudy"][n % 2]] * rng.randint(1, longest) for n in range(300)]
+    sky = [word for stay in stays for word in stay]
+    sun = [round(rng.gauss(600 if word == "sunny" else 99, 30)) + 0.5 for word in sky]
+    assert streams(one_device(len(sky), power=sun, sky=sky)) == verdict
+
+
+@pytest.mark.parametrize("order", ["in turn", "at random"])
+@pytest.mark.parametrize("size", [3, 6, 30])
+def test_devices_that_keep_the_same_hours_are_not_mixed(streams, size, order):
+    rng = random.Random(0)
+    frame = fleet("which", named("count", size), 1500 // size, order)
+    delays = {n + 1: rng.randrange(60) for n in range(size)}
+    are_busy = (frame.index + frame["which"].map(delays)) // 250 % 2
+    frame["power"] = [round(rng.gauss(4 * is_busy, 1), 2) for is_busy in are_busy]
+    assert streams(frame) == ASKED
+
+
+def test_nor_are_many_that_report_only_a_few_times(streams):
+    rng = random.Random(0)
+    frame = fleet("which", named("count", 40), 3, "at random")
+    frame["power"] = [round(rng.gauss(4 * (n % 2), 1), 2) for n in frame["which"]]
+    assert streams(frame) == ASKED
+
+
+def test_many_evenly_spread_cells_are_names_unless_they_could_be_a_feature(streams, tmp_path):
+    frame = one_device(600, aux=random.Random(0).choices(range(30), k=600))
+    assert streams(frame) == ASKED
+    assert Table(tmp_path / "f.csv", ReadOptions()).keys == []
+
+
+@pytest.mark.parametrize("spread", [1, 5, 40])
+def test_a_noisy_whole_number_is_a_reading(streams, spread):
+    rng = random.Random(0)
+    frame = one_device(2000, aux=[round(rng.gauss(500, spread)) for _ in range(2000)])
+    frame["power"] = [round(rng.gauss(0, 1), 2) for _ in range(2000)]
     assert streams(frame) == 1
-    assert caplog.text.count('the column "quality" may tell several series apart') == 1
 
 
-def test_nor_is_a_word_that_lasts_a_few_rows_refused(streams):
-    rng = random.Random(0)
-    sky = [word for n in range(700) for word in [["sunny", "cloudy"][n % 2]] * rng.randint(1, 5)]
-    sun = [
-        (1.2 + math.sin(n / 90)) * (600 if word == "sunny" else 99) for n, word in enumerate(sky)
-    ]
-    assert streams(one_device(len(sky), power=sun, sky=sky)) == 1
-
-
-def test_devices_too_alike_to_tell_are_not_mixed_in_silence(streams, caplog):
-    rng = random.Random(0)
-    frame = fleet("which", [1, 2, 3], 40, "at random")
-    frame["power"] = [round(rng.gauss(n == 2, 1), 2) for n in frame["which"]]
-    assert streams(frame) == 1
-    assert caplog.text.count('the column "which" may tell several series apart') == 1
+@pytest.mark.parametrize("column", ["mA", "load (kW)", "flow_l/min"])
+def test_so_is_one_whose_heading_names_a_unit(streams, column):
+    assert streams(fleet(column, [0, 28, 29], 30, "at random")) == 1
 
 
 def test_a_whole_number_of_no_meaning_does_not_split_a_long_recording(streams, caplog):
@@ -172,7 +208,8 @@ def test_nor_does_the_second_of_the_day_split_one_that_keeps_a_schedule(streams)
     rng = random.Random(0)
     quarters = [n % 96 for n in range(2000)]
     power = [round(rng.gauss(80 * (32 < quarter < 70), 5), 1) for quarter in quarters]
-    assert streams(one_device(2000, power=power, nsm=[900 * n for n in quarters])) == 1
+    frame = one_device(2000, power=power, nsm=[900 * n for n in quarters])
+    assert streams(frame.assign(time=START + 900 * frame.index)) == 1
 
 
 def test_one_garbled_row_shows_no_second_device(streams):
@@ -198,10 +235,9 @@ def test_so_is_a_word_that_grades_one(streams):
     assert streams(one_device(500, level=level, signal=grade)) == 1
 
 
-def test_two_relays_that_are_read_together_are_no_switch(streams):
-    frame = fleet("relay", [0, 1], 40, "together")
-    assert streams(frame) == ASKED
-    assert streams(frame.assign(time=START + frame.index)) == 1
+@pytest.mark.parametrize("order", ["together", "in turn"])
+def test_two_relays_are_no_switch(streams, order):
+    assert streams(fleet("relay", [0, 1], 40, order)) == ASKED
 
 
 @pytest.mark.parametrize("has_times", [True, False])

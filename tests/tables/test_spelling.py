@@ -52,7 +52,9 @@ def test_a_list_is_no_number(tmp_path, cell):
     ],
 )
 def test_a_column_that_may_hold_pairs_is_not_guessed(tmp_path, beside, cells, separator):
-    content = table(f"a{separator}b", beside * 4, cells * 4, separator=separator)
+    content = table(
+        f"a{separator}b", sorted(beside * 4, reverse=True), cells * 4, separator=separator
+    )
     with pytest.raises(InputError, match="or pairs"):
         Loaded(tmp_path, content)
     assert list(Loaded(tmp_path, content, decimal=".").values) == ["a"]

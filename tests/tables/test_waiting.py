@@ -35,13 +35,16 @@ def lines_of(column, cells, powers, step=1):
 
 @pytest.fixture
 def pipe_of(monkeypatch):
-    """The first and last lines come one at a time, and those between in blocks."""
+    """The first and last lines come one at a time, and most of those between in blocks."""
 
-    def pipe_of(lines, **options):
-        data = [f"{line}\n".encode() for line in lines]
-        middle = data[30:-5]
-        data[30:-5] = [b"".join(middle[n : n + 100]) for n in range(0, len(middle), 100)]
-        source = Pipe(*data)
+    def pipe_of(lines, singly=(), **options):
+        alone = {*range(30), *singly, *range(len(lines) - 5, len(lines))}
+        parts = []
+        for n, line in enumerate(lines):
+            if n in alone or n - 1 in alone or n % 100 == 30:
+                parts.append(b"")
+            parts[-1] += f"{line}\n".encode()
+        source = Pipe(*parts)
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(source)))
         return Table(PIPE, ReadOptions(**options), FEATURES), source
 
@@ -107,6 +110,39 @@ def test_no_devices_state_is_overruled_by_its_neighbours(pipe_of, size, order, r
     assert states == truth[: len(states)]
 
 
+@pytest.mark.parametrize(
+    ("shares", "rest"),
+    [([1] * 400, 100), ([1, 1], 3500), ([15, 1], 100)],
+    ids=["within their first round", "after thousands of lines", "and seldom speak"],
+)
+def test_nor_of_those_that_wake(pipe_of, shares, rest):
+    rng = random.Random(0)
+    devices = rng.choices(range(len(shares)), shares, k=rest + 1200)
+    truth = ["on" if device % 2 and n >= rest else "off" for n, device in enumerate(devices)]
+    powers = [round(4 * (state == "on") + rng.uniform(-1, 1), 2) for state in truth]
+    model = level_model(means=(0, 4), transitions=((0.9999, 0.0001), (0.0001, 0.9999)))
+    lines = lines_of("which", [1 + device for device in devices], powers)
+    pipe, _ = pipe_of(lines, singly=range(rest, rest + 30))
+    states = []
+    with pytest.raises(InputError, match='--streams-by "which"'):
+        for _, commits, _ in decode_table(model, pipe, 256):
+            states += [commit.state for commit in commits]
+    assert states == truth[: len(states)]
+
+
+@pytest.mark.parametrize("is_piped", [True, False])
+def test_a_few_rows_are_asked_about_if_a_visit_may_be_another_devices(pipe_of, tmp_path, is_piped):
+    def decoded(powers):
+        lines = lines_of("which", [1, 2, 1, 1, 3, 1, 2, 1], powers)
+        (tmp_path / "f").write_text("\n".join(lines))
+        table = pipe_of(lines)[0] if is_piped else Table(tmp_path / "f", ReadOptions(), FEATURES)
+        return [c.state for _, commits, _ in decode_table(level_model(), table, 9) for c in commits]
+
+    assert decoded([0, 0, 0, 0, 10, 10, 10, 10]) == ["off"] * 4 + ["on"] * 4
+    with pytest.raises(InputError, match='--streams-by "which"'):
+        decoded([0, 0, 0, 0, 10, 0, 0, 0])
+
+
 def test_a_device_that_came_again_only_in_mid_pipe_is_found(
     states_before_the_question, monkeypatch
 ):
@@ -149,11 +185,13 @@ def test_a_wait_neither_fills_the_disk_nor_loses_rows(late_rows, monkeypatch, ca
     assert "taking them as one device" in caplog.text
 
 
-@pytest.mark.parametrize("column", ["n", "lux"])
-@pytest.mark.parametrize(("noise", "most_late"), [(1, 0), (3, 10)])
+@pytest.mark.parametrize(
+    ("column", "noise", "most_late"),
+    [("n", 1, 0), ("aux", 1, 0), ("n", 3, 130), ("aux", 3, 130)],  # till some states have lasted
+)
 def test_one_devices_other_numbers_hold_little_up(late_rows, column, noise, most_late):
     rng = random.Random(0)
-    cells = [10 * n if column == "n" else rng.randrange(60, 200) for n in range(400)]
+    cells = [10 * n if column == "n" else round(rng.gauss(130, 30)) for n in range(400)]
     powers = [round(rng.gauss(n // 12 % 2 * 10, noise), 1) for n in range(400)]
     assert late_rows(lines_of(column, cells, powers)) <= most_late
 
@@ -177,7 +215,7 @@ def test_nor_do_rare_notes(late_rows):
 
 
 def test_nor_do_leaps_once_states_have_lasted(late_rows):
-    assert late_rows(lines_of("n", range(600), [0] * 100 + [10] * 30 + [0, 10] * 235)) == 0
+    assert late_rows(lines_of("n", range(600), [0] * 100 + [10] * 40 + [0, 10] * 230)) == 0
 
 
 @pytest.mark.parametrize("column", ["rssi", "ApparentPower"])
@@ -193,8 +231,15 @@ def test_nor_does_one_hold_up_long_where_the_column_changes_once(late_rows):
     assert late_rows(lines_of("starts", [7] * 6 + [8] * 24, [0] * 5 + [10] + [0] * 24)) < 5
 
 
-def test_nor_beside_a_counter(late_rows):
-    assert late_rows(lines_of("wh", range(900), [0] * 10 + [10] + [0] * 889)) < 125
+def test_a_glitch_beside_a_counter_waits_for_a_state_that_lasts(late_rows):
+    powers = [0] * 10 + [10] + [0] * 289 + [10] * 600
+    assert 290 < late_rows(lines_of("n", range(900), powers)) < 430
+
+
+def test_visits_whose_cells_keep_no_state_show_one_device(late_rows):
+    rng = random.Random(0)
+    powers = [10 * (rng.random() < 0.3) for _ in range(900)]
+    assert 0 < late_rows(lines_of("n", rng.choices(range(8), k=900), powers)) < 150
 
 
 def test_a_glitch_waits_until_its_cell_comes_again(late_rows):
@@ -293,12 +338,11 @@ def test_a_quick_pipe_does_not_hurry_past_a_second_device(late_rows, monkeypatch
         late_rows(lines_of("src", sources, powers))
 
 
-def test_a_flag_is_named_once_and_holds_little_up(late_rows, caplog):
+def test_a_flag_holds_nothing_up(late_rows):
     rng = random.Random(0)
     flags = [int(rng.random() < 0.05) * 192 for _ in range(900)]
     powers = [round(rng.gauss(10 * bool(flag), 1), 1) for flag in flags]
-    assert late_rows(lines_of("quality", flags, powers)) < 10
-    assert caplog.text.count("do not settle it") == 1
+    assert late_rows(lines_of("quality", flags, powers)) == 0
 
 
 def test_numbers_that_wander_hold_nothing_up(late_rows):

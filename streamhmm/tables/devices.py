@@ -1,0 +1,89 @@
+"""Whether readings are likelier from a device for each of a key's cells than from one device."""
+
+import numpy as np
+
+from streamhmm.kernels.packing import Flags, Floats, Integers
+from streamhmm.tables.keys import FEW, Key
+
+# Chances that a level is kept. One device may be as restless as it likes, but a fleet's have to
+# keep theirs, so that a column which only goes loosely with a reading does not count.
+_ONE_DEVICE_STAYS = (0.0, 0.3, 0.6, 0.8, 0.9, 0.97, 0.99, 0.999)
+_FLEET_STAYS = (0.9, 0.99, 0.999)
+_LEAST_ODDS = 100  # for one key and one reading
+_SEVERAL = 8  # rows
+_APART = 3.5  # deviations, as equal slices of an even spread are
+_LOOSELY, _CLOSELY = 0.5, 0.85  # correlations
+
+
+def sorts_the_readings(key: Key) -> bool:
+    """Some reading keeps its level among the rows that share a cell."""
+    if not key.is_restless or key.wanders():
+        return False
+    evidence = key.evidence
+    do_show_devices = _is_likelier_as_a_fleet(key)
+    compared = key.rows < len(evidence.readings)
+    rows, which, numbers = key.rows[compared], key.which[compared], key.numbers[compared]
+    for reading in set(evidence.splits.readings[do_show_devices].tolist()):
+        if evidence.columns[reading] == key.column:
+            continue
+        values = evidence.readings[rows, reading]
+        known = ~np.isnan(values)
+        if not _is_another_reading(key, which[known], numbers[known], values[known]):
+            return True
+    return False
+
+
+def _is_likelier_as_a_fleet(key: Key) -> Flags:
+    """By split: its levels last better from a cell's row to its next than from row to row."""
+    evidence, splits = key.evidence, key.evidence.splits
+    tries = len(evidence.keys) * max(len(np.unique(splits.readings)) - 1, 1)
+    least = np.log(tries * _LEAST_ODDS)
+    log_odds = splits.log_gains(key.follows(by_cell=True), _FLEET_STAYS)
+    may_be = log_odds > least
+    log_odds[may_be] -= splits.only(may_be).log_gains(key.follows(by_cell=False), _ONE_DEVICE_STAYS)
+    return np.greater(log_odds, least)
+
+
+def _is_another_reading(key: Key, which: Integers, numbers: Floats, values: Floats) -> bool:
+    """One reading may sort another's `values` too, as `apparent` sorts `power`."""
+    if key.has_steady_numbers and _do_last(values):
+        return True  # as the hour of the day is, beside what keeps a schedule
+    if key.keeps_turns() or len(key.words) == 2:
+        return False
+    if not key.are_numbers:
+        return _grades(which, values) and not _lie_apart(which, values)
+    if key.has_few_cells and _lie_apart(which, values):
+        return False
+    # The numbers of a few devices may well go loosely with their levels.
+    return _correlation(numbers, values) > (_CLOSELY if len(key.words) < FEW else _LOOSELY)
+
+
+def _do_last(values: Floats) -> bool:
+    """Whether they change far more over several rows than over one."""
+    over_one = np.sum(np.diff(values) ** 2)
+    over_several = np.sum((values[_SEVERAL:] - values[:-_SEVERAL]) ** 2)
+    return bool(over_several > _SEVERAL / 2 * over_one)
+
+
+def _lie_apart(which: Integers, values: Floats) -> bool:
+    """Whether some cells' values lie further from the others' than the parts of one range do."""
+    which = np.unique(which, return_inverse=True)[1]
+    means = np.bincount(which, values) / np.bincount(which)
+    widest_gap = np.diff(np.sort(means)).max(initial=0)
+    return bool(widest_gap > _APART * np.std(values - means[which]))
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    """Without its sign."""
+    known = ~np.isnan(first)
+    if np.count_nonzero(known) < 3:
+        return 1.0
+    with np.errstate(invalid="ignore", divide="ignore"):  # one of them may never change
+        return float(abs(np.corrcoef(first[known], second[known])[0, 1]))
+
+
+def _grades(which: Integers, values: Floats) -> bool:
+    """Whether each cell has a range of values to itself, but for ties at its ends."""
+    in_order = which[np.lexsort((which, values))]
+    most_changes = min(3 * len(np.unique(which)), len(which) / 2)
+    return bool(np.count_nonzero(np.diff(in_order)) < most_changes)
