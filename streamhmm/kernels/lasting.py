@@ -12,7 +12,7 @@ _ROWS_A_LOGARITHM = 32  # so that their product stays within a float's range
 def add_log_gains(
     highs: Floats,
     shares: Floats,
-    follows: Integers,
+    links: Integers,
     stay: float,
     beliefs: Floats,
     products: Floats,
@@ -21,11 +21,12 @@ def add_log_gains(
     """To `totals`, by series: how much likelier its rows are than if each drew its level anew.
 
     `highs` [row, series] are the chances that each row by itself is high, and `shares` that any is.
-    A row keeps the level of the one that it `follows` with the chance `stay`, and else draws anew.
-    One that follows none has -1. `beliefs` is room like `highs`, and `products` begins as ones.
+    Each of the `links` is a row and the one that it follows, which comes in an earlier link, or -1.
+    A row keeps that one's level with the chance `stay`, and else draws anew.
+    `beliefs` is room like `highs`, and `products` begins as ones.
     """
-    for row in range(len(highs)):
-        earlier = follows[row]
+    for link in range(len(links)):
+        row, earlier = links[link, 0], links[link, 1]
         if earlier < 0:
             for n in range(len(shares)):
                 beliefs[row, n] = highs[row, n]
@@ -36,7 +37,7 @@ def add_log_gains(
                 low = (1 - highs[row, n]) * (1 - expected) / (1 - shares[n])
                 beliefs[row, n] = high / (high + low)
                 products[n] *= high + low
-        if row % _ROWS_A_LOGARITHM == 0 or row == len(highs) - 1:
+        if link % _ROWS_A_LOGARITHM == 0 or link == len(links) - 1:
             for n in range(len(shares)):
                 totals[n] += math.log(products[n])
                 products[n] = 1.0

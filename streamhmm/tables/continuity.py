@@ -16,6 +16,7 @@ from streamhmm.readings.times import SECOND
 from streamhmm.tables.keys import repeats
 
 _LONGEST_VISIT = 3  # rows
+_PATIENCE = 100  # rows with no new visit, so that one glitch does not stall a pipe for hours
 _MANY = 15  # visits
 _SOME = 3  # changes of state. A fleet that wakes makes one
 _SHORT_RUN, _LONG_RUN = 8, 30  # rows. A fleet has a long run only if nearly all of it is alike
@@ -57,7 +58,8 @@ class Visits:
         cells = cells[self._rows]
         if self._states_outlast(cells) or self._cells_keep_no_state(cells):
             return Finding.ONE_DEVICE
-        if any(self._could_be_by_another(end, cells) for end in self._ends[::-1]):
+        latest = self._ends[self._ends >= len(cells) - _PATIENCE]
+        if any(self._could_be_by_another(end, cells) for end in latest):
             return Finding.MAY_BE_SEVERAL
         return Finding.NOTHING
 

@@ -3,15 +3,16 @@
 import numpy as np
 
 from streamhmm.kernels.packing import Flags, Floats, Integers
-from streamhmm.tables.keys import FEW, Key
+from streamhmm.tables.keys import Key
 
-# Chances that a level is kept. One device may be as restless as it likes, but a fleet's have to
-# keep theirs, so that a column which only goes loosely with a reading does not count.
+# Chances that a level is kept.
 _ONE_DEVICE_STAYS = (0.0, 0.3, 0.6, 0.8, 0.9, 0.97, 0.99, 0.999)
-_FLEET_STAYS = (0.9, 0.99, 0.999)
+_FLEET_STAYS = (0.9, 0.99, 0.999)  # high, so that a loose tie to a reading does not count
 _LEAST_ODDS = 100  # for one key and one reading
 _SEVERAL = 8  # rows
-_APART = 3.5  # deviations, as equal slices of an even spread are
+_SOME_CELLS = 10
+_BETWEEN_SLICES = 4  # deviations. Equal slices of an even spread have 3.5
+_BETWEEN_LEVELS = 2.5  # deviations
 _LOOSELY, _CLOSELY = 0.5, 0.85  # correlations
 
 
@@ -36,11 +37,11 @@ def sorts_the_readings(key: Key) -> bool:
 def _is_likelier_as_a_fleet(key: Key) -> Flags:
     """By split: its levels last better from a cell's row to its next than from row to row."""
     evidence, splits = key.evidence, key.evidence.splits
-    tries = len(evidence.keys) * max(len(np.unique(splits.readings)) - 1, 1)
-    least = np.log(tries * _LEAST_ODDS)
-    log_odds = splits.log_gains(key.follows(by_cell=True), _FLEET_STAYS)
+    other_readings = max(len(np.unique(splits.readings)) - 1, 1)  # than the key itself
+    least = np.log(_LEAST_ODDS * len(evidence.keys) * other_readings)
+    log_odds = splits.log_gains(key.links(by_cell=True), _FLEET_STAYS)
     may_be = log_odds > least
-    log_odds[may_be] -= splits.only(may_be).log_gains(key.follows(by_cell=False), _ONE_DEVICE_STAYS)
+    log_odds[may_be] -= splits.only(may_be).log_gains(key.links(by_cell=False), _ONE_DEVICE_STAYS)
     return np.greater(log_odds, least)
 
 
@@ -50,12 +51,15 @@ def _is_another_reading(key: Key, which: Integers, numbers: Floats, values: Floa
         return True  # as the hour of the day is, beside what keeps a schedule
     if key.keeps_turns() or len(key.words) == 2:
         return False
-    if not key.are_numbers:
-        return _grades(which, values) and not _lie_apart(which, values)
-    if key.has_few_cells and _lie_apart(which, values):
-        return False
+    if not key.are_numbers or len(key.words) < _SOME_CELLS:
+        if _grades(which, values):
+            return _widest_gap(which, values) <= _BETWEEN_SLICES
+        if not key.are_numbers or _widest_gap(which, values) > _BETWEEN_LEVELS:
+            return False
     # The numbers of a few devices may well go loosely with their levels.
-    return _correlation(numbers, values) > (_CLOSELY if len(key.words) < FEW else _LOOSELY)
+    return _correlation(numbers, values) > (
+        _CLOSELY if len(key.words) < 2 * _SOME_CELLS else _LOOSELY
+    )
 
 
 def _do_last(values: Floats) -> bool:
@@ -65,12 +69,12 @@ def _do_last(values: Floats) -> bool:
     return bool(over_several > _SEVERAL / 2 * over_one)
 
 
-def _lie_apart(which: Integers, values: Floats) -> bool:
-    """Whether some cells' values lie further from the others' than the parts of one range do."""
+def _widest_gap(which: Integers, values: Floats) -> float:
+    """Between the means of cells that are next in order, in deviations within a cell."""
     which = np.unique(which, return_inverse=True)[1]
     means = np.bincount(which, values) / np.bincount(which)
-    widest_gap = np.diff(np.sort(means)).max(initial=0)
-    return bool(widest_gap > _APART * np.std(values - means[which]))
+    gap, deviation = np.diff(np.sort(means)).max(initial=0), np.std(values - means[which])
+    return float(gap / deviation) if deviation else np.inf
 
 
 def _correlation(first: Floats, second: Floats) -> float:

@@ -162,7 +162,7 @@ class Frame(Recorded):
             lambda: self._liveliest(others, keys),
         )
         try:
-            series.complete(shape, names, evidence, has_features=bool(self._wanted))
+            series.complete(shape, names, evidence)
         except series.Undecided as error:
             raise InputError(f"{self.name}: {error}; {remedy}; {if_not}") from None
         for column in shape.series:

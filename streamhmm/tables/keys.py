@@ -8,7 +8,6 @@ import numpy as np
 
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.kernels.resample import NEVER
-from streamhmm.readings.times import SECOND
 from streamhmm.readings.values import TRUTH
 from streamhmm.tables import cells
 from streamhmm.tables.evidence import Evidence, number_in
@@ -16,10 +15,9 @@ from streamhmm.tables.time_columns import SAMPLE
 
 FEW = 20
 OFTEN = 0.3  # of rows
-_AS_IF_SHUFFLED = 0.8  # of what shuffled rows would give
+_AS_IF_SHUFFLED = 0.75  # of the changes that shuffled rows would give
+_SMALL_STEP = 0.8  # of the spread. Shuffled rows give 1 to 1.5
 _FEWEST_CHANGES = 4
-_NEARLY_EVEN = 0.88  # of the spread that equally common cells have
-_NEARLY_A_DAY = 23 * 3600 * SECOND
 _SWITCH_WORDS = {*TRUTH, "0", "1", "0.0", "1.0", "open", "closed"}
 _NAME = re.compile(
     r"(?!msg|message|event|evt)[^\W\d]\D{0,30}\d{0,4}"  # as kitchen or plug-12
@@ -150,10 +148,12 @@ class Key:
         return do_cells_come_back and self.changes.sum() >= _FEWEST_CHANGES and self.jumps_about()
 
     def jumps_about(self) -> bool:
-        """It changes often, or about as often as it would in shuffled rows."""
-        which = self.which[self._span]
-        by_chance = 1 - np.sum((np.bincount(which) / len(which)) ** 2)
-        return bool(self.changes[self._span].mean() > min(OFTEN, _AS_IF_SHUFFLED * by_chance))
+        """In the order of time, it changes about as often as it would in shuffled rows."""
+        which = self.which[self._by_time]
+        changes = self._from_row_to_row(which) != 0
+        span = _span_of(changes)
+        by_chance = 1 - np.sum((np.bincount(which[span]) / len(which[span])) ** 2)
+        return bool(changes[span].mean() > _AS_IF_SHUFFLED * by_chance)
 
     def is_mostly_one_cell(self) -> bool:
         return bool(np.bincount(self.which[self._span]).max() > 0.9 * len(self.which[self._span]))
@@ -168,54 +168,38 @@ class Key:
 
     @functools.cached_property
     def has_steady_numbers(self) -> bool:
-        """Their steps from row to row are small for their spread. A few may be so by chance."""
-        if not self.are_numbers or len(self.words) < 5 or self.size < 2 * FEW:
+        """Their steps from row to row are small for their spread. A few cells' may be by chance."""
+        if not self.are_numbers or len(self.words) < 5:
+            return False
+        steps = np.abs(self._from_row_to_row(self.numbers)[self._span])
+        if np.isnan(steps).all():
             return False
         numbers = self.numbers[self._span]
-        step = np.nanmean(np.abs(self._from_row_to_row(self.numbers)[self._span]))
         spread = np.nanmean(np.abs(numbers - np.nanmean(numbers)))
-        return bool(step <= _AS_IF_SHUFFLED * spread)
+        return bool(np.nanmean(steps) <= _SMALL_STEP * spread)
 
-    def is_spread_evenly(self) -> bool:
-        """Over many cells, for some rounds. A noisy reading's numbers crowd round one instead."""
-        if self.has_few_cells or self.size < max(2 * FEW, 4 * len(self.words)):
-            return False
-        if not self.are_numbers:
-            return True
-        distinct, ranks = np.unique(self.numbers, return_inverse=True)
-        spread = np.mean(np.abs(ranks - np.median(ranks)))
-        return bool(spread > _NEARLY_EVEN * len(distinct) / 4)
+    def links(self, by_cell: bool) -> Integers:
+        """The rows that are compared, by time, each with the one before it in its series or cell.
 
-    def follows_the_calendar(self) -> bool:
-        """It takes turns, and a round takes about a day or more."""
-        if self._times is None or not self.keeps_turns():
-            return False
-        earlier, later = self._repeats
-        return bool(np.median(np.abs(self._times[later] - self._times[earlier])) > _NEARLY_A_DAY)
-
-    @property
-    def has_few_cells(self) -> bool:
-        return len(self.words) < FEW // 2
-
-    def follows(self, by_cell: bool) -> Integers:
-        """For each row that is compared, the one before it in its series, or with its cell too.
-
-        A row that has none, or has no cell, gets -1.
+        A first row has -1 beside it.
         """
-        earlier, later = self._repeats if by_cell else repeats(self._groups)
-        found = np.full(len(self.evidence.readings), -1)
-        is_compared = self.rows[later] < len(found)
-        found[self.rows[later[is_compared]]] = self.rows[earlier[is_compared]]
-        return found
+        order = self._by_time[self.rows[self._by_time] < len(self.evidence.readings)]
+        owners = self._groups * len(self.words) + self.which if by_cell else self._groups
+        earlier, later = repeats(owners[order])
+        rows, before = self.rows[order], np.full(len(order), -1)
+        before[later] = rows[earlier]
+        return np.column_stack([rows, before])
+
+    @functools.cached_property
+    def _by_time(self) -> Integers:
+        """The order of its rows by series, and within each by time."""
+        if self._times is None or (self._from_row_to_row(self._times) >= 0).all():
+            return np.arange(self.size)
+        return np.lexsort((self._times, self._groups))
 
     @functools.cached_property
     def _span(self) -> slice:
-        """From its first change to its last, as while a second device is there.
-
-        But a few changes mean little.
-        """
-        changes = np.flatnonzero(self.changes)
-        return slice(changes[0], changes[-1] + 1) if len(changes) >= FEW // 2 else slice(None)
+        return _span_of(self.changes)
 
     def _fills_each_moment(self, steps: Integers) -> bool:
         """Most of its cells come at each time. Of many, a reading would also have some twice."""
@@ -246,6 +230,12 @@ def repeats(cells: Integers) -> tuple[Integers, Integers]:
     order = np.argsort(cells, kind="stable")
     is_repeat = np.diff(cells[order]) == 0
     return order[:-1][is_repeat], order[1:][is_repeat]
+
+
+def _span_of(changes: Flags) -> slice:
+    """From the first change to the last, as while a second device is there. A few mean little."""
+    places = np.flatnonzero(changes)
+    return slice(places[0], places[-1] + 1) if len(places) >= FEW // 2 else slice(None)
 
 
 def are_numbers(words: Collection[str]) -> bool:

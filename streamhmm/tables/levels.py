@@ -33,15 +33,16 @@ class Splits:
     def only(self, kept: Flags) -> "Splits":
         return Splits(self.highs[:, kept], self.shares[kept], self.readings[kept])
 
-    def log_gains(self, follows: Integers, stays: Sequence[float]) -> Floats:
+    def log_gains(self, links: Integers, stays: Sequence[float]) -> Floats:
         """By split: the logarithm of the odds that rows keep the level of those that they follow.
 
         That is against levels drawn anew in each row, and with the best of the chances `stays`.
+        `links` pair each row, in order, with the one that it follows, or with -1.
         """
         highs, totals = np.ascontiguousarray(self.highs), np.zeros((len(stays), len(self.shares)))
         beliefs, products = np.empty_like(highs), np.ones_like(self.shares)
         for stay, own_totals in zip(stays, totals, strict=True):
-            add_log_gains(highs, self.shares, follows, stay, beliefs, products, own_totals)
+            add_log_gains(highs, self.shares, links, stay, beliefs, products, own_totals)
         best: Floats = totals.max(axis=0)
         return best
 

@@ -49,11 +49,8 @@ def named_shape(free: Mapping[int, str], has_features: bool) -> Shape:
     return Shape() if is_doubtful and measure != "entityid" else Shape([], [names[measure]], value)
 
 
-def complete(shape: Shape, names: Sequence[str], evidence: Evidence, has_features: bool) -> None:
-    """Adds the columns that still mix series, or raises `Undecided`.
-
-    `has_features` if those are known, so that no key can be one of them.
-    """
+def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
+    """Adds the columns that still mix series, or raises `Undecided`."""
 
     def key(column: int, *also_known: int, rows: Evidence = evidence) -> Key:
         known = {*shape.streams, *shape.series, *also_known} & evidence.keys.keys()
@@ -84,8 +81,6 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence, has_feature
     for column in [c for c in rest if c not in devices and len(words[c]) > 1]:
         if (own := key(column)).changes.any():
             if verdicts.is_in_doubt(names[column], own) or _is_a_tag(column, shape, names):
-                raise undecided(column)
-            if has_features and verdicts.is_like_a_fleet(names[column], own):
                 raise undecided(column)
             if verdicts.may_sort_later_readings(names[column], own):
                 shape.restless_keys.add(column)

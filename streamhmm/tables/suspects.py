@@ -87,7 +87,7 @@ def require_one_device(file: Table, model: Model) -> None:
         return
     chunks = list(islice(read_chunks(file, scorer_of(model).features, timed=False), 1))
     streams = [rows.batch for rows in chunks[0]]
-    for column in file.restless_keys & file.possible_keys.keys():
+    for column in sorted(file.restless_keys & file.possible_keys.keys()):
         for rows, cells in zip(streams, _cells_by_stream(file, column, chunks), strict=True):
             if Visits(model, rows).finding(cells) is Finding.MAY_BE_SEVERAL:
                 raise file.possible_keys[column]

@@ -86,13 +86,6 @@ def is_in_doubt(name: str, key: Key) -> bool:
     return _alternate(key) if headings.hints_at_series(name) else _shows_series(key)
 
 
-def is_like_a_fleet(name: str, key: Key) -> bool:
-    """By its cells alone, since the readings of devices that keep the same hours show nothing."""
-    if not may_sort_later_readings(name, key):
-        return False
-    return key.is_spread_evenly() and not key.follows_the_calendar()
-
-
 def may_sort_later_readings(name: str, key: Key) -> bool:
     """Whether it is worth reading on, for rows in which some of its devices would be busy."""
     return _may_become_a_key(name, key) and key.is_restless and not key.wanders()
@@ -109,8 +102,9 @@ def is_likely_key(name: str, key: Key) -> bool:
 
 def is_possible_key(name: str, key: Key) -> bool:
     """Its heading says nothing, but a pipe's later rows could show it to be one."""
+    has_wandered = key.size >= 2 * FEW and key.wanders()  # a few rows may by chance
     is_changeable = key.keeps_changing() or key.jumps_about()
-    return _may_become_a_key(name, key) and is_changeable and not key.wanders()
+    return _may_become_a_key(name, key) and is_changeable and not has_wandered
 
 
 def _may_become_a_key(name: str, key: Key) -> bool:

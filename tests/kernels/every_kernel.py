@@ -10,6 +10,7 @@ import numpy as np
 from streamhmm import Decoder, Model, fit, log_likelihood, posteriors, sample, viterbi
 from streamhmm.cli.app import app
 from streamhmm.kernels import compiling
+from streamhmm.tables.levels import Splits
 from tests.support.classifiers import classified_model, readings
 from tests.support.models import random_model
 
@@ -60,6 +61,8 @@ def results(folder):
     scores = model_of([{"kind": "scores", "features": ["off", "on"]}])
     found["scores"] = log_likelihood(scores, np.array([[0.7, 0.2]]))
     found["classifier"] = viterbi(classified_model(), readings(50))[1]
+    splits = Splits.of(np.array([[0.0], [1.0], [9.0], [8.0]]))
+    found["levels"] = splits.log_gains(np.array([[0, -1], [1, 0], [2, 1], [3, 2]]), [0.9]).tolist()
     model, file = folder / "model.toml", folder / "readings.csv"
     model_of([COUNTS], period="1s").save(model)
     file.write_text("time,n\n2024-01-01T00:00:00Z,1\n2024-01-01T00:00:05Z,12\n")

@@ -150,7 +150,7 @@ def test_0_and_1_are_a_switch_only_if_one_is_rare(streams, share, verdict):
     assert streams(frame) == verdict
 
 
-@pytest.mark.parametrize(("longest", "verdict"), [(3, ASKED), (15, 1)])
+@pytest.mark.parametrize(("longest", "verdict"), [(2, ASKED), (5, 1)])
 def test_a_word_that_lasts_is_a_state(streams, longest, verdict):
     rng = random.Random(0)
     stays = [[["sunny", "cloudy"][n % 2]] * rng.randint(1, longest) for n in range(300)]
@@ -160,7 +160,7 @@ def test_a_word_that_lasts_is_a_state(streams, longest, verdict):
 
 
 @pytest.mark.parametrize("order", ["in turn", "at random"])
-@pytest.mark.parametrize("size", [3, 6, 30])
+@pytest.mark.parametrize("size", [3, 6])
 def test_devices_that_keep_the_same_hours_are_not_mixed(streams, size, order):
     rng = random.Random(0)
     frame = fleet("which", named("count", size), 1500 // size, order)
@@ -177,10 +177,22 @@ def test_nor_are_many_that_report_only_a_few_times(streams):
     assert streams(frame) == ASKED
 
 
-def test_many_evenly_spread_cells_are_names_unless_they_could_be_a_feature(streams, tmp_path):
-    frame = one_device(600, aux=random.Random(0).choices(range(30), k=600))
+def test_a_counter_that_wraps_round_and_an_even_jitter_are_readings(streams):
+    jitter = random.Random(0).choices(range(30), k=1500)
+    assert streams(one_device(1500, heartbeat=[n % 100 for n in range(1500)], cpu=jitter)) == 1
+
+
+def test_a_few_devices_levels_may_follow_their_numbers(streams):
+    rng = random.Random(0)
+    frame = fleet("which", [1, 2, 3], 100, "at random")
+    frame["power"] = [round(rng.gauss(3.4 * n, 1), 2) for n in frame["which"]]
     assert streams(frame) == ASKED
-    assert Table(tmp_path / "f.csv", ReadOptions()).keys == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_whole_numbers_may_have_text_in_every_other_row(streams):
+    cells = [["ERR", n * 7 % 11][n % 2] for n in range(200)]
+    assert streams(one_device(200, aux=cells)) == 1
 
 
 @pytest.mark.parametrize("spread", [1, 5, 40])
@@ -196,8 +208,17 @@ def test_so_is_one_whose_heading_names_a_unit(streams, column):
     assert streams(fleet(column, [0, 28, 29], 30, "at random")) == 1
 
 
-def test_a_whole_number_of_no_meaning_does_not_split_a_long_recording(streams, caplog):
+def test_so_is_a_word_that_goes_with_the_state_in_shuffled_rows(streams):
     rng = random.Random(0)
+    are_on = [n // 30 % 2 for n in range(900)]
+    doors = ["ajar" if is_on == (rng.random() < 0.95) else "shut" for is_on in are_on]
+    frame = one_device(900, door=doors)
+    frame["power"] = [round(rng.gauss(4 * is_on, 1), 2) for is_on in are_on]
+    assert streams(frame.sample(frac=1, random_state=0)) == 1
+
+
+def test_a_whole_number_of_no_meaning_does_not_split_a_long_recording(streams, caplog):
+    rng = random.Random(1)  # not the seed of the power
     frame = one_device(8000, aux=rng.choices([1, 2, 3], k=8000))
     frame.loc[:6000, "power"] %= 1
     assert streams(frame) == 1

@@ -23,11 +23,12 @@ def log_likelihood(values, is_high, stay, lengths):
 @pytest.mark.parametrize("lengths", [[500], [1, 130, 369]])
 def test_a_gain_is_that_of_a_model_with_two_states(stay, lengths):
     values = np.random.default_rng(0).normal(4 * (np.arange(500) // 40 % 3 == 0), 1)
-    follows = np.arange(500) - 1
-    follows[np.cumsum(lengths)[:-1]] = -1
-    splits = Splits.of(values[:, None])
+    rows = np.random.default_rng(1).permutation(500)  # where the file has each value
+    links = np.column_stack([rows, np.append(-1, rows[:-1])])
+    links[np.cumsum(lengths)[:-1], 1] = -1
+    splits = Splits.of(values[np.argsort(rows), None])
     assert len(splits.shares) == 7
-    for share, gain in zip(splits.shares, splits.log_gains(follows, [stay]), strict=True):
+    for share, gain in zip(splits.shares, splits.log_gains(links, [stay]), strict=True):
         is_high = values >= np.sort(values)[-round(500 * share)]
         anew = log_likelihood(values, is_high, 0, lengths)
         assert gain == pytest.approx(log_likelihood(values, is_high, stay, lengths) - anew)

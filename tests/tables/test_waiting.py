@@ -231,9 +231,8 @@ def test_nor_does_one_hold_up_long_where_the_column_changes_once(late_rows):
     assert late_rows(lines_of("starts", [7] * 6 + [8] * 24, [0] * 5 + [10] + [0] * 24)) < 5
 
 
-def test_a_glitch_beside_a_counter_waits_for_a_state_that_lasts(late_rows):
-    powers = [0] * 10 + [10] + [0] * 289 + [10] * 600
-    assert 290 < late_rows(lines_of("n", range(900), powers)) < 430
+def test_nor_beside_a_counter(late_rows):
+    assert 0 < late_rows(lines_of("n", range(900), [0] * 10 + [10] + [0] * 889)) < 125
 
 
 def test_visits_whose_cells_keep_no_state_show_one_device(late_rows):
