@@ -19,7 +19,7 @@ _LONGEST_VISIT = 3  # rows
 _PATIENCE = 100  # rows with no new visit, so that one glitch does not stall a pipe for hours
 _MANY = 15  # visits
 _SOME = 3  # changes of state. A fleet that wakes makes one
-_SHORT_RUN, _LONG_RUN = 8, 30  # rows. A fleet has a long run only if nearly all of it is alike
+_SHORT_RUN, _LONG_RUN = 8, 60  # rows. A fleet has a long run only if nearly all of it is alike
 _CLEAR_ODDS, _SURE_ODDS = 3, 10_000  # against a state, in one row
 
 

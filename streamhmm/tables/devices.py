@@ -13,7 +13,7 @@ _SEVERAL = 8  # rows
 _SOME_CELLS = 10
 _BETWEEN_SLICES = 4  # deviations. Equal slices of an even spread have 3.5
 _BETWEEN_LEVELS = 2.5  # deviations
-_LOOSELY, _CLOSELY = 0.5, 0.85  # correlations
+_LOOSELY, _CLOSELY = 0.7, 0.85  # correlations
 
 
 def sorts_the_readings(key: Key) -> bool:
@@ -39,10 +39,23 @@ def _is_likelier_as_a_fleet(key: Key) -> Flags:
     evidence, splits = key.evidence, key.evidence.splits
     other_readings = max(len(np.unique(splits.readings)) - 1, 1)  # than the key itself
     least = np.log(_LEAST_ODDS * len(evidence.keys) * other_readings)
-    log_odds = splits.log_gains(key.links(by_cell=True), _FLEET_STAYS)
-    may_be = log_odds > least
-    log_odds[may_be] -= splits.only(may_be).log_gains(key.links(by_cell=False), _ONE_DEVICE_STAYS)
-    return np.greater(log_odds, least)
+    as_a_fleet = splits.log_gains(key.links(by_cell=True), _FLEET_STAYS)
+    may_be: Flags = _best_stretch(as_a_fleet) > least
+    as_a_fleet = as_a_fleet[:, :, may_be]
+    as_one = splits.only(may_be).log_gains(key.links(by_cell=False), _ONE_DEVICE_STAYS)
+    throughout = as_a_fleet.sum(axis=1).max(axis=0) - as_one.sum(axis=1).max(axis=0)
+    # Devices that mostly change state together may part only for a while.
+    for_a_while = _best_stretch(as_a_fleet - as_one.max(axis=0)) - np.log(key.size)
+    may_be[may_be] = np.maximum(throughout, for_a_while) > least
+    return may_be
+
+
+def _best_stretch(log_gains: Floats) -> Floats:
+    """By split, from [stay, block, split]: the greatest sum of neighbouring blocks."""
+    sums = np.cumsum(log_gains, axis=1)
+    lowest = np.minimum.accumulate(np.minimum(sums, 0), axis=1)
+    best: Floats = (sums - lowest).max(axis=(0, 1))
+    return best
 
 
 def _is_another_reading(key: Key, which: Integers, numbers: Floats, values: Floats) -> bool:

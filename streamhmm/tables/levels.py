@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamhmm.kernels.lasting import add_log_gains
+from streamhmm.kernels.lasting import BLOCK, multiply_gains
 from streamhmm.kernels.packing import Flags, Floats, Integers
 
 _SLICES = 8
@@ -34,17 +34,17 @@ class Splits:
         return Splits(self.highs[:, kept], self.shares[kept], self.readings[kept])
 
     def log_gains(self, links: Integers, stays: Sequence[float]) -> Floats:
-        """By split: the logarithm of the odds that rows keep the level of those that they follow.
+        """[stay, block of links, split]: the log odds that rows keep the levels that they follow.
 
-        That is against levels drawn anew in each row, and with the best of the chances `stays`.
+        That is against levels drawn anew in each row. `stays` are chances of keeping one.
         `links` pair each row, in order, with the one that it follows, or with -1.
         """
-        highs, totals = np.ascontiguousarray(self.highs), np.zeros((len(stays), len(self.shares)))
-        beliefs, products = np.empty_like(highs), np.ones_like(self.shares)
-        for stay, own_totals in zip(stays, totals, strict=True):
-            add_log_gains(highs, self.shares, links, stay, beliefs, products, own_totals)
-        best: Floats = totals.max(axis=0)
-        return best
+        highs = np.ascontiguousarray(self.highs)
+        beliefs = np.empty_like(highs)
+        gains = np.ones((len(stays), len(links) // BLOCK + 1, len(self.shares)))
+        for stay, own_gains in zip(stays, gains, strict=True):
+            multiply_gains(highs, self.shares, links, stay, beliefs, own_gains)
+        return np.log(gains)
 
 
 def without_glitches(readings: Floats) -> Floats:

@@ -170,6 +170,16 @@ def test_devices_that_keep_the_same_hours_are_not_mixed(streams, size, order):
     assert streams(frame) == ASKED
 
 
+@pytest.mark.parametrize("order", ["in turn", "at random"])
+def test_nor_are_those_of_which_one_stays_off_for_a_shift(streams, order):
+    rng = random.Random(0)
+    frame = fleet("which", named("number", 12), 240, order)
+    are_busy = frame.index // 200 % 2 == 1
+    are_busy &= ~((frame["which"] == frame["which"][0]) & (frame.index // 200 == 7))
+    frame["power"] = [round(rng.gauss(5 * is_busy, 1), 2) for is_busy in are_busy]
+    assert streams(frame) == ASKED
+
+
 def test_nor_are_many_that_report_only_a_few_times(streams):
     rng = random.Random(0)
     frame = fleet("which", named("count", 40), 3, "at random")
@@ -180,6 +190,13 @@ def test_nor_are_many_that_report_only_a_few_times(streams):
 def test_a_counter_that_wraps_round_and_an_even_jitter_are_readings(streams):
     jitter = random.Random(0).choices(range(30), k=1500)
     assert streams(one_device(1500, heartbeat=[n % 100 for n in range(1500)], cpu=jitter)) == 1
+
+
+def test_the_low_numbers_of_many_devices_may_be_the_busy_ones(streams):
+    rng = random.Random(0)
+    frame = fleet("which", named("count", 40), 25, "at random")
+    frame["power"] = [round(rng.gauss(4 * (n <= 9), 1), 2) for n in frame["which"]]
+    assert streams(frame) == ASKED
 
 
 def test_a_few_devices_levels_may_follow_their_numbers(streams):

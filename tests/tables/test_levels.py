@@ -28,7 +28,9 @@ def test_a_gain_is_that_of_a_model_with_two_states(stay, lengths):
     links[np.cumsum(lengths)[:-1], 1] = -1
     splits = Splits.of(values[np.argsort(rows), None])
     assert len(splits.shares) == 7
-    for share, gain in zip(splits.shares, splits.log_gains(links, [stay]), strict=True):
+    for share, gain in zip(
+        splits.shares, splits.log_gains(links, [stay])[0].sum(axis=0), strict=True
+    ):
         is_high = values >= np.sort(values)[-round(500 * share)]
         anew = log_likelihood(values, is_high, 0, lengths)
         assert gain == pytest.approx(log_likelihood(values, is_high, stay, lengths) - anew)

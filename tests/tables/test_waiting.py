@@ -143,6 +143,16 @@ def test_a_few_rows_are_asked_about_if_a_visit_may_be_another_devices(pipe_of, t
         decoded([0, 0, 0, 0, 10, 0, 0, 0])
 
 
+def test_a_fleet_is_not_cleared_because_forty_of_its_devices_wake_together(pipe_of):
+    devices = list(range(100)) * 6
+    powers = [10 * (n >= 100 and (d < 40 or d % 4 > 0)) + n % 7 / 10 for n, d in enumerate(devices)]
+    pipe, _ = pipe_of(lines_of("which", [37 * d % 100 for d in devices], powers))
+    given = []
+    with pytest.raises(InputError, match='--streams-by "which"'):
+        given.extend(pipes.checked_rows(pipe, level_model()))
+    assert sum(len(rows.batch) for rows in given) <= 140
+
+
 def test_a_device_that_came_again_only_in_mid_pipe_is_found(
     states_before_the_question, monkeypatch
 ):
@@ -215,7 +225,7 @@ def test_nor_do_rare_notes(late_rows):
 
 
 def test_nor_do_leaps_once_states_have_lasted(late_rows):
-    assert late_rows(lines_of("n", range(600), [0] * 100 + [10] * 40 + [0, 10] * 230)) == 0
+    assert late_rows(lines_of("n", range(600), [0] * 100 + [10] * 70 + [0, 10] * 215)) == 0
 
 
 @pytest.mark.parametrize("column", ["rssi", "ApparentPower"])
