@@ -70,9 +70,8 @@ def _is_another_reading(key: Key, which: Integers, numbers: Floats, values: Floa
         if not key.are_numbers or _widest_gap(which, values) > _BETWEEN_LEVELS:
             return False
     # The numbers of a few devices may well go loosely with their levels.
-    return _correlation(numbers, values) > (
-        _CLOSELY if len(key.words) < 2 * _SOME_CELLS else _LOOSELY
-    )
+    least = _CLOSELY if len(key.words) < 2 * _SOME_CELLS else _LOOSELY
+    return _correlation(numbers, values) > least
 
 
 def _do_last(values: Floats) -> bool:

@@ -27,12 +27,11 @@ _READINGS = {"uptime", "total", "energy", "heap", "voltage", "linkquality", "lqi
 _READINGS |= {"rssi", "snr", "battery", "power", "current", "factor"}
 _READINGS |= {"temperature", "humidity", "pressure", "illuminance", "light"}
 _READINGS |= {"watts", "volts", "amps", "temp", "lux", "speed", "rpm", "direction", "dir", "trend"}
-_READINGS |= {"compass"}
-_READINGS |= {"quality", "flag", "error", "alarm", "fault", "result", "motion", "pir"}
+_READINGS |= {"quality", "flag", "error", "alarm", "fault", "result", "motion", "pir", "compass"}
 _OTHER_THINGS = re.compile(
     "(mode|status|state|action|activity|weather|condition|summary|event"  # states
-    "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"
-    "|hr|min|sec|dow|doy|week|mnth"  # times
+    "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"  # times
+    "|hr|min|sec|dow|doy|week|mnth"
     "|sample|count|counter|cnt|fcnt|tick|index|seq|sequence|step|frame|row|entry"  # positions
     "|msg|message|packet|request|trace|crc|checksum|image|file)s?"
 )

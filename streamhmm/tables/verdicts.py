@@ -65,14 +65,8 @@ def names_devices(name: str, key: Key) -> bool:
 def is_in_doubt(name: str, key: Key) -> bool:
     """Of a column that changes, and is not known to tell series apart."""
     is_named = headings.names_series(name)
-    if is_a_switch(key.words) and not key.are_numbers:
-        return False
     if is_a_switch(key.words):  # but two channels may be numbered 0 and 1
-        return (
-            _alternate(key)
-            if is_named
-            else _may_become_a_key(name, key) and sorts_the_readings(key)
-        )
+        return key.are_numbers and (_alternate(key) if is_named else _are_two_devices(name, key))
     if is_headed_like_devices(name, key.words) and not _is_surely_a_reading(name, key):
         return _may_be_devices(key)
     if key.are_measured:  # but rooms may be numbered 1.01 and 1.02
@@ -154,6 +148,11 @@ def _alternate(key: Key) -> bool:
     """Evidence enough where the heading suggests series."""
     is_restless = key.change_rate > OFTEN or key.interrupts() or key.comes_in_bursts()
     return key.overlaps() or (key.recurs and key.comes_back and is_restless)
+
+
+def _are_two_devices(name: str, key: Key) -> bool:
+    """Of 0 and 1. If each comes at each time, the heading does not matter."""
+    return (key.overlaps() or _may_become_a_key(name, key)) and sorts_the_readings(key)
 
 
 def _shows_series(key: Key) -> bool:

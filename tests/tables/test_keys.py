@@ -273,9 +273,11 @@ def test_so_is_a_word_that_grades_one(streams):
     assert streams(one_device(500, level=level, signal=grade)) == 1
 
 
-@pytest.mark.parametrize("order", ["together", "in turn"])
-def test_two_relays_are_no_switch(streams, order):
-    assert streams(fleet("relay", [0, 1], 40, order)) == ASKED
+@pytest.mark.parametrize(
+    ("column", "order"), [("relay", "together"), ("relay", "in turn"), ("index", "together")]
+)
+def test_two_relays_are_no_switch(streams, column, order):
+    assert streams(fleet(column, [0, 1], 40, order)) == ASKED
 
 
 @pytest.mark.parametrize("has_times", [True, False])
