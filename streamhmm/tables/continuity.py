@@ -50,7 +50,7 @@ class Visits:
         if model.period and rows.times is not None:
             times = rows.times[self._rows]
             steps = np.maximum((times[ends + 1] - times[starts]) / (model.period * SECOND), 0)
-        should_go_on = _chance_to_stay(model)[self._states[ends]] ** steps > 0.5
+        should_go_on = chance_to_stay(model)[self._states[ends]] ** steps > 0.5
         self._ends = ends[should_go_on & (lengths <= _LONGEST_VISIT)]
 
     def finding(self, cells: Integers) -> Finding:
@@ -107,5 +107,5 @@ def _by_each_row_alone(model: Model, values: Floats) -> Floats:
 
 
 @per_model
-def _chance_to_stay(model: Model) -> Floats:
+def chance_to_stay(model: Model) -> Floats:
     return np.array([row[n] for n, row in enumerate(model.transitions)])

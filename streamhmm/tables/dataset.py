@@ -19,6 +19,7 @@ from streamhmm.readings.stepper import Stepper
 from streamhmm.tables import cells, labels
 from streamhmm.tables.frames import Frame
 from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.rehearsal import require_one_device
 from streamhmm.tables.steps import Rows, blank_impossible
 
 MAX_CELLS = 200_000_000  # steps × features on a grid, where a short period can ask for any number
@@ -51,6 +52,8 @@ def load_for(model: Model, inputs: Sequence[Recorded]) -> Dataset:
     if isinstance(first, Frame) and first.is_array and not first.has_times and first.label is None:
         encoded = scorer.encode(first.observations)  # which need not copy an array
         return Dataset(encoded, beginnings(len(encoded), first.lengths))
+    for each in inputs:
+        require_one_device(each.open_keys(), model)
     are_steps = isinstance(first, Frame) and not any(each.has_times for each in inputs)
     rules = None if are_steps else rules_of(model)
     streams = read_streams(inputs, scorer.features, rules is not None, scorer)

@@ -18,9 +18,9 @@ from streamhmm.readings.grid import rules_of
 from streamhmm.readings.stepper import OutOfOrder, Stepper
 from streamhmm.readings.times import write_time
 from streamhmm.tables.pipes import checked_rows
+from streamhmm.tables.rehearsal import require_one_device
 from streamhmm.tables.rows import read_rows
 from streamhmm.tables.steps import Rows, blank_impossible
-from streamhmm.tables.suspects import require_one_device
 from streamhmm.tables.table import Table
 
 _WORTH_A_HANDOVER = 20_000  # values
@@ -59,7 +59,7 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
     if table.is_pipe:
         parts = checked_rows(table, model)
     else:
-        require_one_device(table, model)
+        require_one_device(table.open_keys, model)
         parts = _read_ahead(read_rows(table, scorer.features, timed=rules is not None))
     for rows in parts:
         try:

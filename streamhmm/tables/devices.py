@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamhmm.kernels.packing import Flags, Floats, Integers
-from streamhmm.tables.keys import Key
+from streamhmm.tables.keys import FEW, Key
 
 # Chances that a level is kept.
 _ONE_DEVICE_STAYS = (0.0, 0.3, 0.6, 0.8, 0.9, 0.97, 0.99, 0.999)
@@ -34,11 +34,36 @@ def sorts_the_readings(key: Key) -> bool:
     return False
 
 
+def follows_a_reading(key: Key, places: Integers, readings: Floats) -> bool:
+    """Whether its cells at `places` seem to be made from one of the `readings` [place, reading]."""
+    for values in readings.T:
+        known = ~np.isnan(values)
+        which, numbers = key.which[places][known], key.numbers[places][known]
+        if len(which) < 2 * FEW or len(np.unique(which)) < 2:  # a few rows may by chance
+            continue
+        if _is_a_threshold(which, values[known]):
+            return True
+        if _is_another_reading(key, which, numbers, values[known]):
+            return True
+    return False
+
+
+def _is_a_threshold(which: Integers, values: Floats) -> bool:
+    """Two cells whose values never overlap, though those of one spread far enough to."""
+    in_order = which[np.lexsort((which, values))]
+    if np.count_nonzero(np.diff(in_order)) != 1:
+        return False
+    low, high = values[which == in_order[0]], values[which != in_order[0]]
+    # In deviations, how far so many values reach from their means.
+    reach = np.sqrt(np.log([len(low), len(high)])).sum()
+    return bool(high.mean() - low.mean() < reach * max(low.std(), high.std()))
+
+
 def _is_likelier_as_a_fleet(key: Key) -> Flags:
     """By split: its levels last better from a cell's row to its next than from row to row."""
     evidence, splits = key.evidence, key.evidence.splits
     other_readings = max(len(np.unique(splits.readings)) - 1, 1)  # than the key itself
-    least = np.log(_LEAST_ODDS * len(evidence.keys) * other_readings)
+    least = np.log(_LEAST_ODDS * len(evidence.keys) * other_readings) + evidence.caution
     as_a_fleet = splits.log_gains(key.links(by_cell=True), _FLEET_STAYS)
     may_be: Flags = _best_stretch(as_a_fleet) > least
     as_a_fleet = as_a_fleet[:, :, may_be]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamhmm.kernels.packing import Floats, Integers
+from streamhmm.model.observations import Feature
 from streamhmm.tables import levels
 from streamhmm.tables.steps import Coded
 
@@ -24,7 +25,9 @@ class Evidence:
     times: Integers | None
     columns: Sequence[int]  # that may hold readings
     first_cells: Callable[[int], Sequence[str]]  # of such a column, up to COMPARED
+    values_of: Callable[[Sequence[Feature]], Floats]  # [row, feature] of those rows, or NaN
     find_later: Callable[[], Sequence["Evidence"]] = list
+    caution: float = 0.0  # further log odds to ask for, where rows are judged again and again
 
     @functools.cached_property
     def later(self) -> Sequence["Evidence"]:

@@ -11,6 +11,7 @@ from streamhmm.model.observations import Feature
 from streamhmm.tables import cells, columns
 from streamhmm.tables.labels import counted
 from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.rehearsal import OpenKeys
 from streamhmm.tables.request import ReadOptions
 from streamhmm.tables.rows import Strays, read_rows
 from streamhmm.tables.steps import Rows
@@ -50,6 +51,9 @@ class File(Recorded):
 
     def left_out(self) -> dict[str, str]:
         return self._table.left_out()
+
+    def open_keys(self) -> OpenKeys:
+        return self._table.open_keys
 
     def tally(self, name: str) -> tuple[int, int]:
         numbers = texts = nones = 0

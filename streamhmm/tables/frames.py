@@ -30,6 +30,7 @@ from streamhmm.tables import cells, dates, headings, labels, series, time_column
 from streamhmm.tables.evidence import COMPARED, MOST_READINGS, Evidence
 from streamhmm.tables.liveliest import liveliest_rows
 from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.rehearsal import OpenKeys
 from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
 
 _ENOUGH_ROWS = 50_000  # to judge a column that changes
@@ -78,6 +79,9 @@ class Frame(Recorded):
         return {
             name: "it holds other times" for name in self._dated if name not in self._time_names
         }
+
+    def open_keys(self) -> OpenKeys:
+        return self._keys[1]
 
     def spelled(self, name: str) -> str:
         self._column(name)
@@ -137,39 +141,53 @@ class Frame(Recorded):
     def _place(self, order: Integers, row: int) -> str:
         return f"{self.name}, row {order[row]}"
 
-    @functools.cached_property
+    @property
     def _streams(self) -> list[str]:
-        """The columns that say whose a row is, judged as in a file."""
+        return self._keys[0]
+
+    @functools.cached_property
+    def _keys(self) -> tuple[list[str], OpenKeys]:
+        """The columns that say whose a row is, judged as in a file, and those that still may."""
         names = [n for n in self._samples if n not in (*self._dated, *self._time_names, self.label)]
         if own := [name for name in names if cells.loose(name) == cells.STREAM]:
-            return own[:1]
+            return own[:1], []
         keys = {
             column: labels.coded(self._key_cells(name))
             for column, name in enumerate(names)
             if verdicts.may_tell_series_apart(name, self._samples[name])
         }
         if not keys:
-            return []
+            return [], []
         shape = series.named_shape(dict(enumerate(names)), has_features=bool(self._wanted))
         remedy = "make each a column with `pivot`, or rename it to `stream`"
-        if_not = "if it does not, drop it, or name it in `features`"
+
+        def question(error: series.Undecided) -> InputError:
+            if_not = "if it does not, drop it, or name it in `features`"
+            return InputError(f"{self.name}: {error}; {remedy}; {if_not}")
+
         others = [*names, *(name for name in self._wanted if name in self._columns)]
         evidence = Evidence(
             keys,
             self._times(required=False),
             range(len(others)),
             self._cells_in(others, slice(COMPARED)),
+            functools.partial(self._values_in, slice(COMPARED)),
             lambda: self._liveliest(others, keys),
         )
         try:
             series.complete(shape, names, evidence)
         except series.Undecided as error:
-            raise InputError(f"{self.name}: {error}; {remedy}; {if_not}") from None
+            raise question(error) from None
         for column in shape.series:
             if column in keys and len(keys[column][0]) > 1:
                 undecided = series.Undecided(names[column], sorted(keys[column][0]))
                 raise InputError(f"{self.name}: {undecided}; {remedy}")
-        return [names[column] for column in shape.streams]
+        open_keys = [(key, question(error)) for key, error in shape.open_keys]
+        return [names[column] for column in shape.streams], open_keys
+
+    def _values_in(self, rows: slice, features: Sequence[Feature]) -> Floats:
+        values = np.stack([self._encoded(feature)[rows] for feature in features], axis=1)
+        return np.where(values == ABSENT, np.nan, values)
 
     def _cells_in(self, names: Sequence[str], rows: slice) -> Callable[[int], list[str]]:
         return lambda column: list(map(_cell, self._columns[names[column]][rows]))
@@ -181,7 +199,8 @@ class Frame(Recorded):
         found = []
         for _, rows in liveliest_rows([(None, readings)]):
             coded = {key: labels.coded(self._columns[names[key]][rows]) for key in keys}
-            found.append(Evidence(coded, None, heeded, self._cells_in(names, rows)))
+            values_of = functools.partial(self._values_in, rows)
+            found.append(Evidence(coded, None, heeded, self._cells_in(names, rows), values_of))
         return found
 
     def _key_cells(self, name: str) -> Column:

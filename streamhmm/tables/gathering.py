@@ -1,5 +1,7 @@
 """Evidence from a file: its first rows, and later ones that tell more."""
 
+import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -8,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Floats
+from streamhmm.model.observations import Feature
 from streamhmm.tables import columns, headings
 from streamhmm.tables.cells import loose
 from streamhmm.tables.contents import Chunk
@@ -39,7 +43,9 @@ def gather(table: "Table", keys: Sequence[int], known: Sequence[int]) -> Evidenc
         np.concatenate(times) if times else None,
         readings,
         _cells_in(table.first, slice(COMPARED)),
+        functools.partial(_values_in, table, table.first, slice(COMPARED)),
         lambda: _liveliest(table, everything, readings),
+        table.caution,
     )
 
 
@@ -55,12 +61,25 @@ def _liveliest(table: "Table", keys: Sequence[int], readings: Sequence[int]) -> 
         (c, [_numbers(c.columns[n]) for n in heeded]) for c in chunks
     ):
         coded = {key: columns.distinct(_texts(chunk, key)[rows]) for key in keys}
-        found.append(Evidence(coded, None, heeded, _cells_in(chunk, rows)))
+        values_of = functools.partial(_values_in, table, chunk, rows)
+        cells = _cells_in(chunk, rows)
+        found.append(Evidence(coded, None, heeded, cells, values_of, caution=table.caution))
     return found
 
 
 def _cells_in(chunk: Chunk, rows: slice) -> Callable[[int], list[str]]:
     return lambda column: columns.as_text(chunk.columns[column][rows]).to_pylist()
+
+
+def _values_in(table: "Table", chunk: Chunk, rows: slice, features: Sequence[Feature]) -> Floats:
+    """A feature whose column is missing or cannot be read has none. Decoding will say why."""
+    values = np.full((len(range(chunk.size)[rows]), len(features)), np.nan)
+    for n, feature in enumerate(features):
+        with contextlib.suppress(InputError):
+            column = table.column(feature.name)
+            convert = columns.converter(feature, table.numerals(column), lenient=True)
+            values[:, n] = convert(chunk.columns[column][rows])
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _numbers(column: Any) -> Floats:

@@ -18,6 +18,7 @@ OFTEN = 0.3  # of rows
 _AS_IF_SHUFFLED = 0.75  # of the changes that shuffled rows would give
 _SMALL_STEP = 0.8  # of the spread. Shuffled rows give 1 to 1.5
 _FEWEST_CHANGES = 4
+_LONGEST_TURN = 60  # rows
 _SWITCH_WORDS = {*TRUTH, "0", "1", "0.0", "1.0", "open", "closed"}
 _NAME = re.compile(
     r"(?!msg|message|event|evt)[^\W\d]\D{0,30}\d{0,4}"  # as kitchen or plug-12
@@ -33,22 +34,34 @@ class Key:
         size = min(len(evidence.keys[each][1]) for each in (column, *known))
         self.words = evidence.keys[column][0]
         which = evidence.keys[column][1][:size]
-        self.evidence, self.column = evidence, column
+        self.evidence, self.column, self._known = evidence, column, known
         is_filled = np.array([w.isdecimal() or not cells.is_blank(w) for w in self.words])[which]
         times = None if evidence.times is None else evidence.times[:size]
         rows = np.flatnonzero(is_filled if times is None else is_filled & (times != NEVER))
         groups = evidence.groups(known, size)
         # From here on, rows are in the order of their series.
         self.rows = rows[np.argsort(groups[rows], kind="stable")]
-        self._groups = groups[self.rows]
+        self.groups = groups[self.rows]
         self.which = which[self.rows]
         self._times = None if times is None else times[self.rows]
-        self._together = np.diff(self._groups) == 0
+        self._together = np.diff(self.groups) == 0
         self.size = len(rows)
         self.is_sparse = 2 * self.size < size  # as notes are
         self.is_timed = times is not None
         self.changes: Flags = self._from_row_to_row(self.which) != 0
         self.change_rate = float(self.changes.mean()) if len(self.changes) else 0.0
+
+    def later(self) -> list["Key"]:
+        """The same column in the later stretches where the readings are liveliest."""
+        return [Key(rows, self.column, self._known) for rows in self.evidence.later]
+
+    @functools.cached_property
+    def usual_interval(self) -> float:
+        """Between one time and the next, or 0 if it has none."""
+        if self._times is None:
+            return 0.0
+        steps = np.diff(self._times[self._by_time])[self._together]
+        return float(np.median(steps[steps > 0])) if steps.any() else 0.0
 
     @functools.cached_property
     def are_numbers(self) -> bool:
@@ -110,6 +123,11 @@ class Key:
             return False
         steps = np.abs(self._from_row_to_row(self._times))
         return bool(np.median(steps[self.changes]) > 3 * np.median(steps[~self.changes]))
+
+    def has_short_runs(self) -> bool:
+        """Its cells come back, and many hold for only a few rows."""
+        runs = np.diff(np.flatnonzero(self.changes))
+        return self.recurs and len(runs) > 0 and bool(np.quantile(runs, 0.25) <= _LONGEST_TURN)
 
     def keeps_turns(self) -> bool:
         """Each cell comes again after about as many rows, as from devices that are polled."""
@@ -183,19 +201,23 @@ class Key:
 
         A first row has -1 beside it.
         """
-        order = self._by_time[self.rows[self._by_time] < len(self.evidence.readings)]
-        owners = self._groups * len(self.words) + self.which if by_cell else self._groups
+        order = self.places_by_time(len(self.evidence.readings))
+        owners = self.groups * len(self.words) + self.which if by_cell else self.groups
         earlier, later = repeats(owners[order])
         rows, before = self.rows[order], np.full(len(order), -1)
         before[later] = rows[earlier]
         return np.column_stack([rows, before])
+
+    def places_by_time(self, size: int) -> Integers:
+        """Where it has those of the evidence's first `size` rows, by series and then by time."""
+        return self._by_time[self.rows[self._by_time] < size]
 
     @functools.cached_property
     def _by_time(self) -> Integers:
         """The order of its rows by series, and within each by time."""
         if self._times is None or (self._from_row_to_row(self._times) >= 0).all():
             return np.arange(self.size)
-        return np.lexsort((self._times, self._groups))
+        return np.lexsort((self._times, self.groups))
 
     @functools.cached_property
     def _span(self) -> slice:
@@ -222,7 +244,7 @@ class Key:
     @functools.cached_property
     def _repeats(self) -> tuple[Integers, Integers]:
         """Within each series."""
-        return repeats(self._groups * len(self.words) + self.which)
+        return repeats(self.groups * len(self.words) + self.which)
 
 
 def repeats(cells: Integers) -> tuple[Integers, Integers]:

@@ -12,6 +12,7 @@ from streamhmm.tables.evidence import COMPARED
 _Block = TypeVar("_Block")
 _FEWEST_LEAPS = 10  # so that glitches, or one device's changes of state, do not count
 _MOST_STRETCHES = 4
+_PART = 200  # rows. In a whole stretch, noise would hide a device that is busy for a short while
 _TINY, _HUGE = 1e-30, 1e30
 
 
@@ -38,10 +39,11 @@ def liveliest_rows(blocks: Iterable[tuple[_Block, Sequence[Floats]]]) -> list[tu
 
 
 def _liveliness(values: Floats) -> float:
-    """The mean square of the leaps from row to row."""
+    """The squares of the leaps from row to row, in the part where they add up to most."""
     if len(values) <= _FEWEST_LEAPS:
         return 0.0
     leaps = np.abs(np.diff(np.clip(values.astype(np.float64, copy=False), -_HUGE, _HUGE)))
     leaps[np.isnan(leaps)] = 0
     furthest = np.partition(leaps, -_FEWEST_LEAPS)[-_FEWEST_LEAPS]
-    return float(np.mean(np.minimum(leaps, furthest) ** 2))
+    squares = np.minimum(leaps, furthest) ** 2
+    return float(np.add.reduceat(squares, np.arange(0, len(squares), _PART)).max())

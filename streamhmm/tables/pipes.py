@@ -23,16 +23,19 @@ from streamhmm.model.scoring import scorer_of
 from streamhmm.readings.batch import Batch
 from streamhmm.readings.times import SECOND
 from streamhmm.tables.cells import loose
+from streamhmm.tables.evidence import COMPARED
 from streamhmm.tables.novelty import Novelty
 from streamhmm.tables.pipe_lines import Part, Parts, Window
+from streamhmm.tables.rehearsal import suspicions
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.rows import read_chunks
 from streamhmm.tables.steps import Rows, is_newest_first
-from streamhmm.tables.suspects import Suspects, require_one_device
+from streamhmm.tables.suspects import Suspects
 from streamhmm.tables.table import Table
 from streamhmm.tables.waiting import Doubt, Wait
 
 _BETWEEN_CHECKS = 1.0  # seconds, while no line brings anything new
+_MOST_CAUTION = 50  # log odds
 _NOT_SHOWN = "no line has shown that; taking them as one device"
 _AUTUMN_HOUR = 3600 * SECOND  # which pass a time is in depends on lines that were left out
 _log = logging.getLogger("streamhmm")
@@ -90,11 +93,11 @@ class _Checks:
         """If the wait was long, since a device may have come again in any of its lines."""
         if wait.is_empty or self._window.is_whole:
             return
-        first = self._window.first
+        pipe, first = self._pipe, self._window.first
         later = (part for part in wait.parts() if part.number >= len(first))
         with _as_file(chain(first, later)) as path:
-            file = Table(path, self._pipe.options, self._features, name=self._pipe.name)
-        if not set(file.keys) <= set(self._pipe.keys):
+            file = Table(path, pipe.options, self._features, name=pipe.name, caution=_MOST_CAUTION)
+        if not set(file.keys) <= set(pipe.keys):
             raise InputError(f"{file.name}: later lines show several devices; {_remedy(file)}")
 
     def _check(self) -> None:
@@ -105,29 +108,43 @@ class _Checks:
 
     def _find_doubt(self) -> Doubt | None:
         window = self._window
+        before = window.lines - window.parts[-1].lines
+        # The more often a pipe has been judged, the more it takes to rule out chance.
+        caution = _MOST_CAUTION * min(before / COMPARED, 1)
         given = _by_stream(rows for part in window.parts for rows in part.rows)
         try:
-            file, chunks = _checked_file(self._pipe, self._features, window.parts, given)
-            require_one_device(file, self._model)
+            file, chunks = _checked_file(self._pipe, self._features, window.parts, given, caution)
         except InputError as error:
             if not window.is_early:
                 raise
             return Doubt(error.with_traceback(None), is_fault=True)
         if not window.is_early:
             self._novelty.learn_from(file, self._pipe)
-        before = window.lines - window.parts[-1].lines
+        if doubt := self._rehearse(file):
+            return doubt
         question = file.likely_key or self._suspects.question(
             file, chunks, [*given.values()], before
         )
         return Doubt(question) if question else None
 
+    def _rehearse(self, file: Table) -> Doubt | None:
+        """A weak suspicion may still pass with more lines. A strong one stops the pipe."""
+        window = self._window
+        found = suspicions(file.open_keys, self._model)
+        strength, question = max(found, key=lambda each: each.strength, default=(0.0, None))
+        if question is None or strength <= file.caution:
+            return None
+        if window.lines >= COMPARED or (strength > _MOST_CAUTION and not window.is_early):
+            raise question
+        return Doubt(question, is_fault=True)
+
 
 def _checked_file(
-    pipe: Table, features: Sequence[Feature], parts: list[Part], given: _Streams
+    pipe: Table, features: Sequence[Feature], parts: list[Part], given: _Streams, caution: float
 ) -> tuple[Table, list[list[Rows]]]:
     """With its rows. `given` are the rows that the pipe made of these parts."""
     with _as_file(parts) as path:
-        file = Table(path, pipe.options, features, hold=True, name=pipe.name)
+        file = Table(path, pipe.options, features, hold=True, name=pipe.name, caution=caution)
         names = set(map(loose, file.names))
         found = [n for n, feature in enumerate(features) if loose(feature.name) in names]
         chunks = list(read_chunks(file, [features[n] for n in found], timed=False))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from streamhmm.model.observations import Feature
+from streamhmm.tables.rehearsal import OpenKeys
 from streamhmm.tables.steps import Rows
 
 
@@ -26,6 +27,10 @@ class Recorded(ABC):
     @abstractmethod
     def left_out(self) -> dict[str, str]:
         """Why each other column is not used, unless it gives the times, streams or labels."""
+
+    @abstractmethod
+    def open_keys(self) -> OpenKeys:
+        """The columns that a model could show to tell devices apart."""
 
     @abstractmethod
     def spelled(self, name: str) -> str:

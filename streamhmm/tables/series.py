@@ -23,6 +23,7 @@ class Shape:
     likely_key: "Undecided | None" = None
     possible_keys: dict[int, "Undecided"] = field(default_factory=dict)
     restless_keys: set[int] = field(default_factory=set)  # any later rows could show these
+    open_keys: list[tuple[Key, "Undecided"]] = field(default_factory=list)  # a model could
 
 
 class Undecided(InputError):
@@ -52,9 +53,9 @@ def named_shape(free: Mapping[int, str], has_features: bool) -> Shape:
 def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
     """Adds the columns that still mix series, or raises `Undecided`."""
 
-    def key(column: int, *also_known: int, rows: Evidence = evidence) -> Key:
+    def key(column: int, *also_known: int) -> Key:
         known = {*shape.streams, *shape.series, *also_known} & evidence.keys.keys()
-        return Key(rows, column, known)
+        return Key(evidence, column, known)
 
     def undecided(column: int) -> Undecided:
         return Undecided(names[column], words[column], [names[c] for c in shape.streams])
@@ -84,12 +85,14 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
                 raise undecided(column)
             if verdicts.may_sort_later_readings(names[column], own):
                 shape.restless_keys.add(column)
-                if any(sorts_the_readings(key(column, rows=rows)) for rows in evidence.later):
+                if any(map(sorts_the_readings, own.later())):
                     raise undecided(column)
             if verdicts.is_likely_key(names[column], own):
                 shape.likely_key = undecided(column)
             if verdicts.is_possible_key(names[column], own):
                 shape.possible_keys[column] = undecided(column)
+            if not shape.series and verdicts.may_take_turns(names[column], own):
+                shape.open_keys.append((own, undecided(column)))
     if not shape.series:
         shape.value = None
 

@@ -10,6 +10,7 @@ from streamhmm.tables import headings, series, units, verdicts
 from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
 from streamhmm.tables.gathering import gather
 from streamhmm.tables.pivot import Pivot
+from streamhmm.tables.rehearsal import OpenKeys
 from streamhmm.tables.request import NO_COLUMN
 
 if TYPE_CHECKING:
@@ -29,11 +30,14 @@ class Shaped:
         self._value = shape.value
         self.likely_key: InputError | None = None
         self.possible_keys: dict[int, InputError] = {}
+        self.open_keys: OpenKeys = []
         self.restless_keys = shape.restless_keys
         if not table.options.streams_by:  # which is the answer
             ask = functools.partial(self._question, may_be_features=False)
             self.likely_key = shape.likely_key and ask(shape.likely_key)
             self.possible_keys = {n: ask(error) for n, error in shape.possible_keys.items()}
+        if NO_COLUMN not in table.options.streams_by:
+            self.open_keys = [(key, self._question(error, False)) for key, error in shape.open_keys]
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)

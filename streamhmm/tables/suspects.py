@@ -11,16 +11,12 @@ import pyarrow as pa
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Integers
 from streamhmm.model.model import Model
-from streamhmm.model.scoring import scorer_of
 from streamhmm.readings.batch import Batch
 from streamhmm.tables import columns
 from streamhmm.tables.continuity import Finding, Visits
 from streamhmm.tables.evidence import COMPARED
-from streamhmm.tables.rows import read_chunks
 from streamhmm.tables.steps import Rows
 from streamhmm.tables.table import Table
-
-_ENOUGH_ROWS = 40  # to show devices without a model
 
 
 class Suspects:
@@ -79,15 +75,3 @@ def _cells_by_stream(file: Table, column: int, chunks: Sequence[list[Rows]]) -> 
             found[rows.batch.stream].append(cells[start + rows.positions])
         start += len(text)
     return [np.concatenate(parts) for parts in found.values()]
-
-
-def require_one_device(file: Table, model: Model) -> None:
-    """Of a file that is too short to show several. No visit in it may be another device's."""
-    if not file.restless_keys or file.is_long or file.first.size >= _ENOUGH_ROWS:
-        return
-    chunks = list(islice(read_chunks(file, scorer_of(model).features, timed=False), 1))
-    streams = [rows.batch for rows in chunks[0]]
-    for column in sorted(file.restless_keys & file.possible_keys.keys()):
-        for rows, cells in zip(streams, _cells_by_stream(file, column, chunks), strict=True):
-            if Visits(model, rows).finding(cells) is Finding.MAY_BE_SEVERAL:
-                raise file.possible_keys[column]

@@ -42,6 +42,7 @@ class Table:
 
     `features` and `label` are the columns that the caller will ask for, if it knows. With `hold`,
     the cells are read once and kept; otherwise each pass reads the file again, in bounded memory.
+    `caution` is that of its `Evidence`.
     """
 
     def __init__(
@@ -52,7 +53,9 @@ class Table:
         label: str | None = None,
         hold: bool = False,
         name: str | None = None,
+        caution: float = 0.0,
     ) -> None:
+        self.caution = caution
         self.name = name or ("standard input" if path == PIPE else str(path))
         self.unchecked: list[str] = []  # a pipe's text as it is read, for pipes.py to take away
         self.options, self.wanted = options, Wanted(features, label, options)
@@ -79,7 +82,7 @@ class Table:
         self.keys = [self.names[column] for column in self._shape.keys]  # they tell series apart
         # What to ask of a column that more rows could show to be a key.
         self.likely_key, self.possible_keys = self._shape.likely_key, self._shape.possible_keys
-        self.restless_keys = self._shape.restless_keys
+        self.restless_keys, self.open_keys = self._shape.restless_keys, self._shape.open_keys
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
         self._units_of = functools.cache(self._shape.units_of)

@@ -96,12 +96,25 @@ def is_likely_key(name: str, key: Key) -> bool:
 
 def is_possible_key(name: str, key: Key) -> bool:
     """Its heading says nothing, but a pipe's later rows could show it to be one."""
+    if not _may_become_a_key(name, key):
+        return False
     has_wandered = key.size >= 2 * FEW and key.wanders()  # a few rows may by chance
-    is_changeable = key.keeps_changing() or key.jumps_about()
-    return _may_become_a_key(name, key) and is_changeable and not has_wandered
+    return not has_wandered and (key.keeps_changing() or key.jumps_about())
+
+
+def may_take_turns(name: str, key: Key) -> bool:
+    """Whether it is worth decoding its cells as devices, to see if that changes the states."""
+    return _may_name_devices(name, key) and key.has_short_runs() and not key.wanders()
 
 
 def _may_become_a_key(name: str, key: Key) -> bool:
+    """With no model, a rare 0 or 1 is a flag."""
+    if not _may_name_devices(name, key):
+        return False
+    return headings.names_series(name) or not (is_a_switch(key.words) and key.is_mostly_one_cell())
+
+
+def _may_name_devices(name: str, key: Key) -> bool:
     """Neither its heading nor the kind of its cells rules that out."""
     if key.are_measured or key.is_sparse or cells.is_list(key.words[0]):
         return False
@@ -109,7 +122,7 @@ def _may_become_a_key(name: str, key: Key) -> bool:
         return True
     if headings.names_something_else(name):
         return False
-    return not is_a_switch(key.words) or (key.are_numbers and not key.is_mostly_one_cell())
+    return key.are_numbers or not is_a_switch(key.words)
 
 
 def _is_young(key: Key) -> bool:

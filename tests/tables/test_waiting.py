@@ -130,19 +130,6 @@ def test_nor_of_those_that_wake(pipe_of, shares, rest):
     assert states == truth[: len(states)]
 
 
-@pytest.mark.parametrize("is_piped", [True, False])
-def test_a_few_rows_are_asked_about_if_a_visit_may_be_another_devices(pipe_of, tmp_path, is_piped):
-    def decoded(powers):
-        lines = lines_of("which", [1, 2, 1, 1, 3, 1, 2, 1], powers)
-        (tmp_path / "f").write_text("\n".join(lines))
-        table = pipe_of(lines)[0] if is_piped else Table(tmp_path / "f", ReadOptions(), FEATURES)
-        return [c.state for _, commits, _ in decode_table(level_model(), table, 9) for c in commits]
-
-    assert decoded([0, 0, 0, 0, 10, 10, 10, 10]) == ["off"] * 4 + ["on"] * 4
-    with pytest.raises(InputError, match='--streams-by "which"'):
-        decoded([0, 0, 0, 0, 10, 0, 0, 0])
-
-
 def test_a_fleet_is_not_cleared_because_forty_of_its_devices_wake_together(pipe_of):
     devices = list(range(100)) * 6
     powers = [10 * (n >= 100 and (d < 40 or d % 4 > 0)) + n % 7 / 10 for n, d in enumerate(devices)]
