@@ -45,8 +45,6 @@ class Contents:
     def with_joined(self, parts: Sequence[int], separator: str) -> Self:
         """With one more column, whose cells are those of `parts` together."""
         added = self.width
-        # In a message, spaces round a name are meant. So they are in what `record` made of one.
-        keeps_spaces = self.is_messages or list(self.names or ())[:2] == ["time", "stream"]
 
         def read(wanted: Sequence[int]) -> Iterator[Chunk]:
             if added not in wanted:
@@ -54,14 +52,19 @@ class Contents:
                 return
             others = (column for column in wanted if column != added)
             for chunk in self.read(list(dict.fromkeys([*others, *parts]))):
-                texts = [chunk.columns[part].cast(pa.string()) for part in parts]
-                if not keeps_spaces:
-                    texts = list(map(pc.utf8_trim_whitespace, texts))
-                joined = pc.binary_join_element_wise(*texts, arrow.text(separator))
-                joined = pc.utf8_trim(joined, separator) if len(parts) > 1 else joined
+                joined = self.joined(chunk, parts, separator)
                 yield replace(chunk, columns=chunk.columns | {added: joined})
 
         return replace(self, width=added + 1, read=read)
+
+    def joined(self, chunk: Chunk, parts: Sequence[int], separator: str) -> Any:
+        """The cells of these columns together."""
+        texts = [chunk.columns[part].cast(pa.string()) for part in parts]
+        # In a message, spaces round a name are meant. So they are in what `record` made of one.
+        if not (self.is_messages or list(self.names or ())[:2] == ["time", "stream"]):
+            texts = list(map(pc.utf8_trim_whitespace, texts))
+        joined = pc.binary_join_element_wise(*texts, arrow.text(separator))
+        return pc.utf8_trim(joined, separator) if len(parts) > 1 else joined
 
 
 def from_rows(rows: Sequence[Sequence[str]], wanted: Sequence[int], places: Sequence[str]) -> Chunk:

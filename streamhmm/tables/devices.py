@@ -1,5 +1,8 @@
 """Whether readings are likelier from a device for each of a key's cells than from one device."""
 
+import math
+from statistics import NormalDist
+
 import numpy as np
 
 from streamhmm.kernels.packing import Flags, Floats, Integers
@@ -29,6 +32,8 @@ def sorts_the_readings(key: Key) -> bool:
             continue
         values = evidence.readings[rows, reading]
         known = ~np.isnan(values)
+        if key.has_steady_numbers and _do_last(values[known]):
+            continue  # as the hour of the day is, beside what keeps a schedule
         if not _is_another_reading(key, which[known], numbers[known], values[known]):
             return True
     return False
@@ -39,9 +44,10 @@ def follows_a_reading(key: Key, places: Integers, readings: Floats) -> bool:
     for values in readings.T:
         known = ~np.isnan(values)
         which, numbers = key.which[places][known], key.numbers[places][known]
-        if len(which) < 2 * FEW or len(np.unique(which)) < 2:  # a few rows may by chance
+        cells = len(np.unique(which))
+        if len(which) < 2 * FEW or cells < 2:  # a few rows may by chance
             continue
-        if _is_a_threshold(which, values[known]):
+        if cells == 2 and not key.comes_in_bursts() and _is_a_threshold(which, values[known]):
             return True
         if _is_another_reading(key, which, numbers, values[known]):
             return True
@@ -49,14 +55,17 @@ def follows_a_reading(key: Key, places: Integers, readings: Floats) -> bool:
 
 
 def _is_a_threshold(which: Integers, values: Floats) -> bool:
-    """Two cells whose values never overlap, though those of one spread far enough to."""
-    in_order = which[np.lexsort((which, values))]
-    if np.count_nonzero(np.diff(in_order)) != 1:
+    """Of two cells: their values overlap far less than two levels with such spreads would."""
+    first, second = values[which == which[0]], values[which != which[0]]
+    low, high = sorted([first, second], key=np.mean)
+    spread = math.hypot(low.std(), high.std())
+    if not spread:
         return False
-    low, high = values[which == in_order[0]], values[which != in_order[0]]
-    # In deviations, how far so many values reach from their means.
-    reach = np.sqrt(np.log([len(low), len(high)])).sum()
-    return bool(high.mean() - low.mean() < reach * max(low.std(), high.std()))
+    # The chance that a low value reaches a high one.
+    expected = NormalDist(sigma=spread).cdf(low.mean() - high.mean())
+    found = 1 - np.searchsorted(np.sort(low), high).mean() / len(low)
+    leeway = 0.5 / min(len(low), len(high))
+    return bool(2 * (found + leeway) < expected)
 
 
 def _is_likelier_as_a_fleet(key: Key) -> Flags:
@@ -85,8 +94,6 @@ def _best_stretch(log_gains: Floats) -> Floats:
 
 def _is_another_reading(key: Key, which: Integers, numbers: Floats, values: Floats) -> bool:
     """One reading may sort another's `values` too, as `apparent` sorts `power`."""
-    if key.has_steady_numbers and _do_last(values):
-        return True  # as the hour of the day is, beside what keeps a schedule
     if key.keeps_turns() or len(key.words) == 2:
         return False
     if not key.are_numbers or len(key.words) < _SOME_CELLS:
@@ -125,6 +132,10 @@ def _correlation(first: Floats, second: Floats) -> float:
 
 def _grades(which: Integers, values: Floats) -> bool:
     """Whether each cell has a range of values to itself, but for ties at its ends."""
-    in_order = which[np.lexsort((which, values))]
+    order = np.lexsort((which, values))
+    in_order = which[order]
+    is_shared = (np.diff(values[order]) == 0) & (np.diff(in_order) != 0)
+    if np.isin(values, values[order][1:][is_shared]).mean() > 0.5:  # as 0 is, by idle devices
+        return False
     most_changes = min(3 * len(np.unique(which)), len(which) / 2)
     return bool(np.count_nonzero(np.diff(in_order)) < most_changes)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Floats
 from streamhmm.model.observations import Feature
-from streamhmm.tables import columns, headings
+from streamhmm.tables import arrow, columns, headings
 from streamhmm.tables.cells import loose
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.evidence import COMPARED, MOST_READINGS, Evidence, number_in
@@ -73,12 +74,16 @@ def _cells_in(chunk: Chunk, rows: slice) -> Callable[[int], list[str]]:
 
 def _values_in(table: "Table", chunk: Chunk, rows: slice, features: Sequence[Feature]) -> Floats:
     """A feature whose column is missing or cannot be read has none. Decoding will say why."""
-    values = np.full((len(range(chunk.size)[rows]), len(features)), np.nan)
+    part = {column: cells[rows] for column, cells in chunk.columns.items()}
+    chunk = replace(chunk, columns=part, size=len(range(chunk.size)[rows]))
+    values = np.full((chunk.size, len(features)), np.nan)
     for n, feature in enumerate(features):
         with contextlib.suppress(InputError):
             column = table.column(feature.name)
-            convert = columns.converter(feature, table.numerals(column), lenient=True)
-            values[:, n] = convert(chunk.columns[column][rows])
+            source, own = table.place_of(column, chunk)
+            if source in chunk.columns and len(own):
+                convert = columns.converter(feature, table.numerals(column), lenient=True)
+                values[own, n] = convert(chunk.columns[source].take(arrow.numbers(own)))
     return np.where(np.isfinite(values), values, np.nan)
 
 

@@ -125,9 +125,9 @@ class Key:
         return bool(np.median(steps[self.changes]) > 3 * np.median(steps[~self.changes]))
 
     def has_short_runs(self) -> bool:
-        """Its cells come back, and many hold for only a few rows."""
+        """Many of its cells hold for only some rows."""
         runs = np.diff(np.flatnonzero(self.changes))
-        return self.recurs and len(runs) > 0 and bool(np.quantile(runs, 0.25) <= _LONGEST_TURN)
+        return len(runs) > 0 and bool(np.quantile(runs, 0.25) <= _LONGEST_TURN)
 
     def keeps_turns(self) -> bool:
         """Each cell comes again after about as many rows, as from devices that are polled."""
@@ -186,10 +186,11 @@ class Key:
 
     @functools.cached_property
     def has_steady_numbers(self) -> bool:
-        """Their steps from row to row are small for their spread. A few cells' may be by chance."""
+        """They change by steps that are small for their spread. A few cells' may by chance."""
         if not self.are_numbers or len(self.words) < 5:
             return False
         steps = np.abs(self._from_row_to_row(self.numbers)[self._span])
+        steps = steps[steps != 0]
         if np.isnan(steps).all():
             return False
         numbers = self.numbers[self._span]

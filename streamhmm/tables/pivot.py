@@ -56,9 +56,8 @@ class Pivot:
 
     def _cells(self, owner: str | None, column: int) -> Iterator[Any]:
         for chunk in self._contents.read([self._series, column]):
-            found, which = columns.distinct(chunk.columns[self._series])
-            is_own = np.array([owner in (None, each.strip()) for each in found])
-            yield chunk.columns[column].take(arrow.numbers(np.flatnonzero(is_own[which])))
+            rows = rows_of(owner, chunk.columns[self._series])
+            yield chunk.columns[column].take(arrow.numbers(rows))
 
     def require_one_spelling(self, wanted: Sequence[str], asked_for: Sequence[str]) -> None:
         """Two spellings may be one series, which would lose rows, unless both are `asked_for`."""
@@ -108,6 +107,13 @@ class Pivot:
                 raise self.Refused(
                     f"{chunk.place(row)} has a value, but no series' name; fill it in"
                 )
+
+
+def rows_of(owner: str | None, series: Any) -> Integers:
+    """Those in which the column `series` names it. All rows have what no series owns."""
+    found, which = columns.distinct(series)
+    is_own = np.array([owner in (None, each.strip()) for each in found])
+    return np.flatnonzero(is_own[which])
 
 
 def _unspelled(name: str) -> str:

@@ -24,10 +24,11 @@ from streamhmm.tables.keys import FEW, Key
 OpenKeys = list[tuple[Key, InputError]]  # columns that only a model can judge, and what to ask
 
 _NOISE = 1.5  # log odds against a state, or against so short a stay, that count for nothing
-_HANDICAP = 1.5  # since many short sequences are easier to fit than one long one
+# Many short sequences are easier to fit than one long one.
+_HANDICAP, _FAINT_HANDICAP = 1.5, 2
 _FAR_OFTENER = 4  # than the model's states change. A column of labels changes as often as they do
 # A cell that comes just once fits any reading.
-_MOST_LONE_ROWS, _FEW_LONE_ROWS = 0.25, 5  # a share of the rows, and a count
+_MOST_LONE_ROWS, _FEW_LONE_ROWS = 0.25, 4  # a share of the rows, and a count
 
 
 class Suspicion(NamedTuple):
@@ -74,7 +75,7 @@ def _gain_from_devices(key: Key, model: Model, stays: Floats) -> float:
     series = key.groups[places]
     devices = series * len(key.words) + cells
     lone_rows = np.count_nonzero(np.unique(devices, return_counts=True)[1] == 1)
-    if lone_rows >= max(_MOST_LONE_ROWS * len(places), min(_FEW_LONE_ROWS, len(places))):
+    if lone_rows == len(places) or lone_rows > max(_MOST_LONE_ROWS * len(places), _FEW_LONE_ROWS):
         return 0.0
     as_one = _rehearse(model, values, series, stays)
     expected_changes = np.sum(1 - stays[as_one.states])
@@ -85,7 +86,10 @@ def _gain_from_devices(key: Key, model: Model, stays: Floats) -> float:
     # A grid may put the rows of several devices in one step, whatever each row says.
     if not differ.any() and not model.period:
         return 0.0
-    gain = as_one.misfit(differ) - _HANDICAP * as_several.misfit(differ)
+    # A few rows may speak clearly, or many faintly.
+    clear_gain = as_one.misfit(differ, _NOISE) - _HANDICAP * as_several.misfit(differ, _NOISE)
+    faint_gain = as_one.misfit(differ, 0) - _FAINT_HANDICAP * as_several.misfit(differ, 0)
+    gain = max(clear_gain, faint_gain)
     gain -= 2 * max(math.log(len(places) / FEW), 0)  # the more rows, the more comes by chance
     return gain if gain > 0 and not follows_a_reading(key, places, values) else 0.0
 
@@ -95,10 +99,10 @@ class _Rehearsal(NamedTuple):
     against_states: Floats  # log odds, by row
     against_stays: Floats  # log odds, for each stay in a state
 
-    def misfit(self, rows: Flags) -> float:
+    def misfit(self, rows: Flags, noise: float) -> float:
         """That of these rows' states, and of all the stays."""
         log_odds = np.concatenate([self.against_states[rows], self.against_stays])
-        return float(np.maximum(log_odds - _NOISE, 0).sum())
+        return float(np.maximum(log_odds - noise, 0).sum())
 
 
 def _rehearse(model: Model, values: Floats, owners: Integers, stays: Floats) -> _Rehearsal:

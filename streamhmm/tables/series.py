@@ -91,7 +91,7 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
                 shape.likely_key = undecided(column)
             if verdicts.is_possible_key(names[column], own):
                 shape.possible_keys[column] = undecided(column)
-            if not shape.series and verdicts.may_take_turns(names[column], own):
+            if verdicts.may_take_turns(names[column], own):
                 shape.open_keys.append((own, undecided(column)))
     if not shape.series:
         shape.value = None

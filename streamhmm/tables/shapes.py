@@ -5,11 +5,15 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from streamhmm.errors import InputError, quote
+from streamhmm.kernels.packing import Integers
 from streamhmm.tables import headings, series, units, verdicts
 from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
+from streamhmm.tables.contents import Chunk
 from streamhmm.tables.gathering import gather
-from streamhmm.tables.pivot import Pivot
+from streamhmm.tables.pivot import Pivot, rows_of
 from streamhmm.tables.rehearsal import OpenKeys
 from streamhmm.tables.request import NO_COLUMN
 
@@ -27,7 +31,7 @@ class Shaped:
         self._name, self._asked_for = table.name, table.wanted.features
         with self._blaming_the_file():
             shape = _find_shape(table)
-        self._value = shape.value
+        self._value, self._series = shape.value, shape.series
         self.likely_key: InputError | None = None
         self.possible_keys: dict[int, InputError] = {}
         self.open_keys: OpenKeys = []
@@ -77,6 +81,13 @@ class Shaped:
             answers.append(f"--features-by {quote(error.column)} if they are sensors of one")
         answers.append(f"or else {streams_by(NO_COLUMN)}")
         return InputError(f"{self._name}: {error}; say {', '.join(answers)}")
+
+    def place_of(self, column: int, chunk: Chunk) -> tuple[int, Integers]:
+        """The column and the rows of the file's `chunk` that hold a feature's cells."""
+        if not self.pivot:
+            return column, np.arange(chunk.size)
+        owner, source = self.pivot.features[self.names[column]]
+        return source, rows_of(owner, self.contents.joined(chunk, self._series, "."))
 
     def units_of(self, column: int) -> set[str]:
         """Those that a column of units gives its numbers: each series', or the nearest column's."""

@@ -85,6 +85,7 @@ class Table:
         self.restless_keys, self.open_keys = self._shape.restless_keys, self._shape.open_keys
         self.contents, self.names = self._shape.contents, self._shape.names
         self.stream_column = self._shape.stream_column
+        self.place_of = self._shape.place_of
         self._units_of = functools.cache(self._shape.units_of)
 
     @property

@@ -104,7 +104,9 @@ def is_possible_key(name: str, key: Key) -> bool:
 
 def may_take_turns(name: str, key: Key) -> bool:
     """Whether it is worth decoding its cells as devices, to see if that changes the states."""
-    return _may_name_devices(name, key) and key.has_short_runs() and not key.wanders()
+    if not _may_name_devices(name, key) or not key.recurs or key.wanders():
+        return False
+    return key.has_short_runs() or key.comes_in_bursts()
 
 
 def _may_become_a_key(name: str, key: Key) -> bool:

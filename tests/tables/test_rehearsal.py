@@ -10,7 +10,7 @@ import pytest
 import streamhmm
 from streamhmm.errors import InputError
 from streamhmm.model.scoring import scorer_of
-from streamhmm.tables import text
+from streamhmm.tables import pipes, text
 from streamhmm.tables.decoding import decode_table
 from streamhmm.tables.request import ReadOptions
 from streamhmm.tables.table import Table
@@ -32,8 +32,8 @@ def recording(cells, are_on, gap=3):
     return pd.DataFrame({"time": range(START, START + len(cells)), "which": cells, "power": power})
 
 
-def in_turns(length, rows=600, gap=3):
-    cells = [1 + n // length % 3 for n in range(rows)]
+def in_turns(length, rows=600, gap=3, devices=3):
+    cells = [1 + n // length % devices for n in range(rows)]
     return recording(cells, [cell == 2 for cell in cells], gap)
 
 
@@ -42,6 +42,12 @@ def on_shifts():
     delays = [rng.randrange(60) for _ in range(30)]
     cells = [n % 30 for n in range(1000)]
     return recording(cells, [(n + delays[cell]) // 250 % 2 for n, cell in enumerate(cells)], gap=4)
+
+
+def idle_at_exactly_0(length, devices, busy):
+    """`busy` makes the busy device's readings from noise round 3."""
+    frame = in_turns(length, rows=2000, devices=devices)
+    return frame.assign(power=(frame["which"] == 2) * busy(frame["power"]).round(2))
 
 
 def with_a_rare_1():
@@ -56,6 +62,10 @@ def in_a_few_rows():
 
 FLEETS = {
     "turns of several rows": (in_turns(4), lasting()),
+    "five that are numbered": (in_turns(4, devices=5), lasting()),
+    "ten that are numbered": (idle_at_exactly_0(10, 10, lambda x: 1.5 + x / 20), lasting(2)),
+    "long turns": (idle_at_exactly_0(70, 3, lambda x: 0.5 + x / 50), lasting(0.55)),
+    "idle at exactly 0": (idle_at_exactly_0(4, 3, lambda x: x * x / 3), lasting()),
     "the same shifts": (on_shifts(), lasting(4)),
     "0 and a rare 1": (with_a_rare_1(), lasting()),
     "a few rows": (in_a_few_rows(), lasting(4)),
@@ -74,9 +84,10 @@ def decoded(tmp_path):
 
 @pytest.fixture
 def pipe_of(monkeypatch):
-    def pipe_of(frame):
+    def pipe_of(frame, lines_a_part=20):
         lines = frame.to_csv(index=False).encode().splitlines(keepends=True)
-        parts = [b"".join(lines[n : n + 20]) for n in range(0, len(lines), 20)]
+        starts = range(0, len(lines), lines_a_part)
+        parts = [b"".join(lines[n : n + lines_a_part]) for n in starts]
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(Pipe(*parts))))
         return Table(text.PIPE, ReadOptions(), FEATURES)
 
@@ -125,6 +136,13 @@ def test_or_belong_to_each_of_several_hosts(decoded):
     assert len(decoded(frame, lasting(), streams_by=["host", "none"])) == len(frame)
 
 
+def test_or_have_a_row_for_each_sensor(decoded):
+    power = in_turns(4).rename(columns={"power": "value"}).assign(sensor="power")
+    frame = pd.concat([power, power.assign(sensor="temp", value=20.5)]).sort_values("time")
+    with pytest.raises(InputError, match=QUESTION):
+        decoded(frame, lasting())
+
+
 def test_nothing_is_asked_if_the_answer_would_change_no_state(decoded):
     frame = in_turns(4, gap=30)
     assert decoded(frame, lasting(30)) == ["on" if n == 2 else "off" for n in frame["which"]]
@@ -140,9 +158,10 @@ def test_a_column_that_changes_as_the_model_expects_holds_states(decoded):
     assert len(decoded(in_turns(4, gap=2), model)) == 600
 
 
-def test_so_does_one_that_is_a_threshold_of_the_reading(decoded):
+@pytest.mark.parametrize("blur", [0, 0.2])
+def test_so_does_one_that_is_a_threshold_of_the_reading(decoded, blur):
     frame = recording([0] * 600, [n // 150 % 2 for n in range(600)])
-    frame["which"] = (frame["power"] > 1.5).astype(int)
+    frame["which"] = (frame["power"] > 1.5 + blur * (frame.index % 2)).astype(int)
     assert len(decoded(frame, lasting())) == 600
 
 
@@ -155,6 +174,14 @@ def test_a_meaningless_column_mends_nothing(decoded, pipe_of, count, seed):
     assert decoded(frame, lasting()) == states
     piped = decode_table(lasting(), pipe_of(frame), 256)
     assert [commit.state for _, commits, _ in piped for commit in commits] == states
+
+
+def test_chance_does_not_stop_a_pipe_after_a_long_wait(pipe_of, monkeypatch):
+    monkeypatch.setattr(pipes, "_BETWEEN_CHECKS", 0)
+    cells = random.Random("cells 18").choices(range(16), k=4500)
+    frame = recording(cells, [(n + 306) // 200 % 2 for n in range(4500)], gap=2)
+    given = pipes.checked_rows(pipe_of(frame, lines_a_part=100), lasting(2))
+    assert sum(len(rows.batch) for rows in given) == 4500
 
 
 def test_a_bad_cell_is_still_named(decoded):
