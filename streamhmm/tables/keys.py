@@ -184,13 +184,20 @@ class Key:
         """Its numbers go up and down by small steps, as a reading's do."""
         return self.has_steady_numbers and not self.runs_one_way()
 
+    def wanders_by_turns(self) -> bool:
+        """The same, though the rows in which it stays as it was are not counted."""
+        return self.wanders() and self._are_small(self._steps[self._steps != 0])
+
     @functools.cached_property
     def has_steady_numbers(self) -> bool:
-        """They change by steps that are small for their spread. A few cells' may by chance."""
-        if not self.are_numbers or len(self.words) < 5:
-            return False
-        steps = np.abs(self._from_row_to_row(self.numbers)[self._span])
-        steps = steps[steps != 0]
+        """Their steps from row to row are small for their spread. A few cells' may be by chance."""
+        return self.are_numbers and len(self.words) >= 5 and self._are_small(self._steps)
+
+    @functools.cached_property
+    def _steps(self) -> Floats:
+        return np.abs(self._from_row_to_row(self.numbers)[self._span], dtype=np.float64)
+
+    def _are_small(self, steps: Floats) -> bool:
         if np.isnan(steps).all():
             return False
         numbers = self.numbers[self._span]

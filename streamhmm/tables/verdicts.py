@@ -104,7 +104,7 @@ def is_possible_key(name: str, key: Key) -> bool:
 
 def may_take_turns(name: str, key: Key) -> bool:
     """Whether it is worth decoding its cells as devices, to see if that changes the states."""
-    if not _may_name_devices(name, key) or not key.recurs or key.wanders():
+    if not _may_name_devices(name, key) or not key.recurs or key.wanders_by_turns():
         return False
     return key.has_short_runs() or key.comes_in_bursts()
 
