@@ -51,6 +51,12 @@ class Key:
         self.changes: Flags = self._from_row_to_row(self.which) != 0
         self.change_rate = float(self.changes.mean()) if len(self.changes) else 0.0
 
+    @functools.cached_property
+    def devices(self) -> Integers:
+        """A number for each row, which rows share if they agree in their series and their cell."""
+        return self.groups * len(self.words) + self.which
+
+    @functools.cached_property
     def later(self) -> list["Key"]:
         """The same column in the later stretches where the readings are liveliest."""
         return [Key(rows, self.column, self._known) for rows in self.evidence.later]
@@ -210,7 +216,7 @@ class Key:
         A first row has -1 beside it.
         """
         order = self.places_by_time(len(self.evidence.readings))
-        owners = self.groups * len(self.words) + self.which if by_cell else self.groups
+        owners = self.devices if by_cell else self.groups
         earlier, later = repeats(owners[order])
         rows, before = self.rows[order], np.full(len(order), -1)
         before[later] = rows[earlier]
@@ -252,7 +258,7 @@ class Key:
     @functools.cached_property
     def _repeats(self) -> tuple[Integers, Integers]:
         """Within each series."""
-        return repeats(self.groups * len(self.words) + self.which)
+        return repeats(self.devices)
 
 
 def repeats(cells: Integers) -> tuple[Integers, Integers]:

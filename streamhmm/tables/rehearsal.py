@@ -55,7 +55,7 @@ def suspicions(keys: OpenKeys, model: Model) -> Iterator[Suspicion]:
 
 def _stretches(first: Key) -> Iterator[Key]:
     yield first
-    yield from first.later()
+    yield from first.later
 
 
 def _chances_to_stay_a_row(model: Model, key: Key) -> Floats:
@@ -72,8 +72,7 @@ def _gain_from_devices(key: Key, model: Model, stays: Floats) -> float:
     places = key.places_by_time(len(values))
     places = places[~np.isnan(values[key.rows[places]]).all(axis=1)]
     values, cells = values[key.rows[places]], key.which[places]
-    series = key.groups[places]
-    devices = series * len(key.words) + cells
+    series, devices = key.groups[places], key.devices[places]
     lone_rows = np.count_nonzero(np.unique(devices, return_counts=True)[1] == 1)
     if lone_rows == len(places) or lone_rows > max(_MOST_LONE_ROWS * len(places), _FEW_LONE_ROWS):
         return 0.0

@@ -85,7 +85,7 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
                 raise undecided(column)
             if verdicts.may_sort_later_readings(names[column], own):
                 shape.restless_keys.add(column)
-                if any(map(sorts_the_readings, own.later())):
+                if any(map(sorts_the_readings, own.later)):
                     raise undecided(column)
             if verdicts.is_likely_key(names[column], own):
                 shape.likely_key = undecided(column)

@@ -36,12 +36,12 @@ class Shaped:
         self.possible_keys: dict[int, InputError] = {}
         self.open_keys: OpenKeys = []
         self.restless_keys = shape.restless_keys
+        ask = functools.partial(self._question, may_be_features=False)
         if not table.options.streams_by:  # which is the answer
-            ask = functools.partial(self._question, may_be_features=False)
             self.likely_key = shape.likely_key and ask(shape.likely_key)
             self.possible_keys = {n: ask(error) for n, error in shape.possible_keys.items()}
         if NO_COLUMN not in table.options.streams_by:
-            self.open_keys = [(key, self._question(error, False)) for key, error in shape.open_keys]
+            self.open_keys = [(key, ask(error)) for key, error in shape.open_keys]
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)
