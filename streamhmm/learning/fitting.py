@@ -35,6 +35,7 @@ from streamhmm.tables.cells import loose, plural
 from streamhmm.tables.dataset import load_for
 from streamhmm.tables.frames import frames_of
 from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.rehearsal import require_fit_to_one_device
 from streamhmm.tables.training import Span, Training, as_seconds, load_activity, load_training
 
 States = int | range | Sequence[str] | None
@@ -172,6 +173,9 @@ def learn(
         outcome = _learn_cycles(inputs, request, effort)
     else:
         outcome = _learn_anew(inputs, request, effort)
+    if not request.initial:  # with which they were judged beforehand
+        for each in inputs:
+            require_fit_to_one_device(each.open_keys(), outcome.result.model)
     said = outcome.training.data.warnings + outcome.result.warnings
     model = _with_units(outcome.result.model, outcome.training.features, inputs)
     return replace(outcome, result=replace(outcome.result, model=model, warnings=said))

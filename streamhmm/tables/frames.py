@@ -8,7 +8,7 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ from streamhmm.tables import cells, dates, headings, labels, series, time_column
 from streamhmm.tables.evidence import COMPARED, MOST_READINGS, Evidence
 from streamhmm.tables.liveliest import liveliest_rows
 from streamhmm.tables.recorded import Recorded
-from streamhmm.tables.rehearsal import OpenKeys
+from streamhmm.tables.rehearsal import OpenKey, OpenKeys
 from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
 
 _ENOUGH_ROWS = 50_000  # to judge a column that changes
@@ -46,8 +46,8 @@ class Frame(Recorded):
     ) -> None:
         self.name = name
         self.label = None
-        self.is_array = not _is_frame(observations)
-        self.observations = as_column(observations) if self.is_array else observations
+        self.observations = _as_table(observations, wanted)
+        self.is_array = not _is_frame(self.observations)
         self.lengths = lengths
         self._index = getattr(observations, "index", None)
         self._wanted = wanted
@@ -182,7 +182,7 @@ class Frame(Recorded):
             if column in keys and len(keys[column][0]) > 1:
                 undecided = series.Undecided(names[column], sorted(keys[column][0]))
                 raise InputError(f"{self.name}: {undecided}; {remedy}")
-        open_keys = [(key, question(error)) for key, error in shape.open_keys]
+        open_keys = [OpenKey(e.column, key, question(e)) for key, e in shape.open_keys]
         return [names[column] for column in shape.streams], open_keys
 
     def _values_in(self, rows: slice, features: Sequence[Feature]) -> Floats:
@@ -227,8 +227,6 @@ class Frame(Recorded):
         first: Any = next((row for row in self.observations if row is not None), None)
         if hasattr(first, "_fields") and not self._wanted:
             return [name for name in first._fields if name != "Index"]  # of `itertuples`
-        if hasattr(first, "keys"):
-            return [name for name in first.keys() if not self._wanted or name in self._wanted]  # noqa: SIM118
         if not self._wanted and np.size(first) > max(16, len(self.observations)):
             raise InputError(
                 f"these are {len(self.observations)} observations of {np.size(first)} values; if"
@@ -239,8 +237,7 @@ class Frame(Recorded):
     def _column(self, name: str) -> Column:
         if name in self._columns:
             return self._columns[name]
-        is_by_name = self.is_array and hasattr(next(iter(self.observations), None), "keys")
-        return columns_of(self.observations if is_by_name else self._columns, [name])[0]
+        return columns_of(self._columns, [name])[0]  # which says that there is none
 
     def _encoded(self, feature: Feature) -> Floats:
         """A missing value is ABSENT, as an empty cell is."""
@@ -315,6 +312,21 @@ def frames_of(
         for frame, part in zip(frames, np.split(which, ends[:-1]), strict=True):
             frame.set_labels(name, (words, part))
     return frames
+
+
+def _as_table(observations: Any, wanted: Sequence[str]) -> Any:
+    """A frame, or rows that go by position. Records become columns, as in a data frame."""
+    if _is_frame(observations):
+        return observations
+    rows = as_column(observations)
+    given = (row for row in rows if row is not None)
+    if not hasattr(next(given, None), "keys") or not all(hasattr(row, "keys") for row in given):
+        return rows
+    records = [{} if row is None else dict(row) for row in rows]
+    names = dict.fromkeys(chain.from_iterable(records))
+    columns = {name: [record.get(name) for record in records] for name in names}
+    # Where the features are known, a record must have each.
+    return columns | dict(zip(wanted, columns_of(rows, wanted), strict=True)) if wanted else columns
 
 
 def _is_frame(value: Any) -> bool:

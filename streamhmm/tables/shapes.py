@@ -14,7 +14,7 @@ from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.gathering import gather
 from streamhmm.tables.pivot import Pivot, rows_of
-from streamhmm.tables.rehearsal import OpenKeys
+from streamhmm.tables.rehearsal import OpenKey, OpenKeys
 from streamhmm.tables.request import NO_COLUMN
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Shaped:
             self.likely_key = shape.likely_key and ask(shape.likely_key)
             self.possible_keys = {n: ask(error) for n, error in shape.possible_keys.items()}
         if NO_COLUMN not in table.options.streams_by:
-            self.open_keys = [(key, ask(error)) for key, error in shape.open_keys]
+            self.open_keys = [OpenKey(e.column, key, ask(e)) for key, e in shape.open_keys]
         self.keys = [*shape.streams, *shape.series]
         taken = {*self.keys, *table.dated, *table.dating}
         self._units = units.Units(table, taken)

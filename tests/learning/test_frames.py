@@ -111,7 +111,22 @@ def test_columns_are_left_out_of_a_frame_aloud_and_never_of_an_array():
     assert fit(frame[["meter", "power"]].to_numpy(), 2).model.features == ["x0", "x1"]
     labels = frame["state"].rename("x0")
     assert fit(frame["power"].to_numpy(), labels=labels).model.features == ["x0"]
-    assert fit(frame[named].to_dict("records"), 2).model.features == named
+
+
+def test_a_list_of_records_is_the_frame_that_it_would_make():
+    frame = pd.concat([plug().assign(device=name) for name in "ab"])
+    records = frame.to_dict("records")
+    model = fit(frame, labels="mode", period="5s").model
+    assert fit(records, labels="mode", period="5s").model == model
+    assert evaluate(model, records, "mode") == evaluate(model, frame, "mode")
+    assert evaluate(model, records, "mode")["sequences"] == 2
+
+
+def test_a_key_that_the_first_record_lacks_does_not_vanish():
+    records = [{"a": n % 7, "b": n % 5} for n in range(100)]
+    assert fit([None, {"a": 1}, *records], 2).model.features == ["a", "b"]
+    with pytest.raises(ObservationError, match='no feature "b"'):
+        fit([{"a": 1}, *records], 2, features=["a", "b"])
 
 
 def test_a_model_takes_the_frame_that_it_was_fitted_on():

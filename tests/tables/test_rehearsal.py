@@ -121,6 +121,25 @@ def test_and_where_a_file_or_a_frame_is_evaluated(cli, tmp_path):
         cli("evaluate", tmp_path / "m.json", tmp_path / "f.csv", "--labels", "label")
 
 
+def test_or_a_list_of_records():
+    with pytest.raises(InputError, match=QUESTION):
+        streamhmm.evaluate(lasting(), in_turns(4).to_dict("records"))
+
+
+@pytest.mark.parametrize("options", [{}, {"features": ["power"]}, {"period": "1s"}])
+def test_a_new_model_does_not_learn_their_turns_as_states(options):
+    with pytest.raises(InputError, match=QUESTION):
+        streamhmm.fit(in_turns(4), 2, **options)
+
+
+@pytest.mark.parametrize("count", [3, 16])
+def test_but_it_learns_states_that_are_truly_brief(count):
+    cells = random.Random(0).choices(range(count), k=1500)
+    frame = recording(cells, [n // 12 % 2 for n in range(1500)])
+    model = streamhmm.fit(frame, 2, features=["power"]).model
+    assert model.transitions[0][0] == pytest.approx(11 / 12, abs=0.02)
+
+
 def test_they_may_wake_late_in_a_file(decoded, monkeypatch):
     monkeypatch.setattr(text, "BLOCK", 1 << 16)
     cells = [1 + n // 4 % 3 for n in range(20_000)]
