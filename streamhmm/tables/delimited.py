@@ -115,7 +115,7 @@ def _parse(
         if any(cell.strip() for cell in row) or (
             row == [""] and '""' in text and layout.width == 1
         ):
-            if len(row) == layout.fewest:
+            if len(row) >= (layout.fewest or layout.width):
                 row += [""] * (layout.width - len(row))
             if len(row) < layout.width or any(cell.strip() for cell in row[layout.width :]):
                 raise layouts.miscounted(name, here, len(row), layout.width, separator)

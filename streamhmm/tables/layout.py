@@ -22,6 +22,10 @@ ANNOTATIONS = "#group", "#datatype", "#default"  # InfluxDB's rows above each of
 INFLUX = ["result", "table"]  # in each of those headers, after an empty cell
 _HISTORY = ["entity_id", "state", "last_changed"]  # Home Assistant adds to these for some entities
 _MOST_UNIT_ROWS = 3
+_MOST_WORDY_TITLES = 20  # above a table that has no numbers or times to show where it begins
+_FEWEST_SHORT_ROWS, _SHORT_SHARE = 5, 0.2  # that show a habit, and no damage
+_JUDGED = 40  # rows: the last of the sample, since many titles may come before them
+_NAMES_A_TIME = re.compile(r"(?i)(time|date|datum|zeit|fecha|tijd|\bts\b)(?!.*(zone|format))")
 _Row = tuple[int, list[str]]  # the number of lines before it, and its cells
 
 
@@ -105,9 +109,14 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
     names = [cell.strip() for cell in rows[header][1]]
     names[0] = names[0].removeprefix("# ")
     last = header + _count_unit_rows([row for _, row in rows[header + 1 :]], is_value)
-    units = (rows[header + 1][1] + [""] * width)[:width] if last > header else ()
+    units = rows[header + 1][1] + [""] * max(width, len(names)) if last > header else ()
     body = [row for _, row in rows[last + 1 :] if len(row) == width]
     skip = rows[last][0] + 1 + "".join(rows[last][1]).count("\n")
+    preamble = " ".join(cell for _, row in rows[:header] for cell in row)
+    widths = [len(row) for _, row in rows[last + 1 :]]
+    if separator != WORDS and _leaves_out_last_cells(widths, len(names)):
+        width = len(names)
+        return TextLayout(separator, names, width, skip, units[:width], preamble, min(widths))
     if not body:
         return TextLayout(separator, names, len(names), skip)
     while len(names) > width and not names[-1]:
@@ -124,8 +133,7 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
     if len(names) != width:
         line = next(before for before, row in rows[last + 1 :] if len(row) == width) + 1
         raise miscounted(name, line, width, len(names), separator)
-    preamble = " ".join(cell for _, row in rows[:header] for cell in row)
-    return TextLayout(separator, names, width, skip, units, preamble)
+    return TextLayout(separator, names, width, skip, units[:width], preamble)
 
 
 def is_settled(layout: TextLayout, text: str, wanted: Wanted) -> bool:
@@ -176,10 +184,17 @@ def miscounted(name: str, line: int, found: int, expected: int, separator: str) 
     return InputError(f"{name}, line {line}: has {found} values, not {expected}; {remedy}")
 
 
+def _leaves_out_last_cells(widths: list[int], full: int) -> bool:
+    """Some loggers write no separators for the empty cells at the end of a row."""
+    short = sum(width < full for width in widths)
+    is_a_habit = short >= max(_FEWEST_SHORT_ROWS, _SHORT_SHARE * len(widths))
+    return is_a_habit and max(widths) == full
+
+
 def _usual_width(rows: list[_Row]) -> int:
     """Later rows count for more, because titles come first."""
     votes: Counter[int] = Counter()
-    for place, (_, row) in enumerate(rows):
+    for place, (_, row) in enumerate(rows[-_JUDGED:]):
         votes[len(row)] += min(place + 1, 8)
     return votes.most_common(1)[0][0]
 
@@ -188,14 +203,17 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
     """The one under which most of the text reads as values and wanted names, in even rows."""
 
     def merit(separator: str) -> tuple[float, float]:
-        rows = rows_of(*TextLayout(separator, None, 0, 0).delimited(text[: 1 << 16]), 60)
+        rows = rows_of(*TextLayout(separator, None, 0, 0).delimited(text[: 1 << 16]), SAMPLE)
         width = _usual_width(rows) if rows else 0
         if not rows or (width == 1) != (separator == WHOLE_LINE):
             return -1, 0
-        even = [row for _, row in rows if len(row) == width]
+        judged = rows[-_JUDGED:]
+        even = [row for _, row in judged if len(row) == width]
         known = [cell for row in even for cell in row[:40] if is_value(cell) or is_name(cell)]
         named = any(is_name(cell) for _, row in rows[:10] for cell in row)
         if separator == WORDS and len(known) < 0.5 * len(even) * min(width, 40):
+            return -1, 0
+        if separator == WORDS and all(map(_has_several_cells_in_a_word, even)):
             return -1, 0
         if separator == WHOLE_LINE and not named and not known:
             return 0, 0
@@ -203,9 +221,14 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
         lone = separator == "," and width == 2 and len(rows[0][1]) == 1 and '"' not in text
         if lone and all(cells.is_number(",".join(row), ",") for _, row in rows[1:]):
             return -1, 0
-        return named + bool(known) + len(even) / len(rows), bool(known)
+        return named + bool(known) + len(even) / len(judged), bool(known)
 
     return max(["\t", ";", "|", ",", WHOLE_LINE, WORDS], key=merit)
+
+
+def _has_several_cells_in_a_word(row: list[str]) -> bool:
+    """As where the only space is that between a date and its time."""
+    return any(re.search(r":\d\d[,;|].", word) and not _is_dated(word) for word in row)
 
 
 def _header(
@@ -222,7 +245,8 @@ def _header(
         return len(row) == width and any(map(is_value, row)) and sum(map(bool, row)) > width / 2
 
     data = next((n for n, (_, row) in enumerate(rows) if is_data(row)), None)
-    above = [[cell.strip().removeprefix("# ") for cell in row] for _, row in rows[:20][:data]]
+    titles = rows[: _MOST_WORDY_TITLES if data is None else data]
+    above = [[cell.strip().removeprefix("# ") for cell in row] for _, row in titles]
     wanted = [sum(map(is_name, row)) for row in above]
     if any(wanted):
         return wanted.index(max(wanted))
@@ -230,10 +254,21 @@ def _header(
         0 if any(map(is_value, row)) else sum(not cells.is_blank(c) for c in row) for row in above
     ]
     if not any(filled) or 2 * max(filled) < width:
-        return None
+        # Sensors may be headed with numbers, such as their depths.
+        is_headed = data and len(above[-1]) == width and _NAMES_A_TIME.search(above[-1][0])
+        return len(above) - 1 if is_headed and not any(map(_is_dated, above[-1])) else None
     if width == 1 and data is not None:
         return max(n for n, count in enumerate(filled) if count)
-    header = next(n for n, count in enumerate(filled) if count >= min(max(filled), width))
+
+    def merit(n: int) -> tuple[bool, bool, bool]:
+        """Among titles, there may be a table about the device."""
+        next_rows = rows[n + 1 : n + 2 + _MOST_UNIT_ROWS]
+        is_near = any(is_value(cell) for _, row in next_rows for cell in row)
+        has_time = any(map(_NAMES_A_TIME.search, above[n]))
+        return is_near, has_time and not any(map(cells.is_unit, above[n])), filled[n] <= width
+
+    full = [n for n, count in enumerate(filled) if count >= min(max(filled), width)]
+    header = full[0] if data is None else max(full, key=merit)
     below = [row for _, row in rows[header + 1 :] if len(row) == len(above[header])]
     # In a table of words alone, a header's words do not come again below it.
     if data is None and any(

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
 from itertools import pairwise
@@ -83,7 +84,7 @@ class Table:
         # What to ask of a column that more rows could show to be a key.
         self.likely_key, self.possible_keys = self._shape.likely_key, self._shape.possible_keys
         self.restless_keys, self.open_keys = self._shape.restless_keys, self._shape.open_keys
-        self.contents, self.names = self._shape.contents, self._shape.names
+        self.contents, self.names = self._shape.contents, self._told_apart(self._shape.names)
         self.stream_column = self._shape.stream_column
         self.place_of = self._shape.place_of
         self._units_of = functools.cache(self._shape.units_of)
@@ -211,6 +212,17 @@ class Table:
                 return self._clock.read(self._time_cells(chunk))
             zones = chunk.columns[self._zone_column]
             return self._clock.read_in_zones(self._time_cells(chunk), zones)
+
+    def _told_apart(self, names: Sequence[str]) -> list[str]:
+        """Columns of one name are numbered, unless that name is asked for or means labels."""
+        counts, seen = Counter(names), Counter[str]()
+        reserved = {"", *self.wanted.names, *cells.LABEL_NAMES}
+        found = []
+        for name in names:
+            seen[name] += 1
+            is_shared = counts[name] > 1 and loose(name) not in reserved
+            found.append(f"{name} ({seen[name]})" if is_shared else name)
+        return found
 
     def _time_cells(self, chunk: Chunk) -> Any:
         return joined([chunk.columns[column] for column in self.time_columns])

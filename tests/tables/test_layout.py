@@ -1,0 +1,75 @@
+"""Where the header and the rows are, whatever a logger writes above them."""
+
+import pytest
+
+from streamhmm.errors import InputError
+from tests.support.files import Loaded, table
+from tests.support.models import level_model
+
+POWER = [3.5, 1, 4, 1, 5, 9, 2, 6] * 3
+DAMP = [50.5, 52, 57, 51] * 6
+TIMES = [f"2026-03-01 {hour:02}:00" for hour in range(24)]
+ROWS = table("time;damp;power", TIMES, DAMP, POWER, separator=";")
+TITLES = ["KEY_{n} : some text", "Key {n}, a value", "key {n};{n}", "Gain {n}:  0.004  1.5  7"]
+
+
+@pytest.mark.parametrize("title", TITLES)
+@pytest.mark.parametrize("count", [19, 20, 70, 250])
+def test_a_header_is_found_under_many_titles(tmp_path, title, count):
+    titles = "".join(title.format(n=n) + "\n" for n in range(count))
+    assert Loaded(tmp_path, titles + ROWS).values == {"damp": DAMP, "power": POWER}
+
+
+def test_so_that_columns_are_not_taken_by_position(cli, tmp_path):
+    level_model().save(tmp_path / "m.json")
+    (tmp_path / "f.csv").write_text("A title\n" * 30 + table("time,damp", TIMES, DAMP))
+    with pytest.raises(InputError, match='no column "power"'):
+        cli("decode", tmp_path / "m.json", tmp_path / "f.csv")
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        "Meter;Kind;From;Unit\nkitchen;load;08/03/2026;W\n",
+        "Name;Garage\n",
+        "Name;Garage\nMaker;Acme\n",
+        "Name;Garage\nMaker;Acme\nKind;plug\nOwner;Kim\nSite;north\n",
+    ],
+)
+@pytest.mark.parametrize("heading", ["time", "Date and time", "Horodate"])
+def test_a_table_about_the_device_is_no_header(tmp_path, titles, heading):
+    rows = table(f"{heading};power", TIMES, POWER, separator=";")
+    assert Loaded(tmp_path, titles + rows).values == {"power": POWER}
+
+
+def test_sensors_may_be_headed_with_their_depths(tmp_path):
+    loaded = Loaded(tmp_path, table("Date/Depth,0,0.5", TIMES, DAMP, POWER))
+    assert loaded.values == {"0": DAMP, "0.5": POWER}
+
+
+@pytest.mark.parametrize("every", [2, 6])
+def test_a_logger_may_leave_out_empty_cells_at_the_end(tmp_path, every):
+    rest = ["" if n % every else f",{DAMP[n // every]}" for n in range(24)]
+    rows = table("time,power,damp", TIMES, [f"{a}{b}" for a, b in zip(POWER, rest, strict=True)])
+    values = Loaded(tmp_path, rows).values
+    assert values["power"] == POWER
+    assert values["damp"] == [None if n % every else DAMP[n // every] for n in range(24)]
+
+
+def test_but_a_few_short_rows_are_damaged(tmp_path):
+    with pytest.raises(InputError, match="line 26: has 2 values, not 3"):
+        Loaded(tmp_path, ROWS + "\n2026-03-02 00:00;5")
+
+
+def test_columns_of_one_name_are_numbered(cli, tmp_path):
+    loaded = Loaded(tmp_path, table("time,power,power", TIMES, DAMP, POWER))
+    assert loaded.values == {"power (1)": DAMP, "power (2)": POWER}
+    cli("fit", tmp_path / "f", "--states", "2", "-o", tmp_path / "m.json")
+    assert cli("decode", tmp_path / "m.json", tmp_path / "f").count("2026-03-01") == 24
+
+
+def test_but_not_one_that_is_asked_for(cli, tmp_path):
+    level_model().save(tmp_path / "m.json")
+    (tmp_path / "f").write_text(table("time,power,power", TIMES, DAMP, POWER))
+    with pytest.raises(InputError, match='2 columns are named "power"'):
+        cli("decode", tmp_path / "m.json", tmp_path / "f")
