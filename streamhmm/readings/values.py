@@ -10,7 +10,8 @@ from streamhmm.errors import listing
 from streamhmm.model.observations import Feature
 
 NO_VALUE = {"", "unavailable", "unknown", "undefined", "none", "null"}
-NO_VALUE |= {"nan", "n/a", "na", "#n/a", "-", "?"}
+NO_VALUE |= {"nan", "n/a", "na", "#n/a", "?"}
+NO_VALUE |= {"-", "--", "---", "--.-", "\N{EN DASH}", "\N{EM DASH}"}
 TRUTH = {"true": 1, "on": 1, "yes": 1, "false": 0, "off": 0, "no": 0}
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 

@@ -13,7 +13,8 @@ NULL = "NaN"  # a sensor said that it has no value; an empty cell says nothing
 
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉])\S{0,11})")
+_WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉$€£¥])[^\s:]{0,11})")
+_CURRENCY_FIRST = re.compile(r"([+−-]?)([$€£¥])\s?(.+)")
 _UNIT_WORDS = re.compile("kilo|milli|watts?|volts?|amperes?|amps?|celsius|fahrenheit|-?hours?")
 _MEGA = re.compile(r"\bM(?=[WVJΩ]|Hz|Pa)")  # which only its case tells from milli
 _PREFIX = "(mega|[kmgμhc])"
@@ -93,9 +94,15 @@ def is_number(cell: str, decimals: str = ".,") -> bool:
     return any(NUMBER.fullmatch(plain_number(cell, mark).lower()) for mark in decimals)
 
 
+def with_unit_last(cell: str) -> str:
+    """So -$4 is -4$."""
+    match = _CURRENCY_FIRST.fullmatch(cell.strip())
+    return match[1] + match[3] + match[2] if match else cell
+
+
 def split_unit(cell: str) -> tuple[str, str]:
     """A number and its unit, or else the cell and nothing."""
-    match = _WITH_UNIT.fullmatch(cell.strip()) if len(cell) < 64 else None
+    match = _WITH_UNIT.fullmatch(with_unit_last(cell).strip()) if len(cell) < 64 else None
     return (match[1], match[2]) if match and is_number(match[1]) else (cell, "")
 
 

@@ -54,7 +54,7 @@ class Clock:
         if (numbers := time_columns.numbers_in(sample)) is not None:
             self._judge_numbers(heading, numbers)
         elif order is None:
-            self._order = _date_order(sample, whole)
+            self._order = _date_order(sample, whole, dates.order_in(heading))
         self.is_elapsed = self._elapsed_unit is not None
         # Whether its times may be those of a clock that is put back in autumn.
         self.is_local = not isinstance(stated, timezone) and self._depends_on_zone(sample)
@@ -233,7 +233,9 @@ def _twelve_hour_times(column: Any) -> Integers | None:
     return None
 
 
-def _date_order(sample: Sequence[str], whole: Callable[[], Iterable[Any]]) -> dates.Order:
+def _date_order(
+    sample: Sequence[str], whole: Callable[[], Iterable[Any]], headed: dates.Order | None
+) -> dates.Order:
     open_to_doubt = r"\s*\d\d?[./-] ?\d\d?[./-]"
     doubtful = [cell for cell in sample if re.match(open_to_doubt, cell)]
     if not doubtful:
@@ -251,6 +253,8 @@ def _date_order(sample: Sequence[str], whole: Callable[[], Iterable[Any]]) -> da
     orders = dates.steadiest(list(days), orders, has_clocks)
     if len(orders) == 1:
         return orders[0]
+    if headed in orders:
+        return headed
     if "dmy" in orders and all("." in day for day in days):  # as every country with dots has it
         return "dmy"
     firsts = {"dmy": "day", "mdy": "month", "ymd": "year"}

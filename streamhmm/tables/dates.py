@@ -25,7 +25,7 @@ _CLOCK = re.compile(
     (?P<hour>\d\d?) : (?P<minute>\d\d) (?: : (?P<second>\d\d (?:[.,]\d+)?) )?
     \s* (?: (?P<half>[ap]) \.?m\.? )?
     \s* (?P<zone> z | utc | (?!oct|sat|sept) [a-z]{{2,3}}t\b )?
-    \s* (?: {_OFFSET} (?:\s+[a-z]+$|\s*\(.*\))? )?""",
+    \s* (?: {_OFFSET} (?:\s+[a-z]+$|\s*\(.*\)|\s*\[.*\])? )?""",
     re.VERBOSE | re.ASCII,
 )
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d)(\d\d)?(\d\d(?:\.\d+)?)?)?(z?)")
@@ -159,6 +159,18 @@ def zone_in(heading: str) -> tzinfo | None:
         return place_in(heading) or (_zone_of(match) if match else None)
     except Unreadable:
         return None
+
+
+def offset_in(titles: str) -> tzinfo | None:
+    """As in "UTC-6", if they name no other."""
+    zones = set(map(zone_in, re.findall(r"\b(?:UTC|GMT)(?: ?[+−-][\d:]+)?", titles)))
+    return zones.pop() if len(zones) == 1 else None
+
+
+def order_in(heading: str) -> Order | None:
+    """As in "Time (DD/MM/YYYY)"."""
+    match = re.search(r"\b([dmy])\1*[./-]([dm])\2*[./-]([dy])\3*\b", heading.lower())
+    return next((order for order in ORDERS if match and order == "".join(match.groups())), None)
 
 
 def zone_of_cell(cell: str) -> tzinfo | None:

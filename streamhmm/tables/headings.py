@@ -47,10 +47,14 @@ def hints_at_series(heading: str) -> bool:
     return not _HINTS.isdisjoint(words_of(heading)[-1:])
 
 
+def names_a_reading(heading: str) -> bool:
+    """As `outdoor_temp` does."""
+    return not _READINGS.isdisjoint(words_of(heading)[-1:])
+
+
 def names_something_else(heading: str) -> bool:
     """As `hvac_mode`, `msg_id`, `free_heap` and `load (kW)` do."""
-    words = words_of(heading)
-    if any(map(_OTHER_THINGS.fullmatch, words)) or not _READINGS.isdisjoint(words[-1:]):
+    if any(map(_OTHER_THINGS.fullmatch, words_of(heading))) or names_a_reading(heading):
         return True
     last = re.split(r"[\s_(\[]+", heading.strip(" )]"))[-1]
     return len(last) > 1 and is_unit(last)

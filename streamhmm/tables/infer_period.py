@@ -104,7 +104,8 @@ def proposed_period(streams: Sequence[Batch], features: int) -> float | None:
         intervals
     ):  # a row with no reading, such as a logger's event, is a step too
         uneven |= np.mean(every < 0.75 * usual) > 0.05
-    if np.mean([1 - own.mean() for own in said]) > 0.3:
+    rows_read = np.concatenate([own[own.any(axis=1)] for own in said])
+    if 1 - rows_read.mean() > 0.3:
         each = [own for n in range(features) if len(own := _intervals(streams, n))]
         busiest = max(map(len, each), default=0)
         usual = min((np.median(own) for own in each if 5 * len(own) >= busiest), default=usual)

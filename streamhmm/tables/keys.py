@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Key:
 
     def __init__(self, evidence: Evidence, column: int, known: Collection[int]) -> None:
         size = min(len(evidence.keys[each][1]) for each in (column, *known))
+        size = size if evidence.times is None else min(size, len(evidence.times))
         self.words = evidence.keys[column][0]
         which = evidence.keys[column][1][:size]
         self.evidence, self.column, self._known = evidence, column, known
@@ -144,6 +146,13 @@ class Key:
         leeway = 0.4 if len(waits) >= FEW else 0.1  # a few may agree by chance
         return bool(waits.std() < leeway * waits.mean())
 
+    def overlaps_in(self, counts: int) -> bool:
+        """With another key's numbers, such as years, in place of times."""
+        words, which = self.evidence.keys[counts]
+        numbers = np.array(list(map(number_in, words)))[which]
+        times = np.where(np.abs(numbers) < 1e15, numbers, NEVER).astype(np.int64)
+        return Key(replace(self.evidence, times=times), self.column, self._known).overlaps()
+
     def overlaps(self) -> bool:
         """Time stops or goes back just where the key changes."""
         if self._times is None:
@@ -152,6 +161,10 @@ class Key:
         steps = signs if signs.sum() >= 0 else -signs
         stalls = steps <= 0
         explained = np.count_nonzero(stalls & self.changes)
+        # Other columns may tell more series apart.
+        are_all_restarts = self.change_rate <= 0.1 and bool((steps[self.changes] < 0).all())
+        if are_all_restarts and explained and stalls.mean() <= 0.1:
+            return True
         if explained < max(0.4 * self.changes.sum(), 0.9 * stalls.sum()):
             return False
         goes_back = bool((steps[self.changes] < 0).any())

@@ -34,7 +34,10 @@ _LINE = re.compile(
 _TASMOTA = re.compile(r"(?m)^\S+ (?:MQT|RSL): (\S+) = (.*?)(?: \(retained\))?$")
 _ZIGBEE = re.compile(r"(?m)^.*?(\d{4}-\S+ [\d:]+).* MQTT publish: topic '(.*?)', payload '(.*)'$")
 _NO_READINGS = re.compile(r"^\$SYS/|^[^/]+/bridge/|/config$")  # a broker's or a bridge's own
-_PLUMBING = re.compile(r"/(state|value)$|(?<=/)(binary_sensor|sensor|switch)/(?=.*/state$)")
+_PLUMBING = re.compile(  # levels of a topic that name neither a device nor a feature
+    r"/(state|value)$|(?<=/)(binary_sensor|sensor|switch)/(?=.*/state$)"
+    r"|(?<=/relay)/0$|/relay/0(?=/)"  # a Shelly's first relay, or its only one
+)
 _Parsed = Callable[[], Iterator[tuple[Chunk, list[dict[str, Any]]]]]
 _log = logging.getLogger("streamhmm")
 
@@ -113,7 +116,7 @@ class _Unpacker:
         self._taken = {_TOPIC, *self._kept, *as_paths}
         options = wanted.options
         self._is_one_stream = bool(options.features_by) or list(options.streams_by) == [NO_COLUMN]
-        self._bare_feature = VALUE if options.streams_by else None
+        self._bare_feature = VALUE if options.streams_by and not self._is_one_stream else None
         self._unreadable: list[str] | None = []  # the first cause, until it has been reported
         self._passed_over = 0
         self._has_bare_readings = False

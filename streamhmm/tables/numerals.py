@@ -15,7 +15,8 @@ _LOOKED_AT = 300  # cells of each part of a column
 _MOST_FIRSTS = 1000
 _FEWEST_CROSSINGS = 4
 _UNLIKELY = 0.01
-_EITHER = r"^\s*[+−-]?[1-9]\d{0,2}[.,]\d{3}(\s*[^\d\s.,eE].*)?\s*$"  # such as 1,234
+_SPACED = r"^\s*([+−-]?[1-9]\d{0,2} \d{3})?\s*$"  # such as 1 234, or empty
+_EITHER = r"^\s*[+−$€£¥\s-]*[1-9]\d{0,2}[.,]\d{3}(\s*[^\d\s.,eE].*)?\s*$"  # such as 1,234
 _PAIR = r"^\s*(?P<first>-?\d+),(?P<second>0|[1-9]\d{0,2})\s*$"  # such as 120,80, but not 21,05
 
 
@@ -100,6 +101,7 @@ class Numerals:
             return
         if not self._knows_unit:
             self._study_unit(column)
+            self._require_no_decimal_space(column)
         if self._mark is None and _has_marks(column):
             marks = Marks()
             marks.add(column)
@@ -108,7 +110,7 @@ class Numerals:
     def plain(self, cell: str) -> str:
         """With a decimal point, and no grouping or unit, if it is a number. Otherwise as it was."""
         bare = cells.unguarded(cell)
-        if self.unit and (number := bare.strip().removesuffix(self.unit)):
+        if self.unit and (number := cells.with_unit_last(bare).strip().removesuffix(self.unit)):
             is_reading = cells.is_number(number, self.decimal) or cells.is_blank(number)
             bare = number if is_reading else bare
         return cells.plain_number(bare, self.decimal)
@@ -119,6 +121,24 @@ class Numerals:
             self._knows_unit = True
             ((unit, count),) = Counter(cells.split_unit(cell)[1] for cell in filled).most_common(1)
             self.unit = unit if 2 * count > len(filled) else ""
+
+    def _require_no_decimal_space(self, column: Any) -> None:
+        """HOBOware can write one. A space between thousands is seldom the plain kind."""
+
+        def are_spaced(part: Any) -> bool:
+            return bool(pc.all(pc.match_substring_regex(part, _SPACED)).as_py())
+
+        around = self._around
+        if around.said or not are_spaced(column[:_LOOKED_AT]):
+            return
+        example = next((cell for cell in column[:_LOOKED_AT].to_pylist() if cell.strip()), None)
+        if not example or any(other.mark for other in around.neighbours()):
+            return
+        if all(map(are_spaced, around.whole())):
+            raise InputError(
+                f"{around.where}: the space in {quote(example)} may mark decimals or thousands;"
+                " say --decimal . for thousands, or else export it with decimal points"
+            )
 
     def _judge(self, marks: Marks) -> str | None:
         around = self._around

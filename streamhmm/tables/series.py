@@ -79,9 +79,12 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
         devices += [column for column in rest if loose(names[column]) == "channel"]
     if any(key(column).changes.any() for column in devices):
         shape.streams += devices
+    years = [c for c in rest if loose(names[c]) == "year" and evidence.times is None]
     for column in [c for c in rest if c not in devices and len(words[c]) > 1]:
         if (own := key(column)).changes.any():
             if verdicts.is_in_doubt(names[column], own) or _is_a_tag(column, shape, names):
+                raise undecided(column)
+            if any(verdicts.shares_years(names[column], own, year) for year in years):
                 raise undecided(column)
             if verdicts.may_sort_later_readings(names[column], own):
                 shape.restless_keys.add(column)

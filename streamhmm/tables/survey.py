@@ -42,6 +42,8 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
             left_out[name] = f"it holds lists, such as {quote(example)}"
         elif len(names) > 1 and loose(name) in _ROW_NAMES:
             left_out[name] = "its name says that it numbers the rows or the devices"
+        elif len(names) > 1 and not words and cells.words_of(name)[-1:] == ["id"]:
+            left_out[name] = "its name says that it holds ids"
         elif len(names) > 1 and loose(name) in LABEL_NAMES:
             left_out[name] = "its name says that it holds labels"
         elif len(words) > 2 and all(dates.time_parts(word)[0] for word in words[:20]):
@@ -51,6 +53,8 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
                 f"{inputs[0].name}, column {quote(name)}: its numbers are in {listing(units, 3)};"
                 " give them one unit, or name the features to take them as symbols"
             )
+        elif example := _a_text_among_measurements(words):
+            left_out[name] = f"its numbers are outnumbered by text, such as {quote(example)}"
         elif len(words) > min(MAX_SYMBOLS, max(10, count // 2)):
             example = min(words, key=cells.is_number)
             left_out[name] = f"it holds too many different texts, such as {quote(example)}"
@@ -89,6 +93,14 @@ def _a_list_among(words: Counter[str], values: int) -> str | None:
     return lists[0] if 50 * sum(words[word] for word in lists) > values else None
 
 
+def _a_text_among_measurements(words: Sequence[str]) -> str | None:
+    """Such as OFFLINE. A few numbers, or only whole ones, may well be symbols."""
+    texts = [word for word in words if not cells.is_number(word)]
+    numbers = set(words) - set(texts)
+    are_measured = len(numbers) > max(10, len(texts)) and any("." in word for word in numbers)
+    return texts[0] if texts and are_measured else None
+
+
 def _words(inputs: Sequence[Recorded], name: str) -> Counter[str]:
     return sum((each.words(name) for each in inputs), Counter[str]())
 
@@ -117,6 +129,8 @@ def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) ->
     if feature.symbols is not None or not _is_counter(parts):
         return None
     falls = sum(np.count_nonzero(np.diff(values) < 0) for values in seen)
+    if 2 * falls > sum(len(values) - 1 for values in seen):
+        return "it only counts down"
     return "it only counts up, and starts again" if falls > 1 else "it only counts up"
 
 

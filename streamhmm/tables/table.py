@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC
+from datetime import UTC, timezone
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -261,10 +261,13 @@ class Table:
             self._zone_column, stated = found
             self.dating.append(self._zone_column)
         stated = stated or dates.place_in(self.contents.preamble)
+        zone = options.zone
+        if zone == UTC:  # an offset there may be only that of the day of the export
+            zone = dates.offset_in(self.contents.preamble) or UTC
         whole = self._all_time_cells
         try:
             self._clock = Clock(
-                heading, sample, whole, self.numerals(column), options.dates, options.zone, stated
+                heading, sample, whole, self.numerals(column), options.dates, zone, stated
             )
         except AmbiguousTimes as error:
             raise InputError(f"{self.name}: {error}") from None
@@ -283,7 +286,9 @@ class Table:
 
     def _to_sort(self, wanted: Sequence[int]) -> Timed:
         """Rows that are about to be sorted. That would mix the two passes of an autumn hour."""
-        may_be_local = self._clock and self._clock.is_local and self._clock.zone == UTC
+        clock = self._clock
+        has_no_zone = clock and isinstance(clock.zone, timezone) and self.options.zone == UTC
+        may_be_local = clock and clock.is_local and has_no_zone
         for chunk, times in self._timed(wanted):
             assert times is not None
             if may_be_local and (row := autumn_hour.looks_repeated(times)) is not None:

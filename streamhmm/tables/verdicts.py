@@ -14,10 +14,13 @@ from streamhmm.tables.time_columns import SAMPLE
 
 
 def may_tell_series_apart(name: str, sample: Sequence[str]) -> bool:
-    """By its heading, or by its first cells: words or whole numbers."""
+    """By its heading, or by its first cells: words, whole numbers, or a few such as depths."""
     if not name or loose(name) in LABEL_NAMES:
         return False
-    return headings.names_series(name) or not are_measured(set(sample))
+    words = set(sample)
+    if headings.names_series(name) or not are_measured(words):
+        return True
+    return 5 * len(words) <= len(sample) and not headings.names_a_reading(name)
 
 
 def names_measures(name: str, key: Key) -> bool:
@@ -69,8 +72,10 @@ def is_in_doubt(name: str, key: Key) -> bool:
         return key.are_numbers and (_alternate(key) if is_named else _are_two_devices(name, key))
     if is_headed_like_devices(name, key.words) and not _is_surely_a_reading(name, key):
         return _may_be_devices(key)
-    if key.are_measured:  # but rooms may be numbered 1.01 and 1.02
-        return is_named and (key.overlaps() or key.keeps_turns())
+    if key.are_measured:  # but rooms may be numbered 1.01 and 1.02, and probes go by their depths
+        if is_named:
+            return key.overlaps() or key.keeps_turns()
+        return key.overlaps() and (key.change_rate <= OFTEN or key.keeps_turns())
     if not key.recurs and not key.comes_back:
         return _may_be_one_round(key, is_named)
     if is_named and not _may_be_reading(name, key.words):
@@ -78,6 +83,11 @@ def is_in_doubt(name: str, key: Key) -> bool:
     if headings.names_something_else(name):
         return _shows_series_all_the_same(key)
     return _alternate(key) if headings.hints_at_series(name) else _shows_series(key)
+
+
+def shares_years(name: str, key: Key, years: int) -> bool:
+    """In a panel that has a column of `years`, and no other times."""
+    return key.column != years and _may_name_devices(name, key) and key.overlaps_in(years)
 
 
 def may_sort_later_readings(name: str, key: Key) -> bool:

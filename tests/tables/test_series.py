@@ -321,3 +321,39 @@ def test_a_typographic_minus_makes_no_text_of_a_number(tmp_path, mark):
     cells = [str(number).replace("-", "−").replace(".", mark) for number in numbers]
     loaded = Loaded(tmp_path, table("time;level", range(40), cells, separator=";"))
     assert loaded.values == {"level": numbers}
+
+
+@pytest.mark.parametrize("order", ["together", "one after another"])
+def test_so_may_a_depth_tell_series_apart(tmp_path, order):
+    file = content("time,depth,power", order).replace("hall", "0.25").replace("shed", "1.5")
+    with pytest.raises(InputError, match='"depth" may tell several series apart'):
+        Loaded(tmp_path, file)
+    assert Loaded(tmp_path, file, streams_by=["depth"]).streams["1.5"] == {"power": HIGH}
+    with pytest.raises(InputError, match='"depth" may tell several series apart'):
+        fit(pd.read_csv(tmp_path / "f"), 2)
+
+
+def test_or_a_column_that_changes_only_where_time_starts_again(tmp_path):
+    rows = [(at(10 * n), hole, LOW[n]) for hole in (18, 18, 44, 44) for n in range(12)]
+    with pytest.raises(InputError, match='"hole" may tell several series apart'):
+        Loaded(tmp_path, table("time,hole,power", *zip(*rows, strict=True)))
+
+
+@pytest.mark.parametrize("order", ["together", "one after another"])
+def test_years_may_be_all_that_a_panel_has_for_times(tmp_path, order):
+    file = content("year,firm,power", order)
+    for n in range(12):
+        file = file.replace(at(10 * n), str(1990 + n))
+    with pytest.raises(InputError, match='"firm" may tell several series apart'):
+        Loaded(tmp_path, file)
+
+
+def shelly_log():
+    levels = {"relay/0/power": HIGH, "relay/0": ["on", "off"] * 6, "temperature": LOW}
+    return "".join(f"shellies/a/{name} {v[n]}\n" for n in range(12) for name, v in levels.items())
+
+
+@pytest.mark.parametrize("streams_by", [[], ["none"]])
+def test_a_plug_s_topics_are_its_features(tmp_path, streams_by):
+    (values,) = Loaded(tmp_path, shelly_log(), streams_by=streams_by).streams.values()
+    assert filled(values) == {"power": HIGH, "relay": ["on", "off"] * 6, "temperature": LOW}

@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -332,3 +333,92 @@ def test_an_option_can_name_a_column_that_has_a_comma(cli, tmp_path):
         cli(*command, "Temp, °C")
     cli(*command, '"Temp, °C"')
     assert Model.load(tmp_path / "m.toml").features == ["Temp, °C"]
+
+
+HOURS = [f"2026-03-02 {hour:02}:00" for hour in range(24)]
+LEVELS = [n * 7 % 24 + 0.5 for n in range(24)]
+
+
+@pytest.mark.parametrize("dashes", ["--", "---", "--.-", "\N{EN DASH}", "\N{EM DASH}"])
+def test_a_weather_station_s_dashes_are_no_value(tmp_path, dashes):
+    loaded = Loaded(tmp_path, table("a,b", LEVELS, [dashes] * 16 + LEVELS[:8]))
+    assert loaded.values == {"a": LEVELS, "b": [None] * 16 + LEVELS[:8]}
+
+
+def test_measurements_among_more_text_are_no_symbols(tmp_path):
+    loaded = Loaded(tmp_path, table("a,b", LEVELS * 3, ["OFFLINE"] * 48 + LEVELS))
+    assert loaded.left_out == {"b": 'its numbers are outnumbered by text, such as "OFFLINE"'}
+
+
+@pytest.mark.parametrize("form", ["{sign}${:.2f}", "£{sign}{:.2f}", "{sign}{:.2f} €", "{sign}€ {}"])
+def test_a_currency_is_a_unit(tmp_path, form):
+    costs = [level - 3 for level in LEVELS]
+    cells = [form.format(abs(cost), sign="-" * (cost < 0)) for cost in costs]
+    assert Loaded(tmp_path, table("time,cost", HOURS, cells)).values == {"cost": costs}
+
+
+def test_an_uptime_is_no_number_with_a_unit(tmp_path):
+    uptimes = [f"0T{hour:02}:00:18" for hour in range(24)]
+    loaded = Loaded(tmp_path, table("time,Uptime,a", HOURS, uptimes, LEVELS))
+    assert list(loaded.values) == ["a"]
+    assert loaded.left_out["Uptime"].startswith("it holds too many different texts")
+
+
+def test_a_space_may_be_a_logger_s_decimal_mark(tmp_path):
+    content = table("time,a", HOURS, [f"{40 + n % 5} {n * 37:03}" for n in range(24)])
+    with pytest.raises(InputError, match='the space in "40 000" may mark decimals or thousands'):
+        Loaded(tmp_path, content)
+    assert Loaded(tmp_path, content, decimal=".").values["a"][1] == 41037
+
+
+@pytest.mark.parametrize("other", ["999", "1 000 000", "1 000.5"])
+def test_but_one_cell_can_show_that_it_is_not(tmp_path, other):
+    content = table("time,a", HOURS[:4], ["1 200", "3 400", other, "2 000"])
+    assert Loaded(tmp_path, content).values["a"][0] == 1200
+
+
+@pytest.mark.parametrize(("form", "day"), [("DD/MM/YYYY", "04-03"), ("mm/dd/yyyy", "03-04")])
+def test_a_heading_may_give_the_order_of_dates(tmp_path, form, day):
+    cells = [f"03/04/2026 {hour}:00" for hour in range(10, 18)]
+    times = Loaded(tmp_path, table(f"Time({form} h:mm),a", cells, POWER)).times
+    assert times[0] == f"2026-{day}T10:00:00"
+
+
+def test_but_the_cells_count_for_more(tmp_path):
+    cells = [f"03/14/2026 {hour}:00" for hour in range(10, 18)]
+    assert Loaded(tmp_path, table("Time (dd/mm/yyyy),a", cells, POWER)).times[0][5:10] == "03-14"
+
+
+@pytest.mark.parametrize("zone", ["+01:00[Europe/Paris]", ".000+0100 [Europe/Paris]"])
+def test_a_zone_s_name_may_follow_its_offset(tmp_path, zone):
+    cells = [f"2026-03-02T{hour}:00:00{zone}" for hour in range(10, 18)]
+    assert Loaded(tmp_path, table("time,a", cells, POWER)).times[0] == "2026-03-02T09:00:00"
+
+
+def test_an_offset_above_the_rows_counts_unless_the_user_gives_a_zone(tmp_path):
+    content = "Started: 2026-03-01 09:34:15 (UTC-6)\n" + table("time,a", HOURS, LEVELS)
+    assert Loaded(tmp_path, content).times[0] == "2026-03-02T06:00:00"
+    assert (
+        Loaded(tmp_path, content, zone=ZoneInfo("Europe/Paris")).times[0] == "2026-03-01T23:00:00"
+    )
+
+
+def test_an_id_is_no_reading(tmp_path):
+    content = table("time,a,site_id", HOURS, [4.5] * 24, [265] * 12 + [17] * 12)
+    with pytest.raises(InputError, match='no column holds readings; "site_id": its name says'):
+        Loaded(tmp_path, content)
+
+
+def test_a_count_may_run_down(tmp_path):
+    loaded = Loaded(tmp_path, table("time,a,days ago", HOURS, LEVELS, range(24, 0, -1)))
+    assert loaded.left_out == {"days ago": "it only counts down"}
+
+
+def test_rows_with_no_values_do_not_make_the_others_uneven(cli, tmp_path):
+    (tmp_path / "f").write_text(table("time,a", HOURS, LEVELS[:14] + [""] * 10))
+    assert "uneven" not in cli("fit", tmp_path / "f", "--states", 2, "-o", tmp_path / "m.json")
+
+
+def test_an_offset_among_several_above_the_rows_does_not_count(tmp_path):
+    content = "Times in UTC\nSite at GMT-5\n" + table("time,a", HOURS, LEVELS)
+    assert Loaded(tmp_path, content).times[0] == "2026-03-02T00:00:00"
