@@ -68,6 +68,10 @@ def time_parts(cell: str) -> tuple[bool, bool]:
     return has_day, bool(clock and (has_day or not day))
 
 
+def is_dated(cell: str) -> bool:
+    return any(time_parts(cell))
+
+
 @functools.lru_cache(maxsize=4096)
 def read_day(text: str, order: Order) -> date | None:
     """`order` counts only where no month is named, and no year of four digits comes first."""

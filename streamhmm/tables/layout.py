@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from streamhmm.errors import InputError, quote
-from streamhmm.tables import cells, dates
+from streamhmm.tables import cells, dates, headers
+from streamhmm.tables.headers import Row
 from streamhmm.tables.request import Wanted
 from streamhmm.tables.time_columns import SAMPLE
 
@@ -21,12 +22,8 @@ WHOLE_LINE = "\x1f"
 ANNOTATIONS = "#group", "#datatype", "#default"  # InfluxDB's rows above each of its headers
 INFLUX = ["result", "table"]  # in each of those headers, after an empty cell
 _HISTORY = ["entity_id", "state", "last_changed"]  # Home Assistant adds to these for some entities
-_MOST_UNIT_ROWS = 3
-_MOST_WORDY_TITLES = 20  # above a table that has no numbers or times to show where it begins
 _FEWEST_SHORT_ROWS, _SHORT_SHARE = 5, 0.2  # that show a habit, and no damage
 _JUDGED = 40  # rows: the last of the sample, since many titles may come before them
-_NAMES_A_TIME = re.compile(r"(?i)(time|date|datum|zeit|fecha|tijd|\bts\b)(?!.*(zone|format))")
-_Row = tuple[int, list[str]]  # the number of lines before it, and its cells
 
 
 @dataclass(frozen=True)
@@ -50,10 +47,10 @@ class TextLayout:
         return text, self.separator
 
 
-def rows_of(text: str, separator: str, most: int | None = None) -> list[_Row]:
+def rows_of(text: str, separator: str, most: int | None = None) -> list[Row]:
     """The rows that are not blank."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows: list[_Row] = []
+    rows: list[Row] = []
     before = 0
     try:
         for row in reader:
@@ -96,7 +93,7 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
         return TextLayout(separator, top, len(top), before + 1)
     width = _usual_width(rows)
     _refuse_times_across(rows, name)
-    header = _header(rows, width, is_name, is_value)
+    header = headers.find_header(rows, width, is_name, is_value)
     if header is None:
         first = next((n for n, (_, row) in enumerate(rows) if any(map(is_value, row))), 0)
         while (
@@ -106,10 +103,24 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
         ):
             first -= 1
         return TextLayout(separator, None, width, rows[first][0])
+    return _under_header(rows, header, separator, name, is_value, lines[-1])
+
+
+def _under_header(
+    rows: list[Row],
+    header: int,
+    separator: str,
+    name: str,
+    is_value: Callable[[str], bool],
+    last_line: str,
+) -> TextLayout:
+    width = _usual_width(rows)
     names = [cell.strip() for cell in rows[header][1]]
     names[0] = names[0].removeprefix("# ")
-    last = header + _count_unit_rows([row for _, row in rows[header + 1 :]], is_value)
-    units = rows[header + 1][1] + [""] * max(width, len(names)) if last > header else ()
+    below = [row for _, row in rows[header + 1 :]]
+    unit_rows = headers.count_unit_rows(below, is_value)
+    last = header + max(unit_rows, headers.count_rows_about_sensors(names, below, is_value))
+    units = below[0] + [""] * max(width, len(names)) if unit_rows else ()
     body = [row for _, row in rows[last + 1 :] if len(row) == width]
     skip = rows[last][0] + 1 + "".join(rows[last][1]).count("\n")
     preamble = " ".join(cell for _, row in rows[:header] for cell in row)
@@ -128,8 +139,10 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
         and not any(cell.strip() for row in body for cell in row[len(names) :])
     ):
         names += [""] * (width - len(names))
-    elif len(names) == width - 1 and _are_row_names([row[0] for row in body], lines[-1]):
+    elif len(names) == width - 1 and headers.are_row_names([row[0] for row in body], last_line):
         names.insert(0, "")
+    elif separator == WORDS and headers.begins_with_unnamed_times(body[0], names):
+        names = [""] * (width - len(names)) + names
     if len(names) != width:
         line = next(before for before, row in rows[last + 1 :] if len(row) == width) + 1
         raise miscounted(name, line, width, len(names), separator)
@@ -138,41 +151,30 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
 
 def is_settled(layout: TextLayout, text: str, wanted: Wanted) -> bool:
     """Whether a row of readings has come, which can be neither a title nor one of units."""
-    below = rows_of(*layout.delimited(text.split("\n", layout.skip)[-1]), _MOST_UNIT_ROWS + 1)
+    below = rows_of(
+        *layout.delimited(text.split("\n", layout.skip)[-1]), headers.MOST_UNIT_ROWS + 1
+    )
     for _, row in below:
         are_values = [_is_value(wanted, cell) for cell in row if not cells.is_blank(cell)]
         if all(are_values) or (layout.names and any(are_values)):
             return True
-    return len(below) > _MOST_UNIT_ROWS
+    return len(below) > headers.MOST_UNIT_ROWS
 
 
 def _is_value(wanted: Wanted, cell: str) -> bool:
     if wanted.is_name(cell):
         return False
-    return cells.is_quantity(cell) or _is_dated(cell) or wanted.is_symbol(cell)
+    return cells.is_quantity(cell) or dates.is_dated(cell) or wanted.is_symbol(cell)
 
 
-def _refuse_times_across(rows: list[_Row], name: str) -> None:
+def _refuse_times_across(rows: list[Row], name: str) -> None:
     for (before, row), (_, below) in pairwise(rows[:6]):
-        times, times_below = (sum(map(_is_dated, each[:20])) for each in (row, below))
-        if times > 2 and _is_dated(row[min(len(row), 20) - 1]) and not times_below:
+        times, times_below = (sum(map(dates.is_dated, each[:20])) for each in (row, below))
+        if times > 2 and dates.is_dated(row[min(len(row), 20) - 1]) and not times_below:
             raise InputError(
                 f"{name}, line {before + 1}: its times run across the header; turn it, so that each"
                 " time is a row and each sensor a column"
             )
-
-
-def _count_unit_rows(below: list[list[str]], is_value: Callable[[str], bool]) -> int:
-    """The rows under a header that have words where the next has numbers or times."""
-    for count, row in enumerate(below[: _MOST_UNIT_ROWS + 1]):
-        if any(map(is_value, row)):
-            typed = [n for n, cell in enumerate(row) if cells.is_quantity(cell) or _is_dated(cell)]
-            worded = (
-                any(n < len(above) and not cells.is_blank(above[n]) for n in typed)
-                for above in below[:count]
-            )
-            return count if any(worded) else 0
-    return 0
 
 
 def miscounted(name: str, line: int, found: int, expected: int, separator: str) -> InputError:
@@ -191,7 +193,7 @@ def _leaves_out_last_cells(widths: list[int], full: int) -> bool:
     return is_a_habit and max(widths) == full
 
 
-def _usual_width(rows: list[_Row]) -> int:
+def _usual_width(rows: list[Row]) -> int:
     """Later rows count for more, because titles come first."""
     votes: Counter[int] = Counter()
     for place, (_, row) in enumerate(rows[-_JUDGED:]):
@@ -228,67 +230,4 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
 
 def _has_several_cells_in_a_word(row: list[str]) -> bool:
     """As where the only space is that between a date and its time."""
-    return any(re.search(r":\d\d[,;|].", word) and not _is_dated(word) for word in row)
-
-
-def _header(
-    rows: list[_Row], width: int, is_name: Callable[[str], bool], is_value: Callable[[str], bool]
-) -> int | None:
-    """The row that names the most wanted columns, or else the fullest of text above the data."""
-
-    # A title such as "Serial,123" begins with a word where the rows do not.
-    begin_with_values = 2 * sum(is_value(row[0]) for _, row in rows[-20:]) > len(rows[-20:])
-
-    def is_data(row: list[str]) -> bool:
-        if begin_with_values and not (is_value(row[0]) or cells.is_blank(row[0])):
-            return False
-        return len(row) == width and any(map(is_value, row)) and sum(map(bool, row)) > width / 2
-
-    data = next((n for n, (_, row) in enumerate(rows) if is_data(row)), None)
-    titles = rows[: _MOST_WORDY_TITLES if data is None else data]
-    above = [[cell.strip().removeprefix("# ") for cell in row] for _, row in titles]
-    wanted = [sum(map(is_name, row)) for row in above]
-    if any(wanted):
-        return wanted.index(max(wanted))
-    filled = [
-        0 if any(map(is_value, row)) else sum(not cells.is_blank(c) for c in row) for row in above
-    ]
-    if not any(filled) or 2 * max(filled) < width:
-        # Sensors may be headed with numbers, such as their depths.
-        is_headed = data and len(above[-1]) == width and _NAMES_A_TIME.search(above[-1][0])
-        return len(above) - 1 if is_headed and not any(map(_is_dated, above[-1])) else None
-    if width == 1 and data is not None:
-        return max(n for n, count in enumerate(filled) if count)
-
-    def merit(n: int) -> tuple[bool, bool, bool]:
-        """Among titles, there may be a table about the device."""
-        next_rows = rows[n + 1 : n + 2 + _MOST_UNIT_ROWS]
-        is_near = any(is_value(cell) for _, row in next_rows for cell in row)
-        has_time = any(map(_NAMES_A_TIME.search, above[n]))
-        return is_near, has_time and not any(map(cells.is_unit, above[n])), filled[n] <= width
-
-    full = [n for n, count in enumerate(filled) if count >= min(max(filled), width)]
-    header = full[0] if data is None else max(full, key=merit)
-    below = [row for _, row in rows[header + 1 :] if len(row) == len(above[header])]
-    # In a table of words alone, a header's words do not come again below it.
-    if data is None and any(
-        row[n].strip() == cell for row in below for n, cell in enumerate(above[header])
-    ):
-        return None
-    return header
-
-
-def _are_row_names(first: list[str], line: str) -> bool:
-    """R leaves them out of the header, and either quotes them or counts."""
-    counted = all(cell.isdecimal() for cell in first) and all(
-        int(a) < int(b) for a, b in pairwise(first)
-    )
-    return (
-        len(set(first)) == len(first)
-        and (counted or line.startswith('"'))
-        and not _is_dated(first[0])
-    )
-
-
-def _is_dated(cell: str) -> bool:
-    return any(dates.time_parts(cell))
+    return any(re.search(r":\d\d[,;|].", word) and not dates.is_dated(word) for word in row)

@@ -73,3 +73,21 @@ def test_but_not_one_that_is_asked_for(cli, tmp_path):
     (tmp_path / "f").write_text(table("time,power,power", TIMES, DAMP, POWER))
     with pytest.raises(InputError, match='2 columns are named "power"'):
         cli("decode", tmp_path / "m.json", tmp_path / "f")
+
+
+def test_rows_about_the_sensors_may_come_before_the_first_time(tmp_path):
+    header, rows = ROWS.split("\n", 1)
+    about = "Na;Na;Na\nNa;Inside;Outside\nNa;0;0\nNa;0;-1.5\n"
+    assert Loaded(tmp_path, f"{header}\n{about}{rows}").values == {"damp": DAMP, "power": POWER}
+
+
+def test_but_readings_that_lack_their_time_are_kept(tmp_path):
+    header, rows = ROWS.split("\n", 1)
+    assert Loaded(tmp_path, f"{header}\n;7;8\n;7;9\n{rows}").values["power"] == [8, 9, *POWER]
+
+
+@pytest.mark.parametrize("header", ["      damp power", "time damp power"])
+def test_between_spaces_a_date_and_its_time_need_no_names(tmp_path, header):
+    loaded = Loaded(tmp_path, table(header, TIMES, DAMP, POWER, separator="  "))
+    assert loaded.values == {"damp": DAMP, "power": POWER}
+    assert loaded.times[1] == "2026-03-01T01:00:00"
