@@ -13,7 +13,9 @@ _ONE_DEVICE_STAYS = (0.0, 0.3, 0.6, 0.8, 0.9, 0.97, 0.99, 0.999)
 _FLEET_STAYS = (0.9, 0.99, 0.999)  # high, so that a loose tie to a reading does not count
 _LEAST_ODDS = 100  # for one key and one reading
 _SEVERAL = 8  # rows
-_SOME_CELLS = 10
+_FEW_CELLS, _SOME_CELLS = 5, 10
+_BEYOND_CHANCE = 4  # standard errors of a correlation
+_ABOUT_AS_MUCH = 0.6
 _BETWEEN_SLICES = 4  # deviations. Equal slices of an even spread have 3.5
 _BETWEEN_LEVELS = 2.5  # deviations
 _LOOSELY, _CLOSELY = 0.7, 0.85  # correlations
@@ -34,6 +36,8 @@ def sorts_the_readings(key: Key) -> bool:
         known = ~np.isnan(values)
         if key.has_steady_numbers and _do_last(values[known]):
             continue  # as the hour of the day is, beside what keeps a schedule
+        if _follows_the_same_states(key, numbers[known], values[known]):
+            continue
         if not _is_another_reading(key, which[known], numbers[known], values[known]):
             return True
     return False
@@ -104,6 +108,17 @@ def _is_another_reading(key: Key, which: Integers, numbers: Floats, values: Floa
     # The numbers of a few devices may well go loosely with their levels.
     least = _CLOSELY if len(key.words) < 2 * _SOME_CELLS else _LOOSELY
     return _correlation(numbers, values) > least
+
+
+def _follows_the_same_states(key: Key, numbers: Floats, values: Floats) -> bool:
+    """A noisy count says about as much of the rows round it as of its own. A device's does not."""
+    if not key.are_numbers or len(key.words) < _FEW_CELLS or key.keeps_turns():
+        return False
+    own = _correlation(numbers, values)
+    if not own * math.sqrt(len(values)) > _BEYOND_CHANCE:
+        return False
+    before, after = _correlation(numbers[1:], values[:-1]), _correlation(numbers[:-1], values[1:])
+    return before + after > _ABOUT_AS_MUCH * 2 * own
 
 
 def _do_last(values: Floats) -> bool:

@@ -25,7 +25,7 @@ class Evidence:
     times: Integers | None
     columns: Sequence[int]  # that may hold readings
     first_cells: Callable[[int], Sequence[str]]  # of such a column, up to COMPARED
-    values_of: Callable[[Sequence[Feature]], Floats]  # [row, feature] of those rows, or NaN
+    encode: Callable[[Sequence[Feature]], Floats]  # [row, feature] of those rows, or NaN
     find_later: Callable[[], Sequence["Evidence"]] = list
     caution: float = 0.0  # further log odds to ask for, where rows are judged again and again
 
@@ -44,6 +44,11 @@ class Evidence:
     @functools.cached_property
     def splits(self) -> levels.Splits:
         return levels.Splits.of(self.readings)
+
+    @functools.cached_property
+    def values_of(self) -> Callable[[tuple[Feature, ...]], Floats]:
+        """What `encode` gives, kept for the next key."""
+        return functools.cache(self.encode)
 
     def groups(self, columns: Collection[int], size: int) -> Integers:
         """A number for each row, which rows share if they agree in these columns."""

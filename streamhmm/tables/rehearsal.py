@@ -4,6 +4,7 @@ If the first way has to overrule readings that the second explains, the user is 
 """
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -59,8 +60,9 @@ def require_fit_to_one_device(keys: OpenKeys, fitted: Model) -> None:
 
     So it is tried with states that last. Brief ones may be true, though, and then fit better.
     """
+    with_least_stay = functools.cache(functools.partial(_with_lasting_states, fitted))
     for each in keys:
-        lasting = _with_lasting_states(fitted, _LASTING ** (1 / _steps_a_row(fitted, each.key)))
+        lasting = with_least_stay(_LASTING ** (1 / _steps_a_row(fitted, each.key)))
         for rows in _stretches(each, fitted):
             with contextlib.suppress(Impossible):
                 if not _gain_from_devices(rows, lasting):
@@ -96,7 +98,7 @@ class _Stretch:
 
 def _stretches(column: OpenKey, model: Model) -> Iterator[_Stretch]:
     """A new model may have the column itself as a feature, which is then passed over."""
-    features = scorer_of(model).features
+    features = tuple(scorer_of(model).features)
     is_the_key = np.array([feature.name == column.name for feature in features])
     steps_a_row = _steps_a_row(model, column.key)
 

@@ -3,9 +3,11 @@
 import random
 import uuid
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from streamhmm import fit
 from streamhmm.errors import InputError
 from streamhmm.model.scoring import scorer_of
 from streamhmm.tables import text
@@ -425,3 +427,11 @@ def test_the_remedies_keep_the_streams_that_are_known(tmp_path):
         Table(tmp_path / "f.csv", ReadOptions(), FEATURES)
     table = Table(tmp_path / "f.csv", ReadOptions(streams_by=["host", "none"]), FEATURES)
     assert table.keys == ["host"]
+
+
+@pytest.mark.parametrize(("rates", "stay"), [((0.2, 3), 10), ((5, 8), 200)])
+def test_counts_that_follow_the_same_states_are_readings(rates, stay):
+    chance = np.random.default_rng(0)
+    means = np.take(rates, np.arange(4000) // stay % 2)
+    frame = {f"c{n}": chance.poisson(means) for n in range(20)}
+    assert fit(frame, 2).model.features == list(frame)
