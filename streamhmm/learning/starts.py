@@ -10,6 +10,7 @@ from streamhmm.learning.training_set import TrainingSet
 
 _COLUMN_STARTS = 8
 _CLUSTER_SAMPLE = 5000
+_OFTEN_MISSING = 0.4
 
 
 def first_paths(data: TrainingSet, states: int, seed: int) -> list[Callable[[], Integers]]:
@@ -50,6 +51,8 @@ def _standardised(data: TrainingSet) -> tuple[Floats, int]:
             part = part.clip(*np.nanquantile(part, [0.025, 0.975], axis=0))
         columns = part.T.copy()  # numpy reduces along rows of a narrow table slowly
         for column in columns:
+            if np.isnan(column).mean() > _OFTEN_MISSING:
+                column[:] = _held(column)
             missing = np.isnan(column)
             column -= column.mean(where=~missing) if missing.any() else column.mean()
             column[missing] = 0
@@ -57,6 +60,12 @@ def _standardised(data: TrainingSet) -> tuple[Floats, int]:
         numbers.append(columns.T)
     numeric = sum(part.shape[1] for part in numbers)
     return np.hstack([*numbers, *indicators], dtype=np.float64), numeric
+
+
+def _held(values: Floats) -> Floats:
+    """Where sensors report by turns, the mean in each gap would suggest states that alternate."""
+    latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))
+    return values[latest]
 
 
 def _quantiles(values: Floats, states: int) -> Integers:

@@ -43,8 +43,8 @@ def as_cell(value: object) -> str:
 
 
 def is_word(cell: str) -> bool:
-    """Whether a cell can be a symbol or a label. "none" can, though it is no number."""
-    return not is_blank(cell) or cell.strip().casefold() == "none"
+    """Whether a cell can be a symbol or a label. "none" and "--" can, though no number."""
+    return not is_blank(cell) or cell.strip().casefold() in ("none", "--", "---")
 
 
 def symbols_among(words: Counter[str]) -> list[str]:
@@ -102,7 +102,8 @@ def with_unit_last(cell: str) -> str:
 
 def split_unit(cell: str) -> tuple[str, str]:
     """A number and its unit, or else the cell and nothing."""
-    match = _WITH_UNIT.fullmatch(with_unit_last(cell).strip()) if len(cell) < 64 else None
+    spelled = with_unit_last(cell) if "." in cell or "," in cell else cell  # but $10 may be a code
+    match = _WITH_UNIT.fullmatch(spelled.strip()) if len(cell) < 64 else None
     return (match[1], match[2]) if match and is_number(match[1]) else (cell, "")
 
 

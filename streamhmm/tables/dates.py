@@ -31,6 +31,7 @@ _CLOCK = re.compile(
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d)(\d\d)?(\d\d(?:\.\d+)?)?)?(z?)")
 _DOTTED_CLOCK = re.compile(rf"(?P<day>{NUMERIC_DAY}) (?P<clock>\d\d?\.\d\d(\.\d\d)?)")
 _MONTH = re.compile(r"(?<![a-z_])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
+_PLACE = re.compile(r"\b[A-Z][a-z]{3,9}(?:/[A-Z][\w-]+){1,2}")
 _LEAP = 5  # an order is wrong if time moves this many times as far or as unevenly under it
 
 
@@ -165,10 +166,13 @@ def zone_in(heading: str) -> tzinfo | None:
         return None
 
 
-def offset_in(titles: str) -> tzinfo | None:
-    """As in "UTC-6", if they name no other."""
-    zones = set(map(zone_in, re.findall(r"\b(?:UTC|GMT)(?: ?[+−-][\d:]+)?", titles)))
-    return zones.pop() if len(zones) == 1 else None
+def zone_above(titles: str) -> tzinfo | None:
+    """The one place that they name. Open-Meteo gives an offset for it, which holds all year."""
+    places = set(map(place_in, _PLACE.findall(titles))) - {None}
+    if len(places) != 1:
+        return None
+    fixed = re.search(r"utc_offset_seconds.* (-?[0-7]?\d{1,4}) \w+/", titles)
+    return timezone(timedelta(seconds=int(fixed[1]))) if fixed else places.pop()
 
 
 def order_in(heading: str) -> Order | None:
@@ -185,7 +189,7 @@ def zone_of_cell(cell: str) -> tzinfo | None:
 
 def place_in(text: str) -> tzinfo | None:
     """A zone such as Europe/Oslo."""
-    for name in re.findall(r"\b[A-Z][a-z]{3,9}(?:/[A-Z][\w-]+){1,2}", text):
+    for name in _PLACE.findall(text):
         with contextlib.suppress(InputError):
             return zone_named(name)
     return None

@@ -54,6 +54,8 @@ class Frame(Recorded):
         self._labels: Coded = [], np.zeros(0, np.int64)
         # Only a column that is no feature can hold the times or the streams.
         others = [] if self.is_array else [n for n in self._columns if n not in wanted]
+        self._nested = [name for name in others if _is_nested(self._columns[name])]
+        others = [name for name in others if name not in self._nested]
         self._samples = {name: _sample(self._columns[name]) for name in others}
         samples = list(self._samples.values())
         dated = time_columns.dated_columns(samples)
@@ -72,13 +74,13 @@ class Frame(Recorded):
         self.label = name
 
     def candidates(self) -> list[str]:
-        used = {*self._dated, *self._time_names, *self._streams, self.label}
+        used = {*self._dated, *self._time_names, *self._nested, *self._streams, self.label}
         return [name for name in self._columns if name not in used]
 
     def left_out(self) -> dict[str, str]:
-        return {
-            name: "it holds other times" for name in self._dated if name not in self._time_names
-        }
+        other_times = [name for name in self._dated if name not in self._time_names]
+        reasons = dict.fromkeys(other_times, "it holds other times")
+        return reasons | dict.fromkeys(self._nested, "it holds lists or mappings")
 
     def open_keys(self) -> OpenKeys:
         return self._keys[1]
@@ -155,6 +157,7 @@ class Frame(Recorded):
             column: labels.coded(self._key_cells(name))
             for column, name in enumerate(names)
             if verdicts.may_tell_series_apart(name, self._samples[name])
+            and not self._only_names_sequences(name)
         }
         if not keys:
             return [], []
@@ -184,6 +187,13 @@ class Frame(Recorded):
                 raise InputError(f"{self.name}: {undecided}; {remedy}")
         open_keys = [OpenKey(e.column, key, question(e)) for key, e in shape.open_keys]
         return [names[column] for column in shape.streams], open_keys
+
+    def _only_names_sequences(self, name: str) -> bool:
+        """Those that `lengths` have set apart already."""
+        if self.lengths is None or headings.names_series(name):
+            return False
+        changes = np.diff(labels.coded(self._columns[name])[1]) != 0
+        return bool(beginnings(len(self), self.lengths)[1:][changes].all())
 
     def _values_in(self, rows: slice, features: Sequence[Feature]) -> Floats:
         values = np.stack([self._encoded(feature)[rows] for feature in features], axis=1)
@@ -319,10 +329,10 @@ def _as_table(observations: Any, wanted: Sequence[str]) -> Any:
     if _is_frame(observations):
         return observations
     rows = as_column(observations)
-    given = (row for row in rows if row is not None)
+    given = (row for row in rows if not is_missing(row))
     if not hasattr(next(given, None), "keys") or not all(hasattr(row, "keys") for row in given):
         return rows
-    records = [{} if row is None else dict(row) for row in rows]
+    records = [dict(row) if hasattr(row, "keys") else {} for row in rows]
     names = dict.fromkeys(chain.from_iterable(records))
     columns = {name: [record.get(name) for record in records] for name in names}
     # Where the features are known, a record must have each.
@@ -342,6 +352,13 @@ def _is_table(item: Any) -> bool:
 
 def _has_dates(column: Any) -> bool:
     return getattr(getattr(column, "dtype", None), "kind", "") == "M"
+
+
+def _is_nested(column: Column) -> bool:
+    if isinstance(column, np.ndarray) and column.dtype != object:
+        return False
+    kinds = set(map(type, column))
+    return any(issubclass(kind, Mapping | list | set | np.ndarray) for kind in kinds)
 
 
 def _is_numeric(column: Column) -> bool:

@@ -2,14 +2,37 @@
 
 import re
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from streamhmm.tables import cells, dates
 
 MOST_UNIT_ROWS, _MOST_ROWS_ABOUT_SENSORS = 3, 8
-_MOST_WORDY_TITLES = 20  # above a table that has no numbers or times to show where it begins
-_NAMES_A_TIME = re.compile(r"(?i)(time|date|datum|zeit|fecha|tijd|\bts\b)(?!.*(zone|format))")
+_FEW_TITLES = 20  # lines
+_MOST_BARE_TITLES = 40  # such as a calibration's numbers
+_SOME_ROWS = 10
+_MAY_HOLD_READINGS = re.compile(r'["\s+-]*\d|.*\d:\d\d')  # a line, whatever its separator
+_TIMES = {"time", "timestamp", "date", "datetime", "ts", "datum", "zeit", "uhrzeit", "zeitstempel"}
+_TIMES |= {"fecha", "hora", "heure", "horodate", "horodatage", "tijd"}
 Row = tuple[int, list[str]]  # the number of lines before it, and its cells
+
+
+def count_many_titles(lines: list[str]) -> int:
+    """About how many lines come before the table. A few do not mislead, and count as none."""
+    start = 0
+    for may_be_readings, run in groupby(bool(_MAY_HOLD_READINGS.match(line)) for line in lines):
+        length = len(list(run))
+        if may_be_readings and length >= _SOME_ROWS:
+            return start - 1 if start > _FEW_TITLES else 0
+        start += length
+    return 0
+
+
+def are_readings(titles: list[Row]) -> bool:
+    """Whether what stands above a header is an earlier table. A title begins with its own word."""
+    firsts = [row[0] for _, row in titles if any(map(cells.is_quantity, row))]
+    own_words = {cell for cell in firsts if not cells.is_quantity(cell)}
+    many_lack_one = len(firsts) - len(own_words) > _MOST_BARE_TITLES
+    return many_lack_one or sum(map(dates.is_dated, firsts)) > 2
 
 
 def find_header(
@@ -26,7 +49,7 @@ def find_header(
         return len(row) == width and any(map(is_value, row)) and sum(map(bool, row)) > width / 2
 
     data = next((n for n, (_, row) in enumerate(rows) if is_data(row)), None)
-    titles = rows[: _MOST_WORDY_TITLES if data is None else data]
+    titles = rows[: _FEW_TITLES if data is None else data]
     above = [[cell.strip().removeprefix("# ") for cell in row] for _, row in titles]
     wanted = [sum(map(is_name, row)) for row in above]
     if any(wanted):
@@ -34,28 +57,49 @@ def find_header(
     filled = [
         0 if any(map(is_value, row)) else sum(not cells.is_blank(c) for c in row) for row in above
     ]
+    if data is not None and (header := _first_to_head_times(above, filled, rows[data][1])) >= 0:
+        return header
     if not any(filled) or 2 * max(filled) < width:
         # Sensors may be headed with numbers, such as their depths.
-        is_headed = data and len(above[-1]) == width and _NAMES_A_TIME.search(above[-1][0])
+        is_headed = data and len(above[-1]) == width and _names_a_time(above[-1][0])
         return len(above) - 1 if is_headed and not any(map(dates.is_dated, above[-1])) else None
     if width == 1 and data is not None:
-        return max(n for n, count in enumerate(filled) if count)
-
-    def merit(n: int) -> tuple[bool, bool, bool]:
-        """Among titles, there may be a table about the device."""
-        next_rows = rows[n + 1 : n + 2 + MOST_UNIT_ROWS]
-        is_near = any(is_value(cell) for _, row in next_rows for cell in row)
-        has_time = any(map(_NAMES_A_TIME.search, above[n]))
-        return is_near, has_time and not any(map(cells.is_unit, above[n])), filled[n] <= width
-
+        return _above_one_column([row[0].strip() for _, row in rows], filled)
     full = [n for n, count in enumerate(filled) if count >= min(max(filled), width)]
-    header = full[0] if data is None else max(full, key=merit)
+    header = next((n for n in full if filled[n] <= width), full[0])
     below = [row for _, row in rows[header + 1 :] if len(row) == len(above[header])]
     # In a table of words alone, a header's words do not come again below it.
     if data is None and any(
         row[n].strip() == cell for row in below for n, cell in enumerate(above[header])
     ):
         return None
+    return header
+
+
+def _first_to_head_times(above: list[list[str]], filled: list[int], data: list[str]) -> int:
+    """Or -1. A table about the device may come before it, and be as wide or wider."""
+    least = max(sum(not cells.is_blank(cell) for cell in data), 2)
+    timed = [n for n, cell in enumerate(data) if dates.is_dated(cell) or cells.is_number(cell)]
+    for number, row in enumerate(above):
+        if filled[number] >= least and any(_names_a_time(row[n]) for n in timed if n < len(row)):
+            # But a row of units or of types may say "time" too.
+            is_plain = len(set(filter(None, row))) == filled[number]
+            return number if is_plain and not any(map(cells.is_unit, row)) else -1
+    return -1
+
+
+def _names_a_time(name: str) -> bool:
+    words = set(cells.words_of(name))
+    return words == {"t"} or bool(words & _TIMES and not words & {"zone", "format"})
+
+
+def _above_one_column(column: list[str], filled: list[int]) -> int | None:
+    """The last text before the values. A word that comes again, such as OFF, is one of them."""
+    header = None
+    for number, count in enumerate(filled):
+        if column[number].isalnum() and column.count(column[number]) > 2:
+            break
+        header = number if count else header
     return header
 
 
@@ -66,11 +110,8 @@ def count_unit_rows(below: list[list[str]], is_value: Callable[[str], bool]) -> 
             typed = [
                 n for n, cell in enumerate(row) if cells.is_quantity(cell) or dates.is_dated(cell)
             ]
-            worded = (
-                any(n < len(above) and not cells.is_blank(above[n]) for n in typed)
-                for above in below[:count]
-            )
-            return count if any(worded) else 0
+            over = [above[n] for above in below[:count] for n in typed if n < len(above)]
+            return count if any(map(cells.is_word, over)) else 0
     return 0
 
 
@@ -78,7 +119,7 @@ def count_rows_about_sensors(
     names: list[str], below: list[list[str]], is_value: Callable[[str], bool]
 ) -> int:
     """Rows under a header that have no time, if several of their cells are words above numbers."""
-    time = next((n for n, name in enumerate(names) if _NAMES_A_TIME.search(name)), None)
+    time = next((n for n, name in enumerate(names) if _names_a_time(name)), None)
     if time is None:
         return 0
     for count, row in enumerate(below[: _MOST_ROWS_ABOUT_SENSORS + 1]):
@@ -93,8 +134,15 @@ def count_rows_about_sensors(
 def begins_with_unnamed_times(row: list[str], names: list[str]) -> bool:
     """A space parts a date from its time of day. The header may name one of them, or neither."""
     unnamed = len(row) - len(names)
-    times = unnamed + bool(_NAMES_A_TIME.search(names[0]))
-    return unnamed > 0 and all(map(dates.is_dated, row[:times]))
+    times = unnamed + _names_a_time(names[0])
+    has_loose_units = any(name.startswith(("(", "[")) for name in names)
+    return unnamed > 0 and all(map(dates.is_dated, row[:times])) and not has_loose_units
+
+
+def heads_a_clock_with_a_reading(row: list[str], names: list[str]) -> bool:
+    """Between spaces, `time power` over a date and its time of day."""
+    are_halves = [dates.time_parts(cell) for cell in row[:2]] == [(True, False), (False, True)]
+    return are_halves and names[0].lower().startswith("time") and not _names_a_time(names[1])
 
 
 def are_row_names(first: list[str], line: str) -> bool:

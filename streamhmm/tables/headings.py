@@ -31,7 +31,7 @@ _READINGS |= {"quality", "flag", "error", "alarm", "fault", "result", "motion", 
 _OTHER_THINGS = re.compile(
     "(mode|status|state|action|activity|weather|condition|summary|event"  # states
     "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"  # times
-    "|hr|min|sec|dow|doy|week|mnth"
+    "|hr|min|sec|dow|doy|week|mnth|season"
     "|sample|count|counter|cnt|fcnt|tick|index|seq|sequence|step|frame|row|entry"  # positions
     "|msg|message|packet|request|trace|crc|checksum|image|file)s?"
 )

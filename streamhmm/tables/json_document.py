@@ -9,10 +9,10 @@ from streamhmm.readings.payloads import read_json
 from streamhmm.tables import json_lines
 from streamhmm.tables.contents import Chunk, Contents, counted_from
 from streamhmm.tables.fields import names_in
+from streamhmm.tables.json_rows import FEW, SERIES, holds_rows, other_lists, rows_in
 from streamhmm.tables.text import Text
 
 MAX_SIZE = 100 << 20  # characters
-_SERIES = "series"  # the column for the keys of lists that stand side by side
 _ROWS_AT_ONCE = 50_000
 
 
@@ -25,14 +25,17 @@ def is_one(head: str, whole: bool) -> bool:
         return False
     if not first.rstrip().endswith("}"):
         return not rest.startswith("{")  # otherwise it is a line that was cut short
-    return whole and not rest.strip() and bool(re.search(r"\[[^\]]*,.*,|\[\s*\{", first))
+    if not whole or rest.strip():
+        return False
+    has_row_keys = len(re.findall(r'"\d[^"]*"\s*:', first[: 1 << 16])) > FEW
+    return has_row_keys or bool(re.search(r"\[[^\]]*,.*,|\[\s*\{", first))
 
 
 def contents(source: Text) -> Contents:
     document = _parsed(source)
-    rows = _rows_in(document)
+    rows = rows_in(document)
     if any(
-        _holds_rows(item) for row in rows[:100] if isinstance(row, dict) for item in row.values()
+        holds_rows(item) for row in rows[:100] if isinstance(row, dict) for item in row.values()
     ):
         raise InputError(f"{source.name}: has a list of readings in each item; export it as CSV")
     if rows and all(isinstance(row, dict) for row in rows):
@@ -51,14 +54,14 @@ def contents(source: Text) -> Contents:
             yield Chunk(cells, len(some), counted_from("item", start + 1))
 
     top = document if isinstance(document, dict) else {}
-    others = [key for key, item in top.items() if _holds_rows(item) and item is not rows]
+    others = [] if SERIES in names else [*other_lists(top, rows)]
     return Contents(
         names if is_named else None,
         len(names),
         read,
         is_messages=is_named,
-        preamble=str(top.get("timezone", "")),
-        left_out={} if _SERIES in names else dict.fromkeys(others, "it is another list of rows"),
+        preamble=f"utc_offset_seconds {top.get('utc_offset_seconds')} {top.get('timezone')}",
+        left_out=dict.fromkeys(others, "it is another list, apart from the rows"),
     )
 
 
@@ -78,40 +81,3 @@ def _parsed(source: Text) -> Any:
         return read_json((f"[{text}]" if joins else text).encode())
     except ValueError as error:
         raise InputError(f"{source.name}: is not valid JSON: {error}") from None
-
-
-def _rows_in(value: Any) -> list[Any]:
-    """The longest list in it. Lists of one length, side by side in an object, are its columns."""
-    if isinstance(value, list):
-        if value and all(isinstance(item, list) for item in value) and _holds_objects(value):
-            # As Home Assistant's history, in which only a list's first row may name its entity.
-            return [_entity_of(item[0]) | row for item in value for row in item]
-        if len(value) == 1 and isinstance(value[0], dict):
-            return _rows_in(value[0])
-        return value
-    if not isinstance(value, dict):
-        return []
-    lists = {key: item for key, item in value.items() if isinstance(item, list)}
-    are_rows = len(lists) > 1 and all(lists.values()) and _holds_objects(list(lists.values()))
-    if are_rows and len({tuple(item[0]) for item in lists.values()}) == 1:
-        return [{_SERIES: key} | row for key, item in lists.items() for row in item]
-    length = max(map(len, lists.values()), default=0)
-    plain = {k: item for k, item in lists.items() if len(item) == length and _is_plain(item)}
-    as_columns = [dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True)]
-    return max([as_columns, *map(_rows_in, value.values())], key=len) or [value]
-
-
-def _entity_of(row: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in row.items() if key == "entity_id"}
-
-
-def _holds_rows(value: Any) -> bool:
-    return isinstance(value, list) and len(value) > 8 and not _is_plain(value)
-
-
-def _holds_objects(lists: list[list[Any]]) -> bool:
-    return all(isinstance(row, dict) for item in lists for row in item)
-
-
-def _is_plain(items: list[Any]) -> bool:
-    return not any(isinstance(item, dict | list) for item in items)

@@ -146,6 +146,20 @@ class Key:
         leeway = 0.4 if len(waits) >= FEW else 0.1  # a few may agree by chance
         return bool(waits.std() < leeway * waits.mean())
 
+    def starts_again(self) -> bool:
+        """Time seldom stops or goes back, but it goes back wherever the key changes."""
+        if self._times is None or not self.changes.any():
+            return False
+        steps = self._time_steps
+        return bool((steps[self.changes] < 0).all() and np.mean(steps <= 0) <= 0.1)
+
+    @functools.cached_property
+    def _time_steps(self) -> Integers:
+        """From row to row: 1 the way that time mostly runs, 0 or -1."""
+        assert self._times is not None
+        signs = np.sign(self._from_row_to_row(self._times)).astype(np.int64)
+        return signs if signs.sum() >= 0 else -signs
+
     def overlaps_in(self, counts: int) -> bool:
         """With another key's numbers, such as years, in place of times."""
         words, which = self.evidence.keys[counts]
@@ -157,14 +171,11 @@ class Key:
         """Time stops or goes back just where the key changes."""
         if self._times is None:
             return False
-        signs = np.sign(self._from_row_to_row(self._times))
-        steps = signs if signs.sum() >= 0 else -signs
+        if self.starts_again():
+            return True
+        steps = self._time_steps
         stalls = steps <= 0
         explained = np.count_nonzero(stalls & self.changes)
-        # Other columns may tell more series apart.
-        are_all_restarts = self.change_rate <= 0.1 and bool((steps[self.changes] < 0).all())
-        if are_all_restarts and explained and stalls.mean() <= 0.1:
-            return True
         if explained < max(0.4 * self.changes.sum(), 0.9 * stalls.sum()):
             return False
         goes_back = bool((steps[self.changes] < 0).any())

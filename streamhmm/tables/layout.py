@@ -13,6 +13,7 @@ from streamhmm.errors import InputError, quote
 from streamhmm.tables import cells, dates, headers
 from streamhmm.tables.headers import Row
 from streamhmm.tables.request import Wanted
+from streamhmm.tables.short_rows import lack_their_last_cells
 from streamhmm.tables.time_columns import SAMPLE
 
 # Separators that are not one character in the text.
@@ -22,8 +23,6 @@ WHOLE_LINE = "\x1f"
 ANNOTATIONS = "#group", "#datatype", "#default"  # InfluxDB's rows above each of its headers
 INFLUX = ["result", "table"]  # in each of those headers, after an empty cell
 _HISTORY = ["entity_id", "state", "last_changed"]  # Home Assistant adds to these for some entities
-_FEWEST_SHORT_ROWS, _SHORT_SHARE = 5, 0.2  # that show a habit, and no damage
-_JUDGED = 40  # rows: the last of the sample, since many titles may come before them
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,8 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
             cells.is_number(w, ".") or is_symbol(w) or cells.is_blank(w) for w in listed
         ):
             return TextLayout(LIST, None, 1, 0)
-    separator = _separator(text, is_name, is_value)
+    titles = headers.count_many_titles(text[: 1 << 18].split("\n")[:SAMPLE])
+    separator = _separator(text.split("\n", titles)[-1], is_name, is_value)
     rows = rows_of(*TextLayout(separator, None, 0, 0).delimited(text[: 1 << 20]), SAMPLE)
     rows = [(before, row) for before, row in rows if row[0] not in ANNOTATIONS]
     if not rows:
@@ -91,43 +91,53 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
         return TextLayout(separator, top, len(top), before + 1, fewest=len(_HISTORY))
     if top[1:3] == INFLUX:  # its later tables may be of other widths
         return TextLayout(separator, top, len(top), before + 1)
-    width = _usual_width(rows)
+    width = _usual_width([row for row in rows if row[0] >= titles] or rows)
     _refuse_times_across(rows, name)
     header = headers.find_header(rows, width, is_name, is_value)
     if header is None:
-        first = next((n for n, (_, row) in enumerate(rows) if any(map(is_value, row))), 0)
-        while (
-            first
-            and len(rows[first - 1][1]) == width
-            and all(map(cells.is_blank, rows[first - 1][1]))
-        ):
-            first -= 1
-        return TextLayout(separator, None, width, rows[first][0])
-    return _under_header(rows, header, separator, name, is_value, lines[-1])
+        return TextLayout(separator, None, width, _lines_above_values(rows, width, is_value))
+    if headers.are_readings(rows[:header]):
+        raise InputError(
+            f"{name}, line {rows[header][0] + 1}: begins a table with other columns; save each"
+            " as a file of its own"
+        )
+    return _under_header(rows, header, width, separator, name, is_value, lines[-1])
+
+
+def _lines_above_values(rows: list[Row], width: int, is_value: Callable[[str], bool]) -> int:
+    """Where there is no header. Rows that are blank, or come again, are no titles."""
+    every = [row for _, row in rows]
+    first = next((n for n, row in enumerate(every) if any(map(is_value, row))), 0)
+    for row in reversed(every[:first]):
+        if len(row) != width or not (all(map(cells.is_blank, row)) or every.count(row) > 2):
+            break
+        first -= 1
+    return rows[first][0]
 
 
 def _under_header(
     rows: list[Row],
     header: int,
+    width: int,
     separator: str,
     name: str,
     is_value: Callable[[str], bool],
     last_line: str,
 ) -> TextLayout:
-    width = _usual_width(rows)
     names = [cell.strip() for cell in rows[header][1]]
     names[0] = names[0].removeprefix("# ")
     below = [row for _, row in rows[header + 1 :]]
     unit_rows = headers.count_unit_rows(below, is_value)
     last = header + max(unit_rows, headers.count_rows_about_sensors(names, below, is_value))
-    units = below[0] + [""] * max(width, len(names)) if unit_rows else ()
+    units = max(below[:unit_rows], key=lambda row: sum(map(cells.is_unit, row)), default=[])
+    units = units and units + [""] * max(width, len(names))
     body = [row for _, row in rows[last + 1 :] if len(row) == width]
     skip = rows[last][0] + 1 + "".join(rows[last][1]).count("\n")
     preamble = " ".join(cell for _, row in rows[:header] for cell in row)
-    widths = [len(row) for _, row in rows[last + 1 :]]
-    if separator != WORDS and _leaves_out_last_cells(widths, len(names)):
-        width = len(names)
-        return TextLayout(separator, names, width, skip, units[:width], preamble, min(widths))
+    readings = [row for _, row in rows[last + 1 :]]
+    if separator != WORDS and lack_their_last_cells(readings, len(names)):
+        width, fewest = len(names), min(map(len, readings))
+        return TextLayout(separator, names, width, skip, units[:width], preamble, fewest)
     if not body:
         return TextLayout(separator, names, len(names), skip)
     while len(names) > width and not names[-1]:
@@ -143,6 +153,12 @@ def _under_header(
         names.insert(0, "")
     elif separator == WORDS and headers.begins_with_unnamed_times(body[0], names):
         names = [""] * (width - len(names)) + names
+    elif (
+        separator == WORDS
+        and len(names) == width
+        and headers.heads_a_clock_with_a_reading(body[0], names)
+    ):
+        names.insert(0, "")  # and so the rows lack a cell
     if len(names) != width:
         line = next(before for before, row in rows[last + 1 :] if len(row) == width) + 1
         raise miscounted(name, line, width, len(names), separator)
@@ -186,17 +202,10 @@ def miscounted(name: str, line: int, found: int, expected: int, separator: str) 
     return InputError(f"{name}, line {line}: has {found} values, not {expected}; {remedy}")
 
 
-def _leaves_out_last_cells(widths: list[int], full: int) -> bool:
-    """Some loggers write no separators for the empty cells at the end of a row."""
-    short = sum(width < full for width in widths)
-    is_a_habit = short >= max(_FEWEST_SHORT_ROWS, _SHORT_SHARE * len(widths))
-    return is_a_habit and max(widths) == full
-
-
 def _usual_width(rows: list[Row]) -> int:
     """Later rows count for more, because titles come first."""
     votes: Counter[int] = Counter()
-    for place, (_, row) in enumerate(rows[-_JUDGED:]):
+    for place, (_, row) in enumerate(rows):
         votes[len(row)] += min(place + 1, 8)
     return votes.most_common(1)[0][0]
 
@@ -205,17 +214,16 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
     """The one under which most of the text reads as values and wanted names, in even rows."""
 
     def merit(separator: str) -> tuple[float, float]:
-        rows = rows_of(*TextLayout(separator, None, 0, 0).delimited(text[: 1 << 16]), SAMPLE)
+        rows = rows_of(*TextLayout(separator, None, 0, 0).delimited(text[: 1 << 16]), 60)
         width = _usual_width(rows) if rows else 0
         if not rows or (width == 1) != (separator == WHOLE_LINE):
             return -1, 0
-        judged = rows[-_JUDGED:]
-        even = [row for _, row in judged if len(row) == width]
+        even = [row for _, row in rows if len(row) == width]
         known = [cell for row in even for cell in row[:40] if is_value(cell) or is_name(cell)]
         named = any(is_name(cell) for _, row in rows[:10] for cell in row)
         if separator == WORDS and len(known) < 0.5 * len(even) * min(width, 40):
             return -1, 0
-        if separator == WORDS and all(map(_has_several_cells_in_a_word, even)):
+        if separator == WORDS and _has_several_cells_in_a_word(even[-1]):
             return -1, 0
         if separator == WHOLE_LINE and not named and not known:
             return 0, 0
@@ -223,7 +231,7 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
         lone = separator == "," and width == 2 and len(rows[0][1]) == 1 and '"' not in text
         if lone and all(cells.is_number(",".join(row), ",") for _, row in rows[1:]):
             return -1, 0
-        return named + bool(known) + len(even) / len(judged), bool(known)
+        return named + bool(known) + len(even) / len(rows), bool(known)
 
     return max(["\t", ";", "|", ",", WHOLE_LINE, WORDS], key=merit)
 

@@ -22,6 +22,8 @@ from streamhmm.tables.spool import Spool
 from streamhmm.tables.text import Text
 
 _TOPIC, _PAYLOAD = "topic", "payload"
+_NO_MESSAGE = "{"  # the payload for a line that has no topic. More of it may follow
+_VICTRON = re.compile(r"N/[0-9a-f]{12}/")  # which wraps each bare value in {"value": ...}
 _ENVELOPE = re.compile(r"qos|retain(ed)?|payloadlen|mid|msgid|dup|properties\..*")
 # As `mosquitto_sub -v` writes one, or with a time before it, as under `-F '%I %t %p'`.
 _LINE = re.compile(
@@ -82,7 +84,7 @@ def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
                 elif rows and rows[-1][1][0] in "{[" and re.match(r'[\s"}\]]', line):
                     rows[-1][1] += line
                 elif line.strip():
-                    rows.append(["", "{", ""])  # to be counted among the unreadable
+                    rows.append(["", _NO_MESSAGE, ""])
                     places.append(f"line {number}")
             if rows:
                 yield from_rows([[row[c] for c in wanted] for row in rows], wanted, places)
@@ -184,6 +186,8 @@ class _Unpacker:
         records = []
         for row, (topic, payload) in enumerate(zip(topics, payloads, strict=True)):
             try:
+                if not topic and payload == _NO_MESSAGE:
+                    raise Refusal("syntax", "it is not a topic followed by JSON or by one value")
                 has_none = payload in ("", "(null)") or _NO_READINGS.search(topic)
                 records.append(
                     {} if has_none else self._record(topic, parse(str(payload).encode()))
@@ -197,6 +201,8 @@ class _Unpacker:
 
     def _record(self, topic: str, data: Any) -> dict[str, Any]:
         by_topic = bool(self._wanted.options.features_by)
+        if _VICTRON.match(topic) and isinstance(data, dict):
+            data = data.get(VALUE, data)
         if isinstance(data, dict | list):
             fields = json_lines.flattened(data) if isinstance(data, dict) else dict(leaves(data))
             if by_topic or not self._taken.isdisjoint(fields):

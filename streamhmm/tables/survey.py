@@ -42,8 +42,6 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
             left_out[name] = f"it holds lists, such as {quote(example)}"
         elif len(names) > 1 and loose(name) in _ROW_NAMES:
             left_out[name] = "its name says that it numbers the rows or the devices"
-        elif len(names) > 1 and not words and cells.words_of(name)[-1:] == ["id"]:
-            left_out[name] = "its name says that it holds ids"
         elif len(names) > 1 and loose(name) in LABEL_NAMES:
             left_out[name] = "its name says that it holds labels"
         elif len(words) > 2 and all(dates.time_parts(word)[0] for word in words[:20]):
@@ -126,7 +124,12 @@ def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) ->
             return "it never changes"
         if are_devices:
             return "it never changes within a stream"
-    if feature.symbols is not None or not _is_counter(parts):
+    if feature.symbols is not None:
+        return None
+    is_named_id = cells.words_of(feature.name)[-1:] == ["id"]
+    if is_named_id and not any((values % 1).any() for values in seen):
+        return "its name says that it holds ids"
+    if not _is_counter(parts):
         return None
     falls = sum(np.count_nonzero(np.diff(values) < 0) for values in seen)
     if 2 * falls > sum(len(values) - 1 for values in seen):

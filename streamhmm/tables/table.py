@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, timezone
+from datetime import UTC
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -36,6 +38,8 @@ from streamhmm.tables.request import NO_COLUMN, ReadOptions, Wanted
 from streamhmm.tables.steps import is_newest_first
 from streamhmm.tables.text import PIPE
 from streamhmm.tables.time_columns import SAMPLE
+
+_log = logging.getLogger("streamhmm")
 
 
 class Table:
@@ -129,7 +133,7 @@ class Table:
     def left_out(self) -> dict[str, str]:
         """The columns that are no candidates, and give neither times nor streams. With why."""
         reasons = self.contents.left_out | self._shape.left_out
-        for column, name in enumerate(self.contents.names or ()):
+        for column, name in enumerate(self.contents.names or self.names[: self._width]):
             if column in self.dated and column not in self.time_columns:
                 kind = "other times" if self.dated[column][0] else "times of day with no date"
                 reasons[name or f"column {column + 1}"] = f"it holds {kind}"
@@ -260,17 +264,22 @@ class Table:
         if found := time_columns.zone_column(self.names, self.sample):
             self._zone_column, stated = found
             self.dating.append(self._zone_column)
-        stated = stated or dates.place_in(self.contents.preamble)
-        zone = options.zone
-        if zone == UTC:  # an offset there may be only that of the day of the export
-            zone = dates.offset_in(self.contents.preamble) or UTC
+        stated = stated or dates.zone_above(self.contents.preamble)
         whole = self._all_time_cells
         try:
             self._clock = Clock(
-                heading, sample, whole, self.numerals(column), options.dates, zone, stated
+                heading, sample, whole, self.numerals(column), options.dates, options.zone, stated
             )
         except AmbiguousTimes as error:
             raise InputError(f"{self.name}: {error}") from None
+        # It may be the zone of the export, or of the site, and not that of the rows.
+        offset = re.search(r"(UTC|GMT) ?[+−-][\d:.]*[1-9][\d:.]*", self.contents.preamble)
+        if offset and self._clock.is_local and self._clock.zone == UTC:
+            _log.warning(
+                "%s: its titles say %s, but its times are taken as UTC; see --timezone",
+                self.name,
+                offset[0],
+            )
 
     def _timed(self, wanted: Sequence[int]) -> Timed:
         passes = None
@@ -286,9 +295,7 @@ class Table:
 
     def _to_sort(self, wanted: Sequence[int]) -> Timed:
         """Rows that are about to be sorted. That would mix the two passes of an autumn hour."""
-        clock = self._clock
-        has_no_zone = clock and isinstance(clock.zone, timezone) and self.options.zone == UTC
-        may_be_local = clock and clock.is_local and has_no_zone
+        may_be_local = self._clock and self._clock.is_local and self._clock.zone == UTC
         for chunk, times in self._timed(wanted):
             assert times is not None
             if may_be_local and (row := autumn_hour.looks_repeated(times)) is not None:

@@ -118,10 +118,35 @@ def _useless(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str,
         for n, feature in enumerate(features)
     }
     useless = _copies(features, streams) | {name: why for name, why in reasons.items() if why}
+    uptimes = [
+        n for n, feature in enumerate(features) if "counts up" in useless.get(feature.name, "")
+    ]
+    useless = _counts_since_a_start(features, streams, uptimes) | useless
     rest = [n for n, feature in enumerate(features) if feature.name not in useless]
     for n in calendar_columns(features, streams, rest):
         useless[features[n].name] = "it only follows the date or the time of day"
     return useless
+
+
+def _counts_since_a_start(
+    features: Sequence[Feature], streams: Sequence[Batch], uptimes: Sequence[int]
+) -> dict[str, str]:
+    """A count of reconnections seldom rises. It shows by falling just when an uptime does."""
+
+    def falls(column: int) -> list[tuple[int, int]]:
+        found = []
+        for number, rows in enumerate(streams):
+            known = np.flatnonzero(np.isfinite(rows.values[:, column]))
+            found += [(number, row) for row in known[1:][np.diff(rows.values[known, column]) < 0]]
+        return found
+
+    reasons = {}
+    for n, feature in enumerate(features):
+        if cells.loose(feature.name).endswith(("count", "counter")):
+            for uptime in (other for other in uptimes if falls(other) == falls(n) != []):
+                name = quote(features[uptime].name)
+                reasons[feature.name] = f"it only counts up, and starts again with {name}"
+    return reasons
 
 
 def _copies(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str, str]:

@@ -177,6 +177,8 @@ def _alternate(key: Key) -> bool:
 
 def _are_two_devices(name: str, key: Key) -> bool:
     """Of 0 and 1. If each comes at each time, the heading does not matter."""
+    if key.starts_again() or (headings.hints_at_series(name) and key.overlaps()):
+        return True
     return (key.overlaps() or _may_become_a_key(name, key)) and sorts_the_readings(key)
 
 

@@ -222,3 +222,14 @@ def test_a_few_notes_beside_the_labels_change_nothing(name, texts):
     result = fit(noted, labels="mode", period=10)
     assert result.model == fit(frame, labels="mode", period=10).model
     assert "seems to hold notes" in result.warnings[0]
+
+
+def test_records_may_have_gaps_and_nested_values():
+    records = [{"a": n % 7, "errors": ["x"] if n == 50 else None} for n in range(100)]
+    with pytest.warns(UserWarning, match='left out "errors": it holds lists or mappings'):
+        assert fit([*records, float("nan")], 2).model.features == ["a"]
+
+
+def test_a_column_that_names_the_given_sequences_is_not_asked_about():
+    records = [{"a": n % 7, "trial": "pq"[n // 60], "time": n % 60} for n in range(120)]
+    assert fit(records, 2, features=["a"], lengths=[60, 60]).model.features == ["a"]

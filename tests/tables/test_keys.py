@@ -429,6 +429,7 @@ def test_the_remedies_keep_the_streams_that_are_known(tmp_path):
     assert table.keys == ["host"]
 
 
+@pytest.mark.filterwarnings("ignore:.*alone decides the states")
 @pytest.mark.parametrize(("rates", "stay"), [((0.2, 3), 10), ((5, 8), 200)])
 def test_counts_that_follow_the_same_states_are_readings(rates, stay):
     chance = np.random.default_rng(0)

@@ -47,7 +47,7 @@ def test_sensors_may_be_headed_with_their_depths(tmp_path):
     assert loaded.values == {"0": DAMP, "0.5": POWER}
 
 
-@pytest.mark.parametrize("every", [2, 6])
+@pytest.mark.parametrize("every", [3, 5])
 def test_a_logger_may_leave_out_empty_cells_at_the_end(tmp_path, every):
     rest = ["" if n % every else f",{DAMP[n // every]}" for n in range(24)]
     rows = table("time,power,damp", TIMES, [f"{a}{b}" for a, b in zip(POWER, rest, strict=True)])
@@ -91,3 +91,48 @@ def test_between_spaces_a_date_and_its_time_need_no_names(tmp_path, header):
     loaded = Loaded(tmp_path, table(header, TIMES, DAMP, POWER, separator="  "))
     assert loaded.values == {"damp": DAMP, "power": POWER}
     assert loaded.times[1] == "2026-03-01T01:00:00"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (ROWS + "\n" + table("time;a;b;c", *[TIMES * 3] + [POWER * 3] * 3, separator=";"), "26"),
+        (table("time;power", TIMES[:4], POWER[:4], separator=";") + "\n" + ROWS, "6"),
+    ],
+)
+def test_an_earlier_table_is_no_title(tmp_path, content, message):
+    with pytest.raises(InputError, match=f"line {message}: begins a table with other columns"):
+        Loaded(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "second", ["datetime;float;float", "timeout;timeout;timeout", "---;---;---"]
+)
+def test_a_row_of_words_under_the_header_is_not_taken_for_it(tmp_path, second):
+    content = table(f"t;damp;power\n{second}", TIMES, DAMP, POWER, separator=";")
+    assert Loaded(tmp_path, content).values == {"damp": DAMP, "power": POWER}
+
+
+@pytest.mark.parametrize("header", ["state_of_pump\n", ""])
+def test_nor_are_the_first_words_of_a_single_column(tmp_path, header):
+    cells = ["OFF"] * 30 + ["ON", "OFF"] * 5 + ["404"]
+    (values,) = Loaded(tmp_path, header + "\n".join(cells)).values.values()
+    assert values == cells
+
+
+@pytest.mark.parametrize("is_short", [lambda n: n % 3, lambda n: n > 8])
+def test_short_rows_must_fit_their_columns(tmp_path, is_short):
+    cells = [f"{POWER[n]}" if is_short(n) else f"{DAMP[n]},{POWER[n]}" for n in range(24)]
+    with pytest.raises(InputError, match="has 2 values, not 3"):
+        Loaded(tmp_path, table("time,damp,power", TIMES, cells))
+
+
+def test_between_spaces_a_time_of_day_is_no_reading(tmp_path):
+    with pytest.raises(InputError, match="line 2: has 3 values, not 4"):
+        Loaded(tmp_path, table("time damp power", TIMES, DAMP, separator=" "))
+
+
+def test_a_workbook_pads_its_header_to_the_width_of_its_titles(tmp_path):
+    titles = "Name;Long;Lat;Module;Kind\nhome;7.1;50.8;in;indoor\n"
+    loaded = Loaded(tmp_path, titles + ROWS.replace("\n", ";;\n") + ";;")
+    assert loaded.values == {"damp": DAMP, "power": POWER}

@@ -1,11 +1,13 @@
 """Several series in one file or frame are never overwritten or interleaved."""
 
 import json
+import random
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from streamhmm import fit
+from streamhmm import Model, fit
 from streamhmm.errors import InputError
 from streamhmm.tables import text
 from tests.support.files import Loaded, table
@@ -357,3 +359,40 @@ def shelly_log():
 def test_a_plug_s_topics_are_its_features(tmp_path, streams_by):
     (values,) = Loaded(tmp_path, shelly_log(), streams_by=streams_by).streams.values()
     assert filled(values) == {"power": HIGH, "relay": ["on", "off"] * 6, "temperature": LOW}
+
+
+def test_so_are_a_victron_s_though_each_is_wrapped(tmp_path):
+    levels = {"Power": HIGH, "Voltage": LOW}
+    lines = (
+        f"N/c0619ab44000/Battery/{name} {json.dumps({'value': values[n]})}\n"
+        for n in range(12)
+        for name, values in levels.items()
+    )
+    (values,) = Loaded(tmp_path, "".join(lines)).streams.values()
+    assert filled(values) == levels
+
+
+def test_sensors_that_report_by_turns_do_not_make_states_alternate(cli, tmp_path):
+    chance = random.Random(0)
+    lines = (
+        f"plug/power {chance.gauss(800 if n // 15 % 2 else 20, 5):.1f}\n"
+        f"plug/voltage {chance.gauss(230, 1):.1f}\n"
+        for n in range(60)
+    )
+    (tmp_path / "f").write_text("".join(lines))
+    cli("fit", tmp_path / "f", "--states", 2, "-o", tmp_path / "m.json")
+    assert min(np.diag(Model.load(tmp_path / "m.json").transitions)) > 0.9
+
+
+@pytest.mark.parametrize("order", ["together", "one after another"])
+def test_series_that_overlap_may_be_numbered_0_and_1(tmp_path, order):
+    file = content("time,location_id,power", order).replace("hall", "0").replace("shed", "1")
+    with pytest.raises(InputError, match='"location_id" may tell several series apart'):
+        Loaded(tmp_path, file)
+
+
+def test_a_count_that_starts_again_with_the_uptime_is_no_reading(tmp_path):
+    uptimes, counts = [*range(0, 600, 10)] * 2, ([1] * 20 + [2] * 20 + [3] * 20) * 2
+    loaded = Loaded(tmp_path, table("UptimeSec,MqttCount,power", uptimes, counts, LOW * 10))
+    assert list(loaded.values) == ["power"]
+    assert loaded.left_out["MqttCount"] == 'it only counts up, and starts again with "UptimeSec"'

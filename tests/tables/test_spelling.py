@@ -395,17 +395,17 @@ def test_a_zone_s_name_may_follow_its_offset(tmp_path, zone):
     assert Loaded(tmp_path, table("time,a", cells, POWER)).times[0] == "2026-03-02T09:00:00"
 
 
-def test_an_offset_above_the_rows_counts_unless_the_user_gives_a_zone(tmp_path):
-    content = "Started: 2026-03-01 09:34:15 (UTC-6)\n" + table("time,a", HOURS, LEVELS)
-    assert Loaded(tmp_path, content).times[0] == "2026-03-02T06:00:00"
-    assert (
-        Loaded(tmp_path, content, zone=ZoneInfo("Europe/Paris")).times[0] == "2026-03-01T23:00:00"
-    )
+def test_an_offset_above_the_rows_may_not_be_theirs(tmp_path, caplog):
+    content = "Exported: 2026-07-01 09:34:15 (UTC-6)\n" + table("time,a", HOURS, LEVELS)
+    paris = Loaded(tmp_path, content, zone=ZoneInfo("Europe/Paris"))
+    assert (paris.times[0], caplog.text) == ("2026-03-01T23:00:00", "")
+    assert Loaded(tmp_path, content).times[0] == "2026-03-02T00:00:00"
+    assert "its titles say UTC-6, but its times are taken as UTC" in caplog.text
 
 
 def test_an_id_is_no_reading(tmp_path):
     content = table("time,a,site_id", HOURS, [4.5] * 24, [265] * 12 + [17] * 12)
-    with pytest.raises(InputError, match='no column holds readings; "site_id": its name says'):
+    with pytest.raises(InputError, match=r'no column holds readings; .*"site_id": its name says'):
         Loaded(tmp_path, content)
 
 
@@ -419,6 +419,6 @@ def test_rows_with_no_values_do_not_make_the_others_uneven(cli, tmp_path):
     assert "uneven" not in cli("fit", tmp_path / "f", "--states", 2, "-o", tmp_path / "m.json")
 
 
-def test_an_offset_among_several_above_the_rows_does_not_count(tmp_path):
-    content = "Times in UTC\nSite at GMT-5\n" + table("time,a", HOURS, LEVELS)
-    assert Loaded(tmp_path, content).times[0] == "2026-03-02T00:00:00"
+def test_dashes_among_words_are_one_of_them(tmp_path):
+    cells = ["--", "--", "ALARM"] * 8
+    assert Loaded(tmp_path, table("time,status", HOURS, cells)).values == {"status": cells}

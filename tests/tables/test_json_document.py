@@ -1,0 +1,66 @@
+"""One JSON value, in the shapes that programs and services give it."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from tests.support.files import Loaded
+
+POWER = [3.5, 1, 4, 1, 5, 9, 2, 6] * 3
+DAMP = [50.5, 52, 57, 51] * 6
+VALUES = {"power": POWER, "damp": DAMP}
+SECONDS = range(1772323200, 1772323200 + 24 * 3600, 3600)
+FIRST_TIMES = ["2026-03-01T00:00:00", "2026-03-01T01:00:00"]
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+@pytest.mark.parametrize("indent", [0, 2])
+def test_as_pandas_writes_it(tmp_path, orient, indent):
+    frame = pd.DataFrame(VALUES, pd.to_datetime(SECONDS, unit="s"))
+    loaded = Loaded(tmp_path, frame.to_json(orient=orient, indent=indent, date_format="iso"))
+    assert (loaded.values, loaded.times[:2]) == (VALUES, FIRST_TIMES)
+    untimed = Loaded(tmp_path, pd.DataFrame(VALUES).to_json(orient=orient, indent=indent))
+    assert (untimed.values, untimed.times) == (VALUES, [])
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"body": {str(time): row for time, *row in zip(SECONDS, POWER, DAMP, strict=True)}},
+        {"data": {"values": [list(SECONDS), POWER, DAMP]}},
+    ],
+    ids=["keyed by time", "a list for each column"],
+)
+def test_values_with_no_names_are_not_turned_on_their_side(tmp_path, document):
+    loaded = Loaded(tmp_path, json.dumps(document))
+    assert (loaded.values, loaded.times[:2]) == ({"x0": POWER, "x1": DAMP}, FIRST_TIMES)
+
+
+def test_rows_take_the_names_beside_them(tmp_path):
+    rows = list(zip(SECONDS, DAMP, POWER, strict=True))
+    series = {"name": "room", "columns": ["time", "damp", "power"], "values": rows}
+    loaded = Loaded(tmp_path, json.dumps({"results": [{"series": [series]}]}))
+    assert (loaded.values, loaded.times[:2]) == (VALUES, FIRST_TIMES)
+
+
+def test_lists_that_are_not_read_are_named(tmp_path):
+    loaded = Loaded(tmp_path, json.dumps({"hourly": VALUES, "daily": {"rain": [0.2, 3.1]}}))
+    assert loaded.values == VALUES
+    assert loaded.left_out == {"daily.rain": "it is another list, apart from the rows"}
+
+
+def test_an_offset_beside_a_zone_holds_all_year(tmp_path):
+    times = [f"2026-03-29T{hour:02}:00" for hour in range(24)]
+    zone = {"utc_offset_seconds": 7200, "timezone": "Europe/Berlin"}
+    as_json = json.dumps(zone | {"hourly": {"time": times, **VALUES}})
+    rows = pd.DataFrame({"time": times, **VALUES}).to_csv(index=False)
+    for content in (as_json, f"utc_offset_seconds,timezone\n7200,Europe/Berlin\n\n{rows}"):
+        found = Loaded(tmp_path, content).times
+        assert (found[0], found[-1]) == ("2026-03-28T22:00:00", "2026-03-29T21:00:00")
+
+
+@pytest.mark.parametrize("first", [101, 356938035643801])
+def test_sensors_that_go_by_numbers_are_still_columns(tmp_path, first):
+    columns = {str(first + n): [value + n for value in POWER] for n in range(10)}
+    assert Loaded(tmp_path, json.dumps(columns)).values == columns
