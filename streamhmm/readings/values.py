@@ -9,9 +9,9 @@ from typing import Any
 from streamhmm.errors import listing
 from streamhmm.model.observations import Feature
 
+DASHES = {"--", "---", "--.-", "\N{EN DASH}", "\N{EM DASH}"}
 NO_VALUE = {"", "unavailable", "unknown", "undefined", "none", "null"}
-NO_VALUE |= {"nan", "n/a", "na", "#n/a", "?"}
-NO_VALUE |= {"-", "--", "---", "--.-", "\N{EN DASH}", "\N{EM DASH}"}
+NO_VALUE |= {"nan", "n/a", "na", "#n/a", "-", "?", *DASHES}
 TRUTH = {"true": 1, "on": 1, "yes": 1, "false": 0, "off": 0, "no": 0}
 NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 
-from streamhmm.readings.values import NO_VALUE, NUMBER, fold
+from streamhmm.readings.values import DASHES, NO_VALUE, NUMBER, fold
 
 STREAM = "stream"  # the column that says whose a row is
 LABEL_NAMES = {"label", "labels", "class", "target", "truth", "groundtruth", "state", "truestate"}
@@ -44,7 +44,7 @@ def as_cell(value: object) -> str:
 
 def is_word(cell: str) -> bool:
     """Whether a cell can be a symbol or a label. "none" and "--" can, though no number."""
-    return not is_blank(cell) or cell.strip().casefold() in ("none", "--", "---")
+    return not is_blank(cell) or cell.strip().casefold() in {"none", *DASHES}
 
 
 def symbols_among(words: Counter[str]) -> list[str]:

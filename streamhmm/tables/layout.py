@@ -135,7 +135,7 @@ def _under_header(
     skip = rows[last][0] + 1 + "".join(rows[last][1]).count("\n")
     preamble = " ".join(cell for _, row in rows[:header] for cell in row)
     readings = [row for _, row in rows[last + 1 :]]
-    if separator != WORDS and lack_their_last_cells(readings, len(names)):
+    if separator != WORDS and lack_their_last_cells(readings, len(names), separator):
         width, fewest = len(names), min(map(len, readings))
         return TextLayout(separator, names, width, skip, units[:width], preamble, fewest)
     if not body:
@@ -223,7 +223,7 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
         named = any(is_name(cell) for _, row in rows[:10] for cell in row)
         if separator == WORDS and len(known) < 0.5 * len(even) * min(width, 40):
             return -1, 0
-        if separator == WORDS and _has_several_cells_in_a_word(even[-1]):
+        if separator == WORDS and all(map(_has_several_cells_in_a_word, even[-3:])):
             return -1, 0
         if separator == WHOLE_LINE and not named and not known:
             return 0, 0
@@ -238,4 +238,5 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
 
 def _has_several_cells_in_a_word(row: list[str]) -> bool:
     """As where the only space is that between a date and its time."""
-    return any(re.search(r":\d\d[,;|].", word) and not dates.is_dated(word) for word in row)
+    is_parted = len(row) == 2 and dates.is_dated(row[0]) and not dates.is_dated(row[1])
+    return is_parted and bool(re.search(r":\d\d[,;|]", row[1]))

@@ -10,7 +10,7 @@ _FEWEST_CHANGES = 5  # between short rows and whole ones
 _LEAST_SHARE = 0.2
 
 
-def lack_their_last_cells(rows: list[list[str]], width: int) -> bool:
+def lack_their_last_cells(rows: list[list[str]], width: int, separator: str) -> bool:
     """Whether short rows are a habit, and their cells fit their columns. Damage is neither."""
     short, whole = ([row for row in rows if (len(row) < width) == kind] for kind in (True, False))
     changes = sum((len(a) < width) != (len(b) < width) for a, b in pairwise(rows))
@@ -18,7 +18,13 @@ def lack_their_last_cells(rows: list[list[str]], width: int) -> bool:
         return False
     if any(len(row) > width for row in whole):
         return False
+    if separator == "," and all(map(_may_end_in_a_decimal_comma, whole)):
+        return False
     return all(_are_alike(_column(short, n), _column(whole, n)) for n in range(width - 1))
+
+
+def _may_end_in_a_decimal_comma(row: list[str]) -> bool:
+    return row[-1].isdecimal() and row[-2].lstrip("-").isdecimal()
 
 
 def _column(rows: list[list[str]], column: int) -> list[str]:

@@ -136,3 +136,8 @@ def test_a_workbook_pads_its_header_to_the_width_of_its_titles(tmp_path):
     titles = "Name;Long;Lat;Module;Kind\nhome;7.1;50.8;in;indoor\n"
     loaded = Loaded(tmp_path, titles + ROWS.replace("\n", ";;\n") + ";;")
     assert loaded.values == {"damp": DAMP, "power": POWER}
+
+
+def test_decimal_commas_do_not_make_the_other_rows_short(tmp_path):
+    with pytest.raises(InputError, match="values, not 3"):
+        Loaded(tmp_path, table("time,temp,note", TIMES, ["20", "20,5", "21", "21,5"] * 6))
