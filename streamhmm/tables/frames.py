@@ -54,8 +54,8 @@ class Frame(Recorded):
         self._labels: Coded = [], np.zeros(0, np.int64)
         # Only a column that is no feature can hold the times or the streams.
         others = [] if self.is_array else [n for n in self._columns if n not in wanted]
-        self._nested = [name for name in others if _is_nested(self._columns[name])]
-        others = [name for name in others if name not in self._nested]
+        self._unused = {name: why for name in others if (why := self._why_unused(name))}
+        others = [name for name in others if name not in self._unused]
         self._samples = {name: _sample(self._columns[name]) for name in others}
         samples = list(self._samples.values())
         dated = time_columns.dated_columns(samples)
@@ -74,13 +74,13 @@ class Frame(Recorded):
         self.label = name
 
     def candidates(self) -> list[str]:
-        used = {*self._dated, *self._time_names, *self._nested, *self._streams, self.label}
+        used = {*self._dated, *self._time_names, *self._unused, *self._streams, self.label}
         return [name for name in self._columns if name not in used]
 
     def left_out(self) -> dict[str, str]:
         other_times = [name for name in self._dated if name not in self._time_names]
-        reasons = dict.fromkeys(other_times, "it holds other times")
-        return reasons | dict.fromkeys(self._nested, "it holds lists or mappings")
+        unused = {name: why for name, why in self._unused.items() if name != self.label}
+        return dict.fromkeys(other_times, "it holds other times") | unused
 
     def open_keys(self) -> OpenKeys:
         return self._keys[1]
@@ -157,7 +157,6 @@ class Frame(Recorded):
             column: labels.coded(self._key_cells(name))
             for column, name in enumerate(names)
             if verdicts.may_tell_series_apart(name, self._samples[name])
-            and not self._only_names_sequences(name)
         }
         if not keys:
             return [], []
@@ -188,12 +187,18 @@ class Frame(Recorded):
         open_keys = [OpenKey(e.column, key, question(e)) for key, e in shape.open_keys]
         return [names[column] for column in shape.streams], open_keys
 
-    def _only_names_sequences(self, name: str) -> bool:
-        """Those that `lengths` have set apart already."""
-        if self.lengths is None or headings.names_series(name):
-            return False
-        changes = np.diff(labels.coded(self._columns[name])[1]) != 0
-        return bool(beginnings(len(self), self.lengths)[1:][changes].all())
+    def _why_unused(self, name: str) -> str | None:
+        column = self._columns[name]
+        if _is_nested(column):
+            return "it holds lists or mappings"
+        if self.lengths is None or headings.names_series(name) or cells.loose(name) == cells.STREAM:
+            return None
+        ends = np.flatnonzero(beginnings(len(self), self.lengths)[1:])
+        if not verdicts.may_tell_series_apart(name, _sample(column)):
+            return None
+        changes = np.flatnonzero(np.diff(labels.coded(column)[1]))
+        names_them = len(changes) and len(ends) < len(self) / 2 and np.isin(changes, ends).all()
+        return "it never changes within a sequence" if names_them else None
 
     def _values_in(self, rows: slice, features: Sequence[Feature]) -> Floats:
         values = np.stack([self._encoded(feature)[rows] for feature in features], axis=1)
@@ -358,7 +363,9 @@ def _is_nested(column: Column) -> bool:
     if isinstance(column, np.ndarray) and column.dtype != object:
         return False
     kinds = set(map(type, column))
-    return any(issubclass(kind, Mapping | list | set | np.ndarray) for kind in kinds)
+    if np.ndarray in kinds and any(map(np.ndim, column)):
+        return True
+    return any(issubclass(kind, Mapping | list | set) for kind in kinds)
 
 
 def _is_numeric(column: Column) -> bool:

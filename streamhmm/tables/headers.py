@@ -12,7 +12,8 @@ _MOST_BARE_TITLES = 40  # such as a calibration's numbers
 _SOME_ROWS = 10
 _MAY_HOLD_READINGS = re.compile(r'["\s+-]*\d|.*\d:\d\d')  # a line, whatever its separator
 _TIMES = {"time", "timestamp", "date", "datetime", "ts", "datum", "zeit", "uhrzeit", "zeitstempel"}
-_TIMES |= {"fecha", "hora", "heure", "horodate", "horodatage", "tijd"}
+_TIMES |= {"fecha", "hora", "heure", "horodate", "horodatage", "tijd", "when", "dt", "created"}
+_TYPES = {"float", "double", "int", "integer", "long", "number", "string", "boolean"}
 Row = tuple[int, list[str]]  # the number of lines before it, and its cells
 
 
@@ -61,7 +62,8 @@ def find_header(
         return header
     if not any(filled) or 2 * max(filled) < width:
         # Sensors may be headed with numbers, such as their depths.
-        is_headed = data and len(above[-1]) == width and _names_a_time(above[-1][0])
+        is_headed = data and len(above[-1]) == width
+        is_headed = is_headed and not _TIMES.isdisjoint(cells.words_of(above[-1][0])[:1])
         return len(above) - 1 if is_headed and not any(map(dates.is_dated, above[-1])) else None
     if width == 1 and data is not None:
         return _above_one_column([row[0].strip() for _, row in rows], filled)
@@ -82,9 +84,10 @@ def _first_to_head_times(above: list[list[str]], filled: list[int], data: list[s
     timed = [n for n, cell in enumerate(data) if dates.is_dated(cell) or cells.is_number(cell)]
     for number, row in enumerate(above):
         if filled[number] >= least and any(_names_a_time(row[n]) for n in timed if n < len(row)):
-            # But a row of units or of types may say "time" too.
-            is_plain = len(set(filter(None, row))) == filled[number]
-            return number if is_plain and not any(map(cells.is_unit, row)) else -1
+            # But a row of units, of types or of what several sensors measure may say "time" too.
+            describes = any(cells.is_unit(cell) or cell.lower() in _TYPES for cell in row)
+            has_twins = len(set(filter(None, row))) < filled[number]
+            return -1 if describes or has_twins else number
     return -1
 
 
@@ -97,7 +100,9 @@ def _above_one_column(column: list[str], filled: list[int]) -> int | None:
     """The last text before the values. A word that comes again, such as OFF, is one of them."""
     header = None
     for number, count in enumerate(filled):
-        if column[number].isalnum() and column.count(column[number]) > 2:
+        times = column.count(column[number]) if column[number].isalnum() else 0
+        # So does the header where files were joined, but seldom, and over a value.
+        if times > 2 and (len(filled) > MOST_UNIT_ROWS or times > len(column) / 20):
             break
         header = number if count else header
     return header

@@ -9,7 +9,7 @@ from streamhmm.readings.payloads import read_json
 from streamhmm.tables import json_lines
 from streamhmm.tables.contents import Chunk, Contents, counted_from
 from streamhmm.tables.fields import names_in
-from streamhmm.tables.json_rows import FEW, SERIES, holds_rows, other_lists, rows_in
+from streamhmm.tables.json_rows import FEW, holds_rows, rows_in
 from streamhmm.tables.text import Text
 
 MAX_SIZE = 100 << 20  # characters
@@ -33,7 +33,7 @@ def is_one(head: str, whole: bool) -> bool:
 
 def contents(source: Text) -> Contents:
     document = _parsed(source)
-    rows = rows_in(document)
+    rows, others = rows_in(document, source.name)
     if any(
         holds_rows(item) for row in rows[:100] if isinstance(row, dict) for item in row.values()
     ):
@@ -54,7 +54,6 @@ def contents(source: Text) -> Contents:
             yield Chunk(cells, len(some), counted_from("item", start + 1))
 
     top = document if isinstance(document, dict) else {}
-    others = [] if SERIES in names else [*other_lists(top, rows)]
     return Contents(
         names if is_named else None,
         len(names),

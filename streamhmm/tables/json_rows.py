@@ -1,37 +1,95 @@
 """Where a JSON value keeps its rows."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
+from streamhmm.errors import InputError, listing
 from streamhmm.tables import dates
 
-SERIES = "series"  # the column for the keys of lists that stand side by side
 FEW = 8  # items, which may as well be the parts of one reading
+_SERIES = "series"  # the column for the keys of like tables
+_Path = tuple[str, ...]
 
 
-def rows_in(value: Any) -> list[Any]:
-    """The longest list in it. Lists of one length, side by side in an object, are its columns."""
-    if isinstance(value, list):
-        if value and all(isinstance(item, list) for item in value) and _holds_objects(value):
-            # As Home Assistant's history, in which only a list's first row may name its entity.
-            return [_entity_of(item[0]) | row for item in value for row in item]
-        if len(value) == 1 and isinstance(value[0], dict):
-            return rows_in(value[0])
-        return list(map(list, zip(*value, strict=True))) if _are_columns(value) else value
-    if not isinstance(value, dict):
-        return []
-    if rows := _keyed_rows(value) or _named_rows(value):
-        return rows
-    lists = {key: item for key, item in value.items() if isinstance(item, list)}
-    are_rows = len(lists) > 1 and all(lists.values()) and _holds_objects(list(lists.values()))
-    if are_rows and len({tuple(item[0]) for item in lists.values()}) == 1:
-        return [{SERIES: key} | row for key, item in lists.items() for row in item]
-    length = max(map(len, lists.values()), default=0)
-    plain = {k: item for k, item in lists.items() if len(item) == length and _is_plain(item)}
-    as_columns = [dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True)]
-    return max([as_columns, *map(rows_in, value.values())], key=len) or [value]
+class _Table(NamedTuple):
+    rows: list[Any]
+    path: _Path
+    columns: Sequence[str] = ()  # its keys there, if it has one for each column
+    may_be_a_lookup: bool = False  # such as a calibration, whose keys are numbers too
+
+    def names(self) -> list[str]:
+        paths = [(*self.path, column) for column in self.columns] or [self.path]
+        return list(map(".".join, paths))
+
+    def form(self) -> tuple[str, ...] | int:
+        """The keys of a row, or else its width."""
+        first = self.rows[0]
+        if isinstance(first, dict):
+            return tuple(first)
+        return len(first) if isinstance(first, list) else 1
+
+
+def rows_in(document: Any, name: str) -> tuple[list[Any], list[str]]:
+    """Those of its longest table and of any like it; and the names of its other lists."""
+    tables = [table for table in _tables_in(document, ()) if table.rows]
+    if not tables:
+        whole = document if isinstance(document, list) else [document]
+        return whole, []
+    best = max(tables, key=lambda t: (len(t.rows) > FEW and not t.may_be_a_lookup, len(t.rows)))
+    has_keys = isinstance(best.rows[0], dict)
+    alike = [t for t in tables if t.form() == best.form() and (has_keys or len(t.rows) > FEW)]
+    read = {id(table) for table in [best, *alike]}
+    others = [each for t in tables if id(t) not in read and t.rows[1:] for each in t.names()]
+    if len(alike) < 2:
+        return best.rows, others
+    owners = _own_parts([table.path for table in alike])
+    if not all(_are_objects(table.rows) for table in alike):
+        raise InputError(f"{name}: has several series ({listing(owners, 3)}); export it as CSV")
+    pairs = zip(owners, alike, strict=True)
+    return [{_SERIES: owner} | row for owner, table in pairs for row in table.rows], others
+
+
+def _own_parts(paths: list[_Path]) -> list[str]:
+    shared = set(paths[0]).intersection(*paths)
+    return [".".join(part for part in path if part not in shared) for path in paths]
+
+
+def _tables_in(value: Any, path: _Path) -> Iterator[_Table]:
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+        yield from list(_tables_in(value[0], path)) or [_Table(value, path)]
+    elif isinstance(value, list):
+        yield _Table(_listed_rows(value), path)
+    elif isinstance(value, dict) and _has_row_keys(value):
+        yield _keyed_table(value, path)
+    elif isinstance(value, dict):
+        rest = dict(value)
+        for find in (_named_rows, _keyed_columns, _listed_columns):
+            for table in list(find(rest, path)):
+                yield table
+                rest = {key: item for key, item in rest.items() if key not in table.columns}
+        for key, item in rest.items():
+            yield from _tables_in(item, (*path, key))
+
+
+def _listed_rows(value: list[Any]) -> list[Any]:
+    if all(isinstance(item, list) and _are_objects(item) for item in value):
+        # As Home Assistant's history, in which only a list's first row may name its entity.
+        return [_entity_of(item[0]) | row for item in value for row in item]
+    return list(map(list, zip(*value, strict=True))) if _are_columns(value) else value
+
+
+def _listed_columns(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
+    """Lists of one length, side by side."""
+    by_length: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+    for key, item in value.items():
+        if isinstance(item, list) and _is_plain(item):
+            by_length[len(item)][key] = item
+    for columns in by_length.values():
+        rows = zip(*columns.values(), strict=True)
+        yield _Table([dict(zip(columns, row, strict=True)) for row in rows], path, list(columns))
 
 
 def _are_columns(lists: list[Any]) -> bool:
@@ -43,17 +101,26 @@ def _are_columns(lists: list[Any]) -> bool:
     return is_wide and all(map(_is_a_time, lists[0][:FEW]))
 
 
-def _keyed_rows(value: dict[str, Any]) -> list[Any]:
-    """An object whose keys are times or row numbers; or, as pandas writes, one for each column."""
-    items = list(value.values())
-    if items and all(isinstance(item, dict) and _has_row_keys(item) for item in items):
-        keys = dict.fromkeys(chain.from_iterable(items))
-        by_row = {key: {name: column.get(key) for name, column in value.items()} for key in keys}
-        # Unless it only wraps the rows.
-        value = by_row if all(_is_plain(list(item.values())) for item in items) else value
-    if not _has_row_keys(value):
-        return []
-    return [_with_key(key, row) for key, row in value.items()]
+def _keyed_table(value: dict[str, Any], path: _Path) -> _Table:
+    """An object whose keys are times or row numbers. A program may have sorted those as text."""
+    keys = list(value)
+    if all(map(str.isdecimal, keys)) and keys == sorted(keys):
+        keys.sort(key=len)
+    rows = [_with_key(key, value[key]) for key in keys]
+    return _Table(rows, path, may_be_a_lookup=not _is_a_time(keys[0]))
+
+
+def _keyed_columns(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
+    """Such an object for each column, as pandas writes."""
+    columns = {
+        name: item
+        for name, item in value.items()
+        if isinstance(item, dict) and _has_row_keys(item) and _is_plain(list(item.values()))
+    }
+    keys = dict.fromkeys(chain.from_iterable(columns.values()))
+    by_row = {key: {name: column.get(key) for name, column in columns.items()} for key in keys}
+    if by_row:
+        yield _keyed_table(by_row, path)._replace(columns=list(columns))
 
 
 def _has_row_keys(value: dict[str, Any]) -> bool:
@@ -70,6 +137,10 @@ def _is_a_row(key: str, item: Any, count: int) -> bool:
 
 def _with_key(key: Any, row: Any) -> Any:
     """A row's number says nothing, but a time does."""
+    if isinstance(key, list):  # from an index with several levels
+        return {
+            "time" if _is_a_time(part) else f"index.{n}": part for n, part in enumerate(key)
+        } | row
     if not _is_a_time(key):
         return row
     if isinstance(row, dict):
@@ -77,39 +148,31 @@ def _with_key(key: Any, row: Any) -> Any:
     return [key, *row] if isinstance(row, list) else [key, row]
 
 
-def _named_rows(value: dict[str, Any]) -> list[Any]:
+def _named_rows(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
     """Lists of values beside a list of their names, as from InfluxDB 1 and pandas."""
-    names, rows = value.get("columns"), value.get("values", value.get("data"))
+    where = "values" if "values" in value else "data"
+    names, rows = value.get("columns"), value.get(where)
     if not (isinstance(names, list) and isinstance(rows, list) and _is_plain(names)):
-        return []
-    if len(set(names)) < len(names):
-        return []
-    if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
-        return []
+        return
+    is_even = all(isinstance(row, list) and len(row) == len(names) for row in rows)
+    if not is_even or len(set(names)) < len(names):
+        return
     records = [dict(zip(map(str, names), row, strict=True)) for row in rows]
-    keys = value.get("index")
-    if isinstance(keys, list) and len(keys) == len(records):
-        return list(map(_with_key, keys, records))
-    return records
+    used = ["columns", where]
+    for key, items in value.items():
+        if key not in used and isinstance(items, list) and len(items) == len(records):
+            used.append(key)
+            if key == "index":
+                records = list(map(_with_key, items, records))
+            else:
+                records = [{key: item} | row for item, row in zip(items, records, strict=True)]
+    yield _Table(records, path, used)
 
 
 def _is_a_time(value: Any) -> bool:
     text = str(value)
     counts_from_1970 = bool(re.fullmatch(r"\d{10,19}(\.\d+)?", text))
     return counts_from_1970 or dates.time_parts(text)[0]
-
-
-def other_lists(value: dict[str, Any], rows: list[Any], path: str = "") -> Iterator[str]:
-    """The paths of those that may hold readings, and did not give the `rows`."""
-    if _has_row_keys(value) or _named_rows(value):
-        return
-    for key, item in value.items():
-        if isinstance(item, dict):
-            yield from other_lists(item, rows, f"{path}{key}.")
-        elif isinstance(item, list) and item is not rows:
-            is_another_column = _is_plain(item) and len(item) not in (0, 1, len(rows))
-            if is_another_column or (holds_rows(item) and not _are_columns(item)):
-                yield path + key
 
 
 def _entity_of(row: dict[str, Any]) -> dict[str, Any]:
@@ -120,8 +183,8 @@ def holds_rows(value: Any) -> bool:
     return isinstance(value, list) and len(value) > FEW and not _is_plain(value)
 
 
-def _holds_objects(lists: list[list[Any]]) -> bool:
-    return all(isinstance(row, dict) for item in lists for row in item)
+def _are_objects(rows: list[Any]) -> bool:
+    return all(isinstance(row, dict) for row in rows)
 
 
 def _is_plain(items: list[Any]) -> bool:

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -147,11 +148,22 @@ class Key:
         return bool(waits.std() < leeway * waits.mean())
 
     def starts_again(self) -> bool:
-        """Time seldom stops or goes back, but it goes back wherever the key changes."""
+        """Time seldom stops or goes back. But where the key changes, it goes over the same span.
+
+        A clock that is put back repeats only a little of it.
+        """
         if self._times is None or not self.changes.any():
             return False
         steps = self._time_steps
-        return bool((steps[self.changes] < 0).all() and np.mean(steps <= 0) <= 0.1)
+        if not (steps[self.changes] < 0).all() or np.mean(steps <= 0) > 0.1:
+            return False
+        runs = np.split(self._times[1:][self._together], np.flatnonzero(self.changes))
+        shares = (
+            np.mean((after >= before.min()) & (after <= before.max()))
+            for before, after in pairwise(runs)
+            if len(before)
+        )
+        return any(share > 0.5 for share in shares)
 
     @functools.cached_property
     def _time_steps(self) -> Integers:

@@ -38,8 +38,8 @@ _ZIGBEE = re.compile(r"(?m)^.*?(\d{4}-\S+ [\d:]+).* MQTT publish: topic '(.*?)',
 _NO_READINGS = re.compile(r"^\$SYS/|^[^/]+/bridge/|/config$")  # a broker's or a bridge's own
 _PLUMBING = re.compile(  # levels of a topic that name neither a device nor a feature
     r"/(state|value)$|(?<=/)(binary_sensor|sensor|switch)/(?=.*/state$)"
-    r"|(?<=/relay)/0$|/relay/0(?=/)"  # a Shelly's first relay, or its only one
 )
+_FIRST_RELAY = re.compile(r"(?<=/relay)/0$|/relay/0(?=/)")  # of a Shelly, which may have no other
 _Parsed = Callable[[], Iterator[tuple[Chunk, list[dict[str, Any]]]]]
 _log = logging.getLogger("streamhmm")
 
@@ -214,7 +214,8 @@ class _Unpacker:
             fields = {self._bare_feature: data}
         else:
             self._has_bare_readings = self._has_bare_readings or self._is_reading(data)
-            stream, _, feature = _PLUMBING.sub("", topic).rpartition("/")
+            levels = _FIRST_RELAY.sub("", topic) if topic.startswith("shellies/") else topic
+            stream, _, feature = _PLUMBING.sub("", levels).rpartition("/")
             topic, fields = stream or topic, {self._field("", feature): data}
         return fields | {_TOPIC: "all" if self._is_one_stream else topic}
 

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
-from streamhmm.errors import InputError
+from streamhmm.errors import InputError, quote
 from streamhmm.tables import arrow
 from streamhmm.tables.contents import Chunk, Contents, counted_from
 
@@ -35,6 +36,8 @@ def contents(path: Path) -> Contents:
         schema = parquet.read_schema(path)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: cannot be read as Parquet: {error}") from None
+    if twins := [name for name, count in Counter(schema.names).items() if count > 1]:
+        raise InputError(f"{path}: several columns are named {quote(twins[0])}; rename all but one")
     nested = [field.name for field in schema if pa.types.is_nested(field.type)]
     names = [name for name in schema.names if name not in nested]
     left_out = dict.fromkeys(nested, "it holds lists or records")

@@ -20,7 +20,11 @@ def lack_their_last_cells(rows: list[list[str]], width: int, separator: str) -> 
         return False
     if separator == "," and all(map(_may_end_in_a_decimal_comma, whole)):
         return False
-    return all(_are_alike(_column(short, n), _column(whole, n)) for n in range(width - 1))
+    if not all(_are_alike(_column(short, n), _column(whole, n)) for n in range(width - 1)):
+        return False
+    # Among like sensors, the cell that a row lacks could be any.
+    last = min(map(len, short)) - 1
+    return not _are_alike(_column(short, last), _column(whole, last + 1))
 
 
 def _may_end_in_a_decimal_comma(row: list[str]) -> bool:

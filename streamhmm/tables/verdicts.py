@@ -75,7 +75,7 @@ def is_in_doubt(name: str, key: Key) -> bool:
     if key.are_measured:  # but rooms may be numbered 1.01 and 1.02, and probes go by their depths
         if is_named:
             return key.overlaps() or key.keeps_turns()
-        return key.overlaps() and (key.change_rate <= OFTEN or key.keeps_turns())
+        return key.starts_again() or (key.overlaps() and key.keeps_turns())
     if not key.recurs and not key.comes_back:
         return _may_be_one_round(key, is_named)
     if is_named and not _may_be_reading(name, key.words):

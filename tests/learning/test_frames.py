@@ -232,4 +232,5 @@ def test_records_may_have_gaps_and_nested_values():
 
 def test_a_column_that_names_the_given_sequences_is_not_asked_about():
     records = [{"a": n % 7, "trial": "pq"[n // 60], "time": n % 60} for n in range(120)]
-    assert fit(records, 2, features=["a"], lengths=[60, 60]).model.features == ["a"]
+    with pytest.warns(UserWarning, match='left out "trial": it never changes within a sequence'):
+        assert fit(records, 2, lengths=[60, 60]).model.features == ["a"]

@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 
+from streamhmm.errors import InputError
 from tests.support.files import Loaded
 
 POWER = [3.5, 1, 4, 1, 5, 9, 2, 6] * 3
@@ -64,3 +65,57 @@ def test_an_offset_beside_a_zone_holds_all_year(tmp_path):
 def test_sensors_that_go_by_numbers_are_still_columns(tmp_path, first):
     columns = {str(first + n): [value + n for value in POWER] for n in range(10)}
     assert Loaded(tmp_path, json.dumps(columns)).values == columns
+
+
+def keyed(values):
+    return dict(zip(map(str, SECONDS), values, strict=True))
+
+
+@pytest.mark.parametrize(
+    "table_of",
+    [
+        lambda values: keyed({"power": value} for value in values),
+        lambda values: {"time": list(SECONDS), "power": values},
+    ],
+)
+def test_no_device_is_lost_beside_another(tmp_path, table_of):
+    content = json.dumps({"hall": table_of(POWER), "shed": table_of(DAMP)})
+    streams = Loaded(tmp_path, content, streams_by=["series"]).streams
+    assert streams == {"hall": {"power": POWER}, "shed": {"power": DAMP}}
+
+
+def test_several_series_with_no_names_are_refused(tmp_path):
+    results = {"A": {"values": [list(SECONDS), POWER]}, "B": {"values": [list(SECONDS), DAMP]}}
+    with pytest.raises(InputError, match=r'has several series \("A", "B"\)'):
+        Loaded(tmp_path, json.dumps({"results": results}))
+
+
+def test_other_keys_may_stand_beside_the_columns(tmp_path):
+    document = {"unit": "W", "power": keyed(POWER), "damp": keyed(DAMP)}
+    assert Loaded(tmp_path, json.dumps(document)).values == VALUES
+
+
+def test_a_calibration_is_not_the_rows(tmp_path):
+    document = {"cal": {n: n / 3 for n in range(256)}, "data": [{"power": p} for p in POWER]}
+    loaded = Loaded(tmp_path, json.dumps(document))
+    assert (loaded.values, list(loaded.left_out)) == ({"power": POWER}, ["cal"])
+
+
+def test_row_numbers_may_be_sorted_as_text(tmp_path):
+    document = {"power": {str(n): value for n, value in enumerate(POWER)}}
+    assert Loaded(tmp_path, json.dumps(document, sort_keys=True)).values == {"power": POWER}
+
+
+def test_times_may_stand_beside_named_rows(tmp_path):
+    document = {"columns": ["power"], "data": [[p] for p in POWER], "timestamps": list(SECONDS)}
+    assert Loaded(tmp_path, json.dumps(document)).times[:2] == FIRST_TIMES
+
+
+def test_an_index_may_name_devices_beside_the_times(tmp_path):
+    index = pd.MultiIndex.from_product([["hall", "shed"], pd.to_datetime(SECONDS, unit="s")])
+    content = pd.DataFrame({"power": POWER + DAMP}, index).to_json(
+        orient="split", date_format="iso"
+    )
+    with pytest.raises(InputError, match="may tell several series apart"):
+        Loaded(tmp_path, content)
+    assert Loaded(tmp_path, content, streams_by=["index.0"]).streams["shed"] == {"power": DAMP}

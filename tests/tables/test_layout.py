@@ -1,6 +1,8 @@
 """Where the header and the rows are, whatever a logger writes above them."""
 
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from streamhmm.errors import InputError
 from tests.support.files import Loaded, table
@@ -141,3 +143,25 @@ def test_a_workbook_pads_its_header_to_the_width_of_its_titles(tmp_path):
 def test_decimal_commas_do_not_make_the_other_rows_short(tmp_path):
     with pytest.raises(InputError, match="values, not 3"):
         Loaded(tmp_path, table("time,temp,note", TIMES, ["20", "20,5", "21", "21,5"] * 6))
+
+
+def test_among_like_sensors_a_short_row_could_lack_any(tmp_path):
+    cells = [f"{POWER[n]}" + f",{POWER[-n]}" * bool(n % 3) for n in range(24)]
+    with pytest.raises(InputError, match="has 2 values, not 3"):
+        Loaded(tmp_path, table("time,left,right", TIMES, cells))
+
+
+def test_a_row_of_types_is_no_header(tmp_path):
+    content = table("stamp,power\ndatetime,float", TIMES, POWER)
+    assert Loaded(tmp_path, content).values == {"power": POWER}
+
+
+def test_files_of_one_column_may_be_joined(tmp_path):
+    content = "\n".join([table("power", POWER)] * 3)
+    assert Loaded(tmp_path, content).values == {"power": POWER * 3}
+
+
+def test_parquet_with_columns_of_one_name_is_refused(tmp_path):
+    parquet.write_table(pa.table([POWER, DAMP], names=["v", "v"]), tmp_path / "twins")
+    with pytest.raises(InputError, match='several columns are named "v"'):
+        Loaded(tmp_path, (tmp_path / "twins").read_bytes())

@@ -396,3 +396,14 @@ def test_a_count_that_starts_again_with_the_uptime_is_no_reading(tmp_path):
     loaded = Loaded(tmp_path, table("UptimeSec,MqttCount,power", uptimes, counts, LOW * 10))
     assert list(loaded.values) == ["power"]
     assert loaded.left_out["MqttCount"] == 'it only counts up, and starts again with "UptimeSec"'
+
+
+def test_a_flag_that_changes_as_the_clock_is_put_back_names_no_device(tmp_path):
+    times = [at(10 * n) for n in [*range(60), *range(54, 114)]]
+    content = table("time,dst,power", times, [1] * 60 + [0] * 60, LOW * 10)
+    assert Loaded(tmp_path, content).values["power"] == LOW * 10
+
+
+def test_a_board_s_relays_stay_together(tmp_path):
+    lines = (f"board/relay/{k} {(n + k) // 3 % 2}\n" for n in range(12) for k in range(3))
+    assert list(Loaded(tmp_path, "".join(lines)).streams["board/relay"]) == ["0", "1", "2"]
