@@ -58,7 +58,7 @@ def find_header(
     filled = [
         0 if any(map(is_value, row)) else sum(not cells.is_blank(c) for c in row) for row in above
     ]
-    if data is not None and (header := _first_to_head_times(above, filled, rows[data][1])) >= 0:
+    if data is not None and (header := _first_to_head_times(rows, filled, data)) >= 0:
         return header
     if not any(filled) or 2 * max(filled) < width:
         # Sensors may be headed with numbers, such as their depths.
@@ -78,12 +78,15 @@ def find_header(
     return header
 
 
-def _first_to_head_times(above: list[list[str]], filled: list[int], data: list[str]) -> int:
+def _first_to_head_times(rows: list[Row], filled: list[int], data: int) -> int:
     """Or -1. A table about the device may come before it, and be as wide or wider."""
-    least = max(sum(not cells.is_blank(cell) for cell in data), 2)
-    timed = [n for n, cell in enumerate(data) if dates.is_dated(cell) or cells.is_number(cell)]
-    for number, row in enumerate(above):
-        if filled[number] >= least and any(_names_a_time(row[n]) for n in timed if n < len(row)):
+    first = rows[data][1]
+    least = max(sum(not cells.is_blank(cell) for cell in first), 2)
+    timed = [n for n, cell in enumerate(first) if dates.is_dated(cell) or cells.is_number(cell)]
+    for number, ((line, row), (next_line, _)) in enumerate(pairwise(rows[: data + 1])):
+        if filled[number] < least or next_line > line + 1:  # a blank line ends the titles
+            continue
+        if any(_names_a_time(row[n]) for n in timed if n < len(row)):
             # But a row of units, of types or of what several sensors measure may say "time" too.
             describes = any(cells.is_unit(cell) or cell.lower() in _TYPES for cell in row)
             has_twins = len(set(filter(None, row))) < filled[number]

@@ -132,14 +132,20 @@ def _is_a_row(key: str, item: Any, count: int) -> bool:
     """A long list under a number is that sensor's column."""
     if isinstance(item, list):
         return _is_a_time(key) and _is_plain(item) and len(item) < count
+    if isinstance(item, dict) and any(map(_may_be_a_table, item.values())):
+        return False
     return key.isdecimal() or _is_a_time(key)
+
+
+def _may_be_a_table(value: Any) -> bool:
+    return isinstance(value, list) and (len(value) > FEW or not _is_plain(value))
 
 
 def _with_key(key: Any, row: Any) -> Any:
     """A row's number says nothing, but a time does."""
     if isinstance(key, list):  # from an index with several levels
         return {
-            "time" if _is_a_time(part) else f"index.{n}": part for n, part in enumerate(key)
+            "time" if _is_a_time(part) else f"level_{n}": part for n, part in enumerate(key)
         } | row
     if not _is_a_time(key):
         return row

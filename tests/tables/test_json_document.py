@@ -84,6 +84,11 @@ def test_no_device_is_lost_beside_another(tmp_path, table_of):
     assert streams == {"hall": {"power": POWER}, "shed": {"power": DAMP}}
 
 
+def test_nor_among_many_that_go_by_numbers(tmp_path):
+    content = json.dumps({n: {"time": list(SECONDS), "power": POWER} for n in range(101, 113)})
+    assert len(Loaded(tmp_path, content, streams_by=["series"]).streams) == 12
+
+
 def test_several_series_with_no_names_are_refused(tmp_path):
     results = {"A": {"values": [list(SECONDS), POWER]}, "B": {"values": [list(SECONDS), DAMP]}}
     with pytest.raises(InputError, match=r'has several series \("A", "B"\)'):
@@ -118,4 +123,4 @@ def test_an_index_may_name_devices_beside_the_times(tmp_path):
     )
     with pytest.raises(InputError, match="may tell several series apart"):
         Loaded(tmp_path, content)
-    assert Loaded(tmp_path, content, streams_by=["index.0"]).streams["shed"] == {"power": DAMP}
+    assert Loaded(tmp_path, content, streams_by=["level_0"]).streams["shed"] == {"power": DAMP}

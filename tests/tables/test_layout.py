@@ -34,6 +34,7 @@ def test_so_that_columns_are_not_taken_by_position(cli, tmp_path):
     [
         "Meter;Kind;From;Unit\nkitchen;load;08/03/2026;W\n",
         "Name;Garage\n",
+        "Name;Garage\nTime mode;Local\n\n",
         "Name;Garage\nMaker;Acme\n",
         "Name;Garage\nMaker;Acme\nKind;plug\nOwner;Kim\nSite;north\n",
     ],
