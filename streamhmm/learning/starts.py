@@ -51,9 +51,10 @@ def _standardised(data: TrainingSet) -> tuple[Floats, int]:
             part = part.clip(*np.nanquantile(part, [0.025, 0.975], axis=0))
         columns = part.T.copy()  # numpy reduces along rows of a narrow table slowly
         for column in columns:
-            if np.isnan(column).mean() > _OFTEN_MISSING:
-                column[:] = _held(column)
             missing = np.isnan(column)
+            if missing.mean() > _OFTEN_MISSING:
+                column[:] = _held(column)
+                missing = np.isnan(column)
             column -= column.mean(where=~missing) if missing.any() else column.mean()
             column[missing] = 0
             column /= np.sqrt(np.einsum("t,t", column, column) / len(column)) + 1e-300

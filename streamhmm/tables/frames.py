@@ -99,7 +99,7 @@ class Frame(Recorded):
     def words(self, name: str) -> Counter[str]:
         words = Counter(str(value) for value in self._column(name) if isinstance(value, str))
         some = list(words)[: time_columns.SAMPLE]
-        written = [word for word in some if cells.is_number(word) or any(dates.time_parts(word))]
+        written = [word for word in some if cells.is_number(word) or dates.is_dated(word)]
         if len(some) > 10 and 2 * len(written) > len(some):
             raise InputError(
                 f"feature {quote(name)} holds numbers or times as text, such as"
@@ -193,9 +193,9 @@ class Frame(Recorded):
             return "it holds lists or mappings"
         if self.lengths is None or headings.names_series(name) or cells.loose(name) == cells.STREAM:
             return None
-        ends = np.flatnonzero(beginnings(len(self), self.lengths)[1:])
         if not verdicts.may_tell_series_apart(name, _sample(column)):
             return None
+        ends = np.flatnonzero(beginnings(len(self), self.lengths)[1:])
         changes = np.flatnonzero(np.diff(labels.coded(column)[1]))
         names_them = len(changes) and len(ends) < len(self) / 2 and np.isin(changes, ends).all()
         return "it never changes within a sequence" if names_them else None

@@ -40,7 +40,8 @@ def rows_in(document: Any, name: str) -> tuple[list[Any], list[str]]:
         return whole, []
     best = max(tables, key=lambda t: (len(t.rows) > FEW and not t.may_be_a_lookup, len(t.rows)))
     has_keys = isinstance(best.rows[0], dict)
-    alike = [t for t in tables if t.form() == best.form() and (has_keys or len(t.rows) > FEW)]
+    form = best.form()
+    alike = [t for t in tables if t.form() == form and (has_keys or len(t.rows) > FEW)]
     read = {id(table) for table in [best, *alike]}
     others = [each for t in tables if id(t) not in read and t.rows[1:] for each in t.names()]
     if len(alike) < 2:

@@ -14,17 +14,8 @@ SAMPLE = 300
 Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and times of day
 
 _NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", "date", "ts"]
-_NAMES += [
-    "timestamps",
-    "epoch",
-    "unixtime",
-    "unixtimestamp",
-    "elapsed",
-    "elapsedtime",
-    "timeelapsed",
-    "t",
-    "",
-]
+_NAMES += ["timestamps", "epoch", "unixtime", "unixtimestamp"]
+_NAMES += ["elapsed", "elapsedtime", "timeelapsed", "t", ""]
 _ZONE_NAMES = {"tz", "timezone", "utcoffset"}
 BARE_CLOCKS = [  # times of day without colons, beside a date
     (r"^([01]?\d|2[0-4])$", r"\1:00"),

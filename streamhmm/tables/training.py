@@ -142,8 +142,11 @@ def _counts_since_a_start(
 
     reasons = {}
     for n, feature in enumerate(features):
-        if cells.loose(feature.name).endswith(("count", "counter")):
-            for uptime in (other for other in uptimes if falls(other) == falls(n) != []):
+        if not cells.loose(feature.name).endswith(("count", "counter")):
+            continue
+        own_falls = falls(n)
+        for uptime in uptimes:
+            if own_falls and falls(uptime) == own_falls:
                 name = quote(features[uptime].name)
                 reasons[feature.name] = f"it only counts up, and starts again with {name}"
     return reasons
