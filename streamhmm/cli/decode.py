@@ -41,7 +41,7 @@ def decode(
     decimal: Decimal = None,
     streams_by: StreamsBy = None,
     features_by: FeaturesBy = None,
-    timezone: Timezone = "UTC",
+    timezone: Timezone = None,
 ) -> None:
     """Write the state of each step of a file or a pipe."""
     from streamhmm.model.model import Model

@@ -28,7 +28,7 @@ def evaluate(
     decimal: Decimal = None,
     streams_by: StreamsBy = None,
     features_by: FeaturesBy = None,
-    timezone: Timezone = "UTC",
+    timezone: Timezone = None,
 ) -> None:
     """Show how well a model fits files, and what each max_lag would cost."""
     from pydantic_core import to_json

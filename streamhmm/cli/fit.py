@@ -84,7 +84,7 @@ def fit(
     decimal: Decimal = None,
     streams_by: StreamsBy = None,
     features_by: FeaturesBy = None,
-    timezone: Timezone = "UTC",
+    timezone: Timezone = None,
 ) -> None:
     """Learn a model from files of readings."""
     from streamhmm.cli.fit_report import print_outcome

@@ -24,7 +24,7 @@ def label(
     decimal: Decimal = None,
     streams_by: StreamsBy = None,
     features_by: FeaturesBy = None,
-    timezone: Timezone = "UTC",
+    timezone: Timezone = None,
 ) -> None:
     """Label a file's readings in the browser."""
     import asyncio

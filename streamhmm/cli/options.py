@@ -51,7 +51,8 @@ Decimal = Annotated[
     str | None, Option(metavar="MARK", help="The decimal mark, where 1,234 could mean either.")
 ]
 Timezone = Annotated[
-    str, Option(metavar="ZONE", help="The zone of times that name none, such as Europe/Oslo.")
+    str | None,
+    Option(metavar="ZONE", help="The zone of times that name none, as Europe/Oslo. Default: UTC."),
 ]
 StreamsBy = Annotated[
     str | None,
@@ -72,7 +73,7 @@ def spelling(
     time: str | None,
     dates: DateOrder | None,
     decimal: str | None,
-    timezone: str,
+    timezone: str | None,
     streams_by: str | None,
     features_by: str | None,
 ) -> "ReadOptions":
@@ -83,7 +84,8 @@ def spelling(
         raise InputError(f'--decimal is "." or ",", not {quote(decimal)}')
     order = None if dates is None else dates.value
     series = names_in(streams_by), names_in(features_by)
-    return ReadOptions(time, order, decimal, zone_named(timezone), *series)  # type: ignore[arg-type]
+    zone = None if timezone is None else zone_named(timezone)
+    return ReadOptions(time, order, decimal, zone, *series)  # type: ignore[arg-type]
 
 
 def chosen_decoder(config: "Config", name: str | None) -> "DecoderConfig":

@@ -1,3 +1,4 @@
+from datetime import UTC
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,7 @@ def plot(
     decimal: Decimal = None,
     streams_by: StreamsBy = None,
     features_by: FeaturesBy = None,
-    timezone: Timezone = "UTC",
+    timezone: Timezone = None,
 ) -> None:
     """Draw a model, or the states that it finds in a file."""
     import numpy as np
@@ -66,7 +67,7 @@ def plot(
             figure = lattice.draw(loaded, values, data.begins)
         else:
             figure = timeline.draw(
-                loaded, values, data.begins, data.times, data.labels, spelling.zone
+                loaded, values, data.begins, data.times, data.labels, spelling.zone or UTC
             )
     figure.savefig(output, dpi=130)
     print(f"Wrote {output}")

@@ -1,7 +1,8 @@
 """Times as whole microseconds since 1970, UTC."""
 
 import functools
-from datetime import UTC, datetime, timedelta, tzinfo
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,10 +14,15 @@ LONGEST_ELAPSED = 10**8 * SECOND  # three years. A file's times below it count f
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _EARLIEST, _LATEST = -30_610_224_000 * SECOND, 253_402_214_400 * SECOND  # years 1000 and 9999
 _UNITS = (1e11, SECOND), (1e14, 1000), (1e17, 1), (1e20, 0.001)  # by a count's size
+_OFFSET = re.compile(r"(?i)(UTC|GMT) ?(?P<sign>[+−-])(?P<hours>[01]?\d)(:?(?P<minutes>[0-5]\d))?")
 _WANTED = "is not a time: use ISO 8601, or seconds or milliseconds since 1970"
 
 
 def zone_named(name: str) -> tzinfo:
+    """Such as Europe/Oslo, or UTC-6 for one that is never put forward."""
+    if offset := _OFFSET.fullmatch(name):
+        span = timedelta(hours=int(offset["hours"]), minutes=int(offset["minutes"] or 0))
+        return timezone(span if offset["sign"] == "+" else -span)
     try:
         return UTC if name.upper() == "UTC" else ZoneInfo(name)
     except (KeyError, ValueError, OSError):

@@ -111,7 +111,7 @@ def _of_text(source: Text, head: str, whole: bool, wanted: Wanted) -> Contents |
     """None if more text is needed."""
     lines = [line for line in head[: 1 << 16].split("\n")[:50] if line.strip()]
     if json_document.is_one(head, whole):
-        return json_document.contents(source)
+        return json_document.contents(source, wanted.features)
     if head.lstrip()[:1] == "{":
         return json_lines.contents(source, head, wanted)
     if 2 * sum(bool(_LINE_PROTOCOL.fullmatch(line)) for line in lines) > len(lines):

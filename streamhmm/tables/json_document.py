@@ -31,9 +31,9 @@ def is_one(head: str, whole: bool) -> bool:
     return has_row_keys or bool(re.search(r"\[[^\]]*,.*,|\[\s*\{", first))
 
 
-def contents(source: Text) -> Contents:
+def contents(source: Text, features: Sequence[str]) -> Contents:
     document = _parsed(source)
-    rows, others = rows_in(document, source.name)
+    rows, left_out = rows_in(document, source.name, features)
     if any(
         holds_rows(item) for row in rows[:100] if isinstance(row, dict) for item in row.values()
     ):
@@ -60,7 +60,7 @@ def contents(source: Text) -> Contents:
         read,
         is_messages=is_named,
         preamble=f"utc_offset_seconds {top.get('utc_offset_seconds')} {top.get('timezone')}",
-        left_out=dict.fromkeys(others, "it is another list, apart from the rows"),
+        left_out=left_out,
     )
 
 

@@ -1,20 +1,29 @@
 """Where a JSON value keeps its rows."""
 
+import functools
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from streamhmm.errors import InputError, listing
+from streamhmm.readings.payloads import leaves
 from streamhmm.tables import dates
+from streamhmm.tables.cells import loose
+from streamhmm.tables.headings import names_series
 
 FEW = 8  # items, which may as well be the parts of one reading
 _SERIES = "series"  # the column for the keys of like tables
+_LOOKED_AT = 20  # rows, for the keys of their times
+_log = logging.getLogger("streamhmm")
 _Path = tuple[str, ...]
 
 
-class _Table(NamedTuple):
+@dataclass(frozen=True)
+class _Table:
     rows: list[Any]
     path: _Path
     columns: Sequence[str] = ()  # its keys there, if it has one for each column
@@ -24,33 +33,83 @@ class _Table(NamedTuple):
         paths = [(*self.path, column) for column in self.columns] or [self.path]
         return list(map(".".join, paths))
 
-    def form(self) -> tuple[str, ...] | int:
-        """The keys of a row, or else its width."""
-        first = self.rows[0]
-        if isinstance(first, dict):
-            return tuple(first)
-        return len(first) if isinstance(first, list) else 1
+    @functools.cached_property
+    def keys(self) -> set[str]:
+        """Those of any row."""
+        return set(chain.from_iterable(row for row in self.rows if isinstance(row, dict)))
+
+    @functools.cached_property
+    def time_keys(self) -> set[str]:
+        some = [row for row in self.rows[:_LOOKED_AT] if isinstance(row, dict)]
+        return {key for row in some for key, value in row.items() if _is_a_time(value)}
+
+    def width(self) -> int:
+        return len(self.rows[0]) if isinstance(self.rows[0], list) else 1
+
+    def holds_any(self, features: Sequence[str]) -> bool:
+        """A nested one goes by its path."""
+        tops = (top for name in features for top in (name, name.partition(".")[0]))
+        return not set(map(loose, tops)).isdisjoint(map(loose, self.keys))
+
+    def is_like(self, other: "_Table") -> bool:
+        """Whether they may be of two devices: they are timed alike, and share a reading."""
+        if not (self.keys or other.keys):
+            return self.width() == other.width() and len(self.rows) > FEW
+        if self.keys == other.keys:
+            return True
+        times = self.time_keys | other.time_keys
+        if times and self.time_keys.isdisjoint(other.time_keys):
+            return False
+        return not all(map(names_series, (self.keys & other.keys) - times))
 
 
-def rows_in(document: Any, name: str) -> tuple[list[Any], list[str]]:
-    """Those of its longest table and of any like it; and the names of its other lists."""
+def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any], dict[str, str]]:
+    """Those of its best table and of any like it; and what is left out, with the reason."""
     tables = [table for table in _tables_in(document, ()) if table.rows]
     if not tables:
-        whole = document if isinstance(document, list) else [document]
-        return whole, []
-    best = max(tables, key=lambda t: (len(t.rows) > FEW and not t.may_be_a_lookup, len(t.rows)))
-    has_keys = isinstance(best.rows[0], dict)
-    form = best.form()
-    alike = [t for t in tables if t.form() == form and (has_keys or len(t.rows) > FEW)]
-    read = {id(table) for table in [best, *alike]}
-    others = [each for t in tables if id(t) not in read and t.rows[1:] for each in t.names()]
-    if len(alike) < 2:
-        return best.rows, others
-    owners = _own_parts([table.path for table in alike])
-    if not all(_are_objects(table.rows) for table in alike):
+        return document if isinstance(document, list) else [document], {}
+
+    def merit(table: _Table) -> tuple[bool, bool, int]:
+        is_long = len(table.rows) > FEW and not table.may_be_a_lookup
+        return is_long, table.holds_any(features), len(table.rows)
+
+    best = max(tables, key=merit)
+    read = [table for table in tables if table is best or table.is_like(best)]
+    taken = set(map(id, read))
+    others = [table for table in tables if id(table) not in taken and len(table.rows) > 1]
+    if lost := [".".join(table.path) for table in others if table.holds_any(features)]:
+        own = listing([".".join(best.path)])
+        _log.warning("%s: reading the list %s, and not %s", name, own, listing(lost))
+    names = (each for table in others for each in table.names())
+    left_out = dict.fromkeys(names, "it is another list, apart from the rows")
+    return _joined(read, name), left_out | _lone_times(document, best)
+
+
+def _joined(tables: list[_Table], name: str) -> list[Any]:
+    if len(tables) == 1:
+        return tables[0].rows
+    owners = _own_parts([table.path for table in tables])
+    if not all(_are_objects(table.rows) for table in tables):
         raise InputError(f"{name}: has several series ({listing(owners, 3)}); export it as CSV")
-    pairs = zip(owners, alike, strict=True)
-    return [{_SERIES: owner} | row for owner, table in pairs for row in table.rows], others
+    pairs = zip(owners, tables, strict=True)
+    return [{_SERIES: owner} | row for owner, table in pairs for row in table.rows]
+
+
+def _lone_times(document: Any, table: _Table) -> dict[str, str]:
+    """Those beside rows that have none, such as a start. A step's unit would be a guess."""
+    if any(_is_a_time(value) for _, value in leaves([table.rows[0]])):
+        return {}
+    path = table.path if table.columns else table.path[:-1]
+    parent = _only_item(document)
+    for key in path:
+        parent = _only_item(parent[key])
+    items = parent.items() if isinstance(parent, dict) else ()
+    names = (".".join([*path, key]) for key, value in items if _is_a_time(value))
+    return dict.fromkeys(names, "it is one time, and each row needs its own")
+
+
+def _only_item(value: Any) -> Any:
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
 def _own_parts(paths: list[_Path]) -> list[str]:
@@ -121,7 +180,7 @@ def _keyed_columns(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
     keys = dict.fromkeys(chain.from_iterable(columns.values()))
     by_row = {key: {name: column.get(key) for name, column in columns.items()} for key in keys}
     if by_row:
-        yield _keyed_table(by_row, path)._replace(columns=list(columns))
+        yield replace(_keyed_table(by_row, path), columns=list(columns))
 
 
 def _has_row_keys(value: dict[str, Any]) -> bool:
@@ -177,7 +236,7 @@ def _named_rows(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
 
 
 def _is_a_time(value: Any) -> bool:
-    text = str(value)
+    text = "" if isinstance(value, dict | list) else str(value)
     counts_from_1970 = bool(re.fullmatch(r"\d{10,19}(\.\d+)?", text))
     return counts_from_1970 or dates.time_parts(text)[0]
 

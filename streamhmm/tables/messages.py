@@ -3,13 +3,14 @@
 A bare value's topic names its feature too: `hall/temp` is the feature `temp` of the stream `hall`.
 """
 
+import functools
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from streamhmm.errors import InputError
+from streamhmm.errors import InputError, listing
 from streamhmm.readings.inputs import VALUE
 from streamhmm.readings.outcomes import Refusal
 from streamhmm.readings.payloads import leaves, parse
@@ -103,6 +104,14 @@ def unpacked(log: Contents, name: str, wanted: Wanted, may_wait: bool = False) -
     return _Unpacker(log, name, wanted).contents(may_wait)
 
 
+@functools.lru_cache(1 << 14)
+def _stream_and_feature(topic: str) -> tuple[str, str]:
+    """Of a bare value."""
+    levels = _FIRST_RELAY.sub("", topic) if topic.startswith("shellies/") else topic
+    stream, _, feature = _PLUMBING.sub("", levels).rpartition("/")
+    return stream or topic, feature
+
+
 class _Unpacker:
     """Parses the log once to find the fields. Later passes read the records from a spool."""
 
@@ -121,13 +130,15 @@ class _Unpacker:
         self._bare_feature = VALUE if options.streams_by and not self._is_one_stream else None
         self._unreadable: list[str] | None = []  # the first cause, until it has been reported
         self._passed_over = 0
-        self._has_bare_readings = False
+        self._topic_of: dict[
+            tuple[str, str], str
+        ] = {}  # by the stream and feature of bare readings
 
     def contents(self, may_wait: bool) -> Contents:
         """`may_wait` if more lines can be had, should these lack a feature."""
         features = self._wanted.features
         found, parsed = self._survey()
-        may_be_bare = len(features) == 1 and not found.has_feature and self._has_bare_readings
+        may_be_bare = len(features) == 1 and not found.has_feature and bool(self._topic_of)
         if may_be_bare and not (may_wait and self._is_in_first_round()):
             self._bare_feature = features[0]  # as it would be live
             found, parsed = self._survey()
@@ -213,11 +224,19 @@ class _Unpacker:
         elif self._bare_feature:
             fields = {self._bare_feature: data}
         else:
-            self._has_bare_readings = self._has_bare_readings or self._is_reading(data)
-            levels = _FIRST_RELAY.sub("", topic) if topic.startswith("shellies/") else topic
-            stream, _, feature = _PLUMBING.sub("", levels).rpartition("/")
-            topic, fields = stream or topic, {self._field("", feature): data}
+            stream, feature = _stream_and_feature(topic)
+            if self._is_reading(data):
+                self._require_own_feature(topic, stream, feature)
+            topic, fields = stream, {self._field("", feature): data}
         return fields | {_TOPIC: "all" if self._is_one_stream else topic}
+
+    def _require_own_feature(self, topic: str, stream: str, feature: str) -> None:
+        other = self._topic_of.setdefault((stream, feature), topic)
+        if other != topic and (self._wanted.is_name(feature) or not self._wanted.features):
+            raise InputError(
+                f"{self._name}: the topics {listing([other, topic])} would be one feature;"
+                " say --features-by topic, or --streams-by topic"
+            )
 
     def _is_reading(self, data: Any) -> bool:
         """And no word such as "Online"."""

@@ -132,7 +132,7 @@ class Numerals:
         if around.said or not are_spaced(column[:_LOOKED_AT]):
             return
         example = next((cell for cell in column[:_LOOKED_AT].to_pylist() if cell.strip()), None)
-        if not example or any(other.mark for other in around.neighbours()):
+        if not example or self._marks_beside_it():
             return
         if all(map(are_spaced, around.whole())):
             raise InputError(
@@ -185,10 +185,13 @@ class Numerals:
         is_sure = not self._around.may_group_with_points
         return any(other.points or (other.either and is_sure) for other in others)
 
-    def _by_neighbours(self, either: str, has_wholes: bool) -> str:
+    def _marks_beside_it(self) -> set[str]:
         """One odd cell in another column says nothing, but a column full of them does."""
         others = self._around.neighbours()
-        shown = {o.mark for o in others if 4 * max(o.points, o.commas) >= o.cells and o.mark}
+        return {o.mark for o in others if 4 * max(o.points, o.commas) >= o.cells and o.mark}
+
+    def _by_neighbours(self, either: str, has_wholes: bool) -> str:
+        shown = self._marks_beside_it()
         if "," not in either:
             looks_grouped = "," in shown or (has_wholes and not shown)
             if not (looks_grouped and self._around.may_group_with_points):
@@ -196,7 +199,7 @@ class Numerals:
             if shown == {","} and has_wholes:
                 return ","
         elif len(shown) == 1:
-            return shown.pop() or "."
+            return shown.pop()
         name = "comma" if "," in either else "point"
         raise InputError(
             f"{self._around.where}: the {name} in {quote(either)} may mark decimals or thousands;"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 
 from streamhmm.errors import listing
 from streamhmm.model.observations import Feature
@@ -20,7 +20,7 @@ class ReadOptions:
     time: str | None = None
     dates: Order | None = None
     decimal: str | None = None
-    zone: tzinfo = UTC
+    zone: tzinfo | None = None
     streams_by: Sequence[str] = ()
     features_by: Sequence[str] = ()
 

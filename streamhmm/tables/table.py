@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -38,8 +37,6 @@ from streamhmm.tables.request import NO_COLUMN, ReadOptions, Wanted
 from streamhmm.tables.steps import is_newest_first
 from streamhmm.tables.text import PIPE
 from streamhmm.tables.time_columns import SAMPLE
-
-_log = logging.getLogger("streamhmm")
 
 
 class Table:
@@ -265,20 +262,19 @@ class Table:
             self._zone_column, stated = found
             self.dating.append(self._zone_column)
         stated = stated or dates.zone_above(self.contents.preamble)
-        whole = self._all_time_cells
+        whole, zone = self._all_time_cells, options.zone or UTC
         try:
             self._clock = Clock(
-                heading, sample, whole, self.numerals(column), options.dates, options.zone, stated
+                heading, sample, whole, self.numerals(column), options.dates, zone, stated
             )
         except AmbiguousTimes as error:
             raise InputError(f"{self.name}: {error}") from None
         # It may be the zone of the export, or of the site, and not that of the rows.
-        offset = re.search(r"(UTC|GMT) ?[+−-][\d:.]*[1-9][\d:.]*", self.contents.preamble)
-        if offset and self._clock.is_local and self._clock.zone == UTC:
-            _log.warning(
-                "%s: its titles say %s, but its times are taken as UTC; see --timezone",
-                self.name,
-                offset[0],
+        offset = re.search(r"(UTC|GMT) ?[+−-](?=[0:]*[1-9])\d+(:\d\d)?", self.contents.preamble)
+        if offset and self._clock.is_local and self._clock.zone == UTC and not options.zone:
+            raise InputError(
+                f"{self.name}: its titles say {offset[0]}, which may not be the zone of its rows;"
+                f" give theirs, as in --timezone {offset[0].replace(' ', '')}"
             )
 
     def _timed(self, wanted: Sequence[int]) -> Timed:

@@ -7,6 +7,7 @@ import pytest
 
 from streamhmm.errors import InputError
 from tests.support.files import Loaded
+from tests.support.models import level_model
 
 POWER = [3.5, 1, 4, 1, 5, 9, 2, 6] * 3
 DAMP = [50.5, 52, 57, 51] * 6
@@ -124,3 +125,52 @@ def test_an_index_may_name_devices_beside_the_times(tmp_path):
     with pytest.raises(InputError, match="may tell several series apart"):
         Loaded(tmp_path, content)
     assert Loaded(tmp_path, content, streams_by=["level_0"]).streams["shed"] == {"power": DAMP}
+
+
+def readings(values, time="time", **more):
+    return [{time: at, "power": v, **more} for at, v in zip(SECONDS, values, strict=False)]
+
+
+@pytest.mark.parametrize(
+    "shed",
+    [
+        readings(DAMP[:12], battery=90),
+        [{"power": row["power"], "time": row["time"]} for row in readings(DAMP[:12])],
+        [{"time": SECONDS[0] - 1, "boot": "cold"}, *readings(DAMP[:12])],
+        {"time": list(SECONDS[:12]), "power": DAMP[:12], "battery": [90] * 12},
+    ],
+    ids=["a key more", "another order", "an odd first row", "as columns"],
+)
+def test_nor_one_whose_keys_differ(tmp_path, shed):
+    content = json.dumps({"hall": readings(POWER), "shed": shed})
+    streams = Loaded(tmp_path, content, features=["power"], streams_by=["series"]).streams
+    assert streams["hall"]["power"] == POWER
+    assert streams["shed"]["power"][-12:] == DAMP[:12]
+
+
+def test_a_list_of_the_devices_is_no_device(tmp_path):
+    document = {"devices": [{"id": 1, "gain": 2}, {"id": 2}], "data": readings(POWER, id=1)}
+    loaded = Loaded(tmp_path, json.dumps(document))
+    assert (loaded.values, "devices" in loaded.left_out) == ({"power": POWER}, True)
+
+
+def test_decode_names_a_list_of_other_readings(cli, tmp_path, caplog):
+    level_model().save(tmp_path / "m.json")
+    document = {"daily": readings(DAMP[:3], time="date"), "hourly": readings(POWER)}
+    (tmp_path / "f").write_text(json.dumps(document))
+    cli("decode", tmp_path / "m.json", tmp_path / "f")
+    assert 'reading the list "hourly", and not "daily"' in caplog.text
+
+
+def test_the_list_with_the_model_s_features_is_read(cli, tmp_path, caplog):
+    level_model().save(tmp_path / "m.json")
+    document = {"rain": [{"time": at, "mm": 0} for at in SECONDS], "plug": readings(POWER[:12])}
+    (tmp_path / "f").write_text(json.dumps(document))
+    states = cli("decode", tmp_path / "m.json", tmp_path / "f")
+    assert (states.count("\n"), caplog.text) == (13, "")
+
+
+def test_a_start_and_a_step_are_named_since_they_are_not_used(tmp_path):
+    body = {"beg_time": SECONDS[0], "step_time": 300, "value": [[power] for power in POWER]}
+    loaded = Loaded(tmp_path, json.dumps({"body": [body], "status": "ok"}))
+    assert loaded.left_out == {"body.beg_time": "it is one time, and each row needs its own"}

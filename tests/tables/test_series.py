@@ -361,6 +361,23 @@ def test_a_plug_s_topics_are_its_features(tmp_path, streams_by):
     assert filled(values) == {"power": HIGH, "relay": ["on", "off"] * 6, "temperature": LOW}
 
 
+@pytest.mark.parametrize(
+    "topics",
+    [
+        ("shellies/a/power", "shellies/a/relay/0/power"),
+        ("hall/sensor/fan/state", "hall/switch/fan/state"),
+        ("hall/fan", "hall/fan/value"),
+    ],
+)
+def test_no_two_topics_are_shortened_to_one_feature(tmp_path, topics):
+    pairs = zip(HIGH, LOW, strict=True)
+    log = "".join(f"{topics[0]} {high}\n{topics[1]} {low}\n" for high, low in pairs)
+    with pytest.raises(InputError, match="would be one feature; say --features-by topic"):
+        Loaded(tmp_path, log)
+    (values,) = Loaded(tmp_path, log, features_by=["topic"]).streams.values()
+    assert filled(values) == dict(zip(topics, [HIGH, LOW], strict=True))
+
+
 def test_so_are_a_victron_s_though_each_is_wrapped(tmp_path):
     levels = {"Power": HIGH, "Voltage": LOW}
     lines = (

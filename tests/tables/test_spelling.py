@@ -2,12 +2,12 @@
 
 import random
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import pytest
 
 from streamhmm import Model, fit
 from streamhmm.errors import InputError
+from streamhmm.readings.times import zone_named
 from streamhmm.tables import text
 from tests.support.files import Loaded, table
 from tests.support.models import level_model
@@ -395,12 +395,24 @@ def test_a_zone_s_name_may_follow_its_offset(tmp_path, zone):
     assert Loaded(tmp_path, table("time,a", cells, POWER)).times[0] == "2026-03-02T09:00:00"
 
 
-def test_an_offset_above_the_rows_may_not_be_theirs(tmp_path, caplog):
+def test_an_offset_above_the_rows_may_not_be_theirs(tmp_path):
     content = "Exported: 2026-07-01 09:34:15 (UTC-6)\n" + table("time,a", HOURS, LEVELS)
-    paris = Loaded(tmp_path, content, zone=ZoneInfo("Europe/Paris"))
-    assert (paris.times[0], caplog.text) == ("2026-03-01T23:00:00", "")
-    assert Loaded(tmp_path, content).times[0] == "2026-03-02T00:00:00"
-    assert "its titles say UTC-6, but its times are taken as UTC" in caplog.text
+    with pytest.raises(InputError, match=r"its titles say UTC-6, .* --timezone UTC-6"):
+        Loaded(tmp_path, content)
+    firsts = {
+        "Europe/Paris": "2026-03-01T23:00:00",
+        "UTC": "2026-03-02T00:00:00",
+        "UTC-6": "2026-03-02T06:00:00",
+        "GMT +05:30": "2026-03-01T18:30:00",
+    }
+    for name, first in firsts.items():
+        assert Loaded(tmp_path, content, zone=zone_named(name)).times[0] == first
+
+
+def test_one_odd_cell_beside_it_does_not_settle_a_space(tmp_path):
+    content = table("a,note", [f"4{n} 000" for n in range(8)], ["1.5", *[""] * 7])
+    with pytest.raises(InputError, match="may mark decimals or thousands"):
+        Loaded(tmp_path, content)
 
 
 def test_an_id_is_no_reading(tmp_path):
