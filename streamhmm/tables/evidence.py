@@ -50,6 +50,10 @@ class Evidence:
         """What `encode` gives, kept for the next key."""
         return functools.cache(self.encode)
 
+    def readings_beside(self, column: int) -> Floats:
+        """[row, reading], of the other columns."""
+        return self.readings[:, np.array(self.columns[:MOST_READINGS]) != column]
+
     def groups(self, columns: Collection[int], size: int) -> Integers:
         """A number for each row, which rows share if they agree in these columns."""
         groups = np.zeros(size, np.int64)

@@ -177,7 +177,7 @@ class Frame(Recorded):
             lambda: self._liveliest(others, keys),
         )
         try:
-            series.complete(shape, names, evidence)
+            series.complete(shape, names, evidence, bool(self._wanted))
         except series.Undecided as error:
             raise question(error) from None
         for column in shape.series:

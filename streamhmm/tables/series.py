@@ -50,7 +50,7 @@ def named_shape(free: Mapping[int, str], has_features: bool) -> Shape:
     return Shape() if is_doubtful and measure != "entityid" else Shape([], [names[measure]], value)
 
 
-def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
+def complete(shape: Shape, names: Sequence[str], evidence: Evidence, knows_features: bool) -> None:
     """Adds the columns that still mix series, or raises `Undecided`."""
 
     def key(column: int, *also_known: int) -> Key:
@@ -83,6 +83,8 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence) -> None:
     for column in [c for c in rest if c not in devices and len(words[c]) > 1]:
         if (own := key(column)).changes.any():
             if verdicts.is_in_doubt(names[column], own) or _is_a_tag(column, shape, names):
+                raise undecided(column)
+            if verdicts.is_a_roll_call(names[column], own, may_be_a_feature=not knows_features):
                 raise undecided(column)
             if any(verdicts.shares_years(names[column], own, year) for year in years):
                 raise undecided(column)

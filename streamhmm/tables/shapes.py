@@ -157,7 +157,8 @@ def _find_shape(table: "Table") -> series.Shape:
         return shape
     keys = [n for n, name in free.items() if verdicts.may_tell_series_apart(name, table.sample[n])]
     if keys:
-        series.complete(shape, names, gather(table, keys, known=[*streams, *shape.series]))
+        evidence = gather(table, keys, known=[*streams, *shape.series])
+        series.complete(shape, names, evidence, bool(wanted.features))
     return shape
 
 

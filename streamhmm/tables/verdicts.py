@@ -6,7 +6,9 @@ Streams are made only where the heading names devices. Evidence of any other kin
 import re
 from collections.abc import Sequence
 
-from streamhmm.tables import cells, headings
+import numpy as np
+
+from streamhmm.tables import cells, headings, roll_call
 from streamhmm.tables.cells import LABEL_NAMES, loose
 from streamhmm.tables.devices import sorts_the_readings
 from streamhmm.tables.keys import FEW, OFTEN, Key, are_measured, are_numbers, is_a_switch
@@ -85,6 +87,21 @@ def is_in_doubt(name: str, key: Key) -> bool:
     return _alternate(key) if headings.hints_at_series(name) else _shows_series(key)
 
 
+def is_a_roll_call(name: str, key: Key, may_be_a_feature: bool) -> bool:
+    """Its cells are enough to ask about, however alike the devices' readings may be.
+
+    But words make good symbols, and so do a die's rolls if nothing is measured beside them.
+    """
+    if not (_may_name_devices(name, key) and roll_call.is_one(key)):
+        return False
+    return not may_be_a_feature or (key.are_numbers and _has_a_measurement_beside_it(key))
+
+
+def _has_a_measurement_beside_it(key: Key) -> bool:
+    others = key.evidence.readings_beside(key.column).T
+    return any(len(np.unique(values)) > FEW // 2 for values in others)
+
+
 def shares_years(name: str, key: Key, years: int) -> bool:
     """In a panel that has a column of `years`, and no other times."""
     return key.column != years and _may_name_devices(name, key) and key.overlaps_in(years)
@@ -101,7 +118,7 @@ def is_likely_key(name: str, key: Key) -> bool:
         return False
     if headings.names_series(name) or key.look_like_names:
         return _is_young(key) or not key.recurs
-    return _is_young(key) and headings.hints_at_series(name)
+    return (_is_young(key) and headings.hints_at_series(name)) or roll_call.may_be_beginning(key)
 
 
 def is_possible_key(name: str, key: Key) -> bool:

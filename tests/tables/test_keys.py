@@ -13,13 +13,12 @@ from streamhmm.model.scoring import scorer_of
 from streamhmm.tables import text
 from streamhmm.tables.frames import Frame
 from streamhmm.tables.request import ReadOptions
-from streamhmm.tables.rows import read_rows
 from streamhmm.tables.table import Table
+from tests.support.device_columns import ASKED, count_streams, no_roll_call
 from tests.support.models import level_model
 
 START = 1772357400
 FEATURES = scorer_of(level_model()).features
-ASKED = "asked"
 
 
 def named(kind, count):
@@ -61,21 +60,13 @@ def one_device(rows, per_second=1, **columns):
 
 @pytest.fixture(params=["file", "frame"])
 def streams(request, tmp_path):
-    """How many there are, or ASKED."""
+    """How many there are, or ASKED. A question must not rest on the roll call alone."""
 
     def streams(frame):
-        frame.to_csv(tmp_path / "f.csv", index=False)
-        try:
-            if request.param == "file":
-                table = Table(tmp_path / "f.csv", ReadOptions(), FEATURES)
-                parts = read_rows(table, FEATURES, timed=False)
-            else:
-                parts = Frame(frame, ["power"], None, "f").rows(FEATURES, None, False)[0][0]
-            return len({rows.batch.stream for rows in parts})
-        except InputError as error:
-            if "several series apart" not in str(error):
-                raise
-            return ASKED
+        with no_roll_call():
+            count = count_streams(frame, tmp_path, request.param)
+        assert count == ASKED or count_streams(frame, tmp_path, request.param) == count
+        return count
 
     return streams
 
@@ -189,9 +180,11 @@ def test_nor_are_many_that_report_only_a_few_times(streams):
     assert streams(frame) == ASKED
 
 
-def test_a_counter_that_wraps_round_and_an_even_jitter_are_readings(streams):
-    jitter = random.Random(0).choices(range(30), k=1500)
-    assert streams(one_device(1500, heartbeat=[n % 100 for n in range(1500)], cpu=jitter)) == 1
+def test_a_counter_that_wraps_round_and_an_even_jitter_are_readings_if_they_have_many_values(
+    streams,
+):
+    jitter = random.Random(0).choices(range(130), k=1500)
+    assert streams(one_device(1500, heartbeat=[n % 256 for n in range(1500)], cpu=jitter)) == 1
 
 
 def test_the_low_numbers_of_many_devices_may_be_the_busy_ones(streams):
@@ -210,7 +203,8 @@ def test_a_few_devices_levels_may_follow_their_numbers(streams):
 
 @pytest.mark.filterwarnings("error")
 def test_whole_numbers_may_have_text_in_every_other_row(streams):
-    cells = [["ERR", n * 7 % 11][n % 2] for n in range(200)]
+    rng = random.Random(0)
+    cells = [["ERR", round(rng.gauss(9, 2))][n % 2] for n in range(200)]
     assert streams(one_device(200, aux=cells)) == 1
 
 
@@ -238,7 +232,7 @@ def test_so_is_a_word_that_goes_with_the_state_in_shuffled_rows(streams):
 
 def test_a_whole_number_of_no_meaning_does_not_split_a_long_recording(streams, caplog):
     rng = random.Random(1)  # not the seed of the power
-    frame = one_device(8000, aux=rng.choices([1, 2, 3], k=8000))
+    frame = one_device(8000, aux=rng.choices([511, 512, 513], k=8000))
     frame.loc[:6000, "power"] %= 1
     assert streams(frame) == 1
     assert not caplog.text
@@ -348,7 +342,7 @@ def test_readings_do_not_split_a_device(streams, per_second):
         sample=[n % 100 for n in range(1000)],
         raw=noise,
         scaled=[value / 4 for value in noise],
-        toss=rng.choices(["heads", "tails"], k=1000),
+        toss=rng.choices([0, 1], k=1000),
     )
     assert streams(frame) == 1
 

@@ -14,6 +14,7 @@ from streamhmm.tables import pipes, text
 from streamhmm.tables.decoding import decode_table
 from streamhmm.tables.request import ReadOptions
 from streamhmm.tables.table import Table
+from tests.support.device_columns import no_roll_call
 from tests.support.files import Pipe
 from tests.support.models import level_model
 
@@ -70,6 +71,12 @@ FLEETS = {
     "0 and a rare 1": (with_a_rare_1(), lasting()),
     "a few rows": (in_a_few_rows(), lasting(4)),
 }
+
+
+@pytest.fixture(autouse=True)
+def by_the_readings_alone():
+    with no_roll_call():
+        yield
 
 
 @pytest.fixture

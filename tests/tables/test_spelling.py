@@ -78,7 +78,9 @@ def test_decimals_that_keep_to_a_few_levels_are_no_pairs(tmp_path):
     chance = random.Random(0)
     numbers = [round(chance.gauss(level, 0.08), 2) for level in (4.5, 21.6, 22.6) * 16]
     cells = [f"{number:.2f}".replace(".", ",") for number in numbers]
-    assert Loaded(tmp_path, table("a;b", POWER * 6, cells, separator=";")).values["b"] == numbers
+    assert (
+        Loaded(tmp_path, table("power;b", POWER * 6, cells, separator=";")).values["b"] == numbers
+    )
 
 
 @pytest.mark.parametrize("cells", [["21,50", "21,05"], ["21,5", "21,25"], ["21,50", "22"]])

@@ -235,11 +235,12 @@ def test_nor_beside_a_counter(late_rows):
 def test_visits_whose_cells_keep_no_state_show_one_device(late_rows):
     rng = random.Random(0)
     powers = [10 * (rng.random() < 0.3) for _ in range(900)]
-    assert 0 < late_rows(lines_of("n", rng.choices(range(8), k=900), powers)) < 150
+    assert 0 < late_rows(lines_of("n", [round(rng.gauss(50, 2)) for _ in powers], powers)) < 150
 
 
 def test_a_glitch_waits_until_its_cell_comes_again(late_rows):
-    assert late_rows(lines_of("n", [1, 2, 3, 4, 5] * 6, [0] * 15 + [10] + [0] * 14)) == 4
+    cells = [*range(15), 99, *range(16, 20), 99, *range(21, 30)]
+    assert late_rows(lines_of("n", cells, [0] * 15 + [10] + [0] * 14)) == 4
 
 
 def test_nor_do_readings_that_fit_the_model_only_loosely(late_rows):
@@ -344,3 +345,14 @@ def test_a_flag_holds_nothing_up(late_rows):
 def test_numbers_that_wander_hold_nothing_up(late_rows):
     cells = [round(50 + 20 * math.sin(n / 6)) for n in range(600)]
     assert late_rows(lines_of("aux", cells, [0] * 140 + [10, 0, 0, 0] * 115)) == 0
+
+
+@pytest.mark.parametrize("order", ["in turn", "at random"])
+def test_devices_that_are_alike_get_only_a_few_states(pipe_of, order):
+    rng = random.Random(0)
+    devices = [1 + (n % 3 if order == "in turn" else rng.randrange(3)) for n in range(100)]
+    pipe, _ = pipe_of(lines_of("which", devices, [0] * 100))
+    given = []
+    with pytest.raises(InputError, match='--streams-by "which"'):
+        given.extend(pipes.checked_rows(pipe, level_model()))
+    assert sum(len(rows.batch) for rows in given) < 15

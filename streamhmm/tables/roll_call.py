@@ -1,0 +1,79 @@
+"""Whether a column's cells, by themselves, come as the names of devices would.
+
+A reading holds, drifts, or scatters round a level. Names take turns, or come in no order.
+Devices that are alike show in no other way, and yet their rows would overrule each other's.
+"""
+
+import numpy as np
+
+from streamhmm.kernels.packing import Floats
+from streamhmm.readings.times import SECOND
+from streamhmm.tables.devices import follows_a_reading
+from streamhmm.tables.keys import FEW, OFTEN, Key, is_a_switch, repeats
+
+_MOST_NAMES = 100
+_FEWEST_ROWS, _FEWEST_ROUNDS, _FEWEST_TURNS = 2 * FEW, 3, 6
+_FEW_VALUES = 5
+_FLAT = 2.1  # kurtosis. An even spread has 1.8, and noise about 3
+_CALENDAR_COUNTS = {7, 12, 24, 60}
+_ABOUT_A_DAY = 23 * 3600 * SECOND
+
+
+def is_one(key: Key) -> bool:
+    if not _is_long_enough(key):
+        return False
+    if _numbers_go_round(key):
+        return not _may_be_a_calendar(key)
+    return key.is_restless and _come_like_names(key) and not _follows_another_column(key)
+
+
+def may_be_beginning(key: Key) -> bool:
+    return key.has_two_rounds() and not _is_long_enough(key) and _come_like_names(key)
+
+
+def _is_long_enough(key: Key) -> bool:
+    fewest = FEW if key.keeps_turns() else _FEWEST_ROWS
+    return key.size >= max(fewest, _FEWEST_ROUNDS * len(key.words))
+
+
+def _numbers_go_round(key: Key) -> bool:
+    """In one order, with a row or some each. Any two would do so, and words may be phases."""
+    if not (key.are_numbers and 2 < len(key.words) <= _MOST_NAMES and key.has_short_runs()):
+        return False
+    turns = key.devices[np.diff(key.devices, prepend=-1) != 0]
+    earlier, later = repeats(turns)
+    in_order = np.count_nonzero(later - earlier == len(key.words))
+    return bool(in_order >= max(_FEWEST_TURNS, 0.9 * len(later)))
+
+
+def _may_be_a_calendar(key: Key) -> bool:
+    """By how long a round takes, or else by its count."""
+    if not key.is_timed:
+        return len(key.words) in _CALENDAR_COUNTS
+    rows_a_round = len(key.words) / key.change_rate
+    return rows_a_round * key.usual_interval >= _ABOUT_A_DAY
+
+
+def _come_like_names(key: Key) -> bool:
+    if len(key.words) > _MOST_NAMES or key.change_rate <= OFTEN or is_a_switch(key.words):
+        return False
+    if key.keeps_turns():
+        return not (key.are_numbers and _may_be_a_calendar(key))
+    return not key.are_numbers or (not key.wanders() and _are_spread_like_names(key.numbers))
+
+
+def _are_spread_like_names(numbers: Floats) -> bool:
+    """They count from 1, or come about equally often. Noise thins out towards its ends."""
+    known = numbers[~np.isnan(numbers)]
+    values, ranks, counts = np.unique(known, return_inverse=True, return_counts=True)
+    if len(values) < _FEW_VALUES and values[0] > 2 * np.ptp(values):
+        return False  # a level that flickers
+    if values[0] == 1 and 2 * counts[0] > counts.mean():
+        return True
+    return bool(np.mean((ranks - ranks.mean()) ** 4) < _FLAT * ranks.var() ** 2)
+
+
+def _follows_another_column(key: Key) -> bool:
+    readings = key.evidence.readings_beside(key.column)
+    places = key.places_by_time(len(readings))
+    return follows_a_reading(key, places, readings[key.rows[places]])
