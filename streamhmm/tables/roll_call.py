@@ -9,10 +9,11 @@ import numpy as np
 from streamhmm.kernels.packing import Floats
 from streamhmm.readings.times import SECOND
 from streamhmm.tables.devices import follows_a_reading
-from streamhmm.tables.keys import FEW, OFTEN, Key, is_a_switch, repeats
+from streamhmm.tables.keys import OFTEN, Key, is_a_switch, repeats
 
 _MOST_NAMES = 100
-_FEWEST_ROWS, _FEWEST_ROUNDS, _FEWEST_TURNS = 2 * FEW, 3, 6
+_FEWEST_ROWS, _FEWEST_ROWS_IN_TURN = 40, 10
+_FEWEST_ROUNDS, _FEWEST_TURNS = 3, 6
 _FEW_VALUES = 5
 _FLAT = 2.1  # kurtosis. An even spread has 1.8, and noise about 3
 _CALENDAR_COUNTS = {7, 12, 24, 60}
@@ -32,7 +33,7 @@ def may_be_beginning(key: Key) -> bool:
 
 
 def _is_long_enough(key: Key) -> bool:
-    fewest = FEW if key.keeps_turns() else _FEWEST_ROWS
+    fewest = _FEWEST_ROWS_IN_TURN if key.keeps_turns() else _FEWEST_ROWS
     return key.size >= max(fewest, _FEWEST_ROUNDS * len(key.words))
 
 
