@@ -22,7 +22,7 @@ _ZONES |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pd
 _OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
 _CLOCK = re.compile(
     rf"""(?: ^ | (?<=\d)[t:_-] | ,?\s+ (?:at\s+|-\s+)? )
-    (?P<hour>\d\d?) : (?P<minute>\d\d) (?: : (?P<second>\d\d (?:[.,]\d+)?) )?
+    (?P<hour>\d\d?) : (?P<minute>\d\d) (?: : (?P<second>\d\d (?:[.,]\d+|:\d{{3}})?) )?
     \s* (?: (?P<half>[ap]) \.?m\.? )?
     \s* (?P<zone> z | utc | (?!oct|sat|sept) [a-z]{{2,3}}t\b )?
     \s* (?: {_OFFSET} (?:\s+[a-z]+$|\s*\(.*\)|\s*\[.*\])? )?""",
@@ -134,7 +134,7 @@ def read_moment(cell: str, order: Order, zone: tzinfo) -> int:
     if clock is None:
         return microseconds(moment, zone)
     hour, minute = int(clock["hour"]), int(clock["minute"])
-    second = float((clock["second"] or "0").replace(",", "."))
+    second = float(re.sub("[,:]", ".", clock["second"] or "0"))
     if hour > 24 or minute > 59 or second >= 61:
         raise Unreadable("is not a time of day")
     if clock["half"]:

@@ -4,10 +4,11 @@ import contextlib
 import csv
 import io
 import logging
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -15,10 +16,13 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from streamhmm.errors import InputError
+from streamhmm.tables import headers
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.contents import Chunk, Contents, counted_from, from_rows
 from streamhmm.tables.text import Text, count_lines
 
+_TOTAL = re.compile(r"(?i)(totals?|sum|average|avg|mean|(min|max)(imum)?):?")
+_LAST_LINES = 12
 _log = logging.getLogger("streamhmm")
 _Block = tuple[int, str]  # some lines, after the number of the first
 
@@ -70,6 +74,7 @@ def _parse(
     name: str, layout: layouts.TextLayout, line: int, text: str, wanted: Sequence[int]
 ) -> Chunk:
     text, separator = layout.delimited(text)
+    _require_no_totals(name, line, text, separator)
     names = [str(column) for column in range(layout.width)]
     telltale = _header_column(layout)
     needed = list(dict.fromkeys([*wanted, 0, telltale]))
@@ -98,6 +103,8 @@ def _parse(
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=False)
     csv.field_size_limit(1 << 30)
     before = 0
+    is_after_a_gap = False
+    last_row: list[str] = []
     for row in reader:
         here = line + before
         before = reader.line_num
@@ -112,14 +119,16 @@ def _parse(
                 f"{name}, line {here}: begins a table with other columns; export one measurement"
                 " at a time"
             )
-        if any(cell.strip() for cell in row) or (
-            row == [""] and '""' in text and layout.width == 1
-        ):
+        if is_after_a_gap and headers.is_a_new_one(row, last_row):
+            raise headers.second_table(name, here)
+        is_after_a_gap = not any(cell.strip() for cell in row)
+        if not is_after_a_gap or (row == [""] and '""' in text and layout.width == 1):
             if len(row) >= (layout.fewest or layout.width):
                 row += [""] * (layout.width - len(row))
             if len(row) < layout.width or any(cell.strip() for cell in row[layout.width :]):
                 raise layouts.miscounted(name, here, len(row), layout.width, separator)
             rows.append([row[c] for c in wanted])
+            last_row = row
             places.append(
                 f"value {len(rows)} from line {line}"
                 if layout.separator == layouts.LIST
@@ -130,6 +139,17 @@ def _parse(
                 "%s, line %d: passed over as blank; write NaN for a step with no values", name, here
             )
     return from_rows(rows, wanted, places)
+
+
+def _require_no_totals(name: str, line: int, text: str, separator: str) -> None:
+    """At the foot of rows that begin with a number or a time."""
+    last_lines = text[-(1 << 14) :].rstrip().split("\n")[-_LAST_LINES:]
+    firsts = [each.partition(separator)[0].strip('" ') for each in last_lines]
+    totals = len(list(takewhile(_TOTAL.fullmatch, reversed(firsts))))
+    above = [cell for cell in firsts[: len(firsts) - totals] if cell]
+    if totals and len(above) > _LAST_LINES // 2 and all(cell[0].isdecimal() for cell in above):
+        first = line + text.rstrip().count("\n") + 1 - totals
+        raise InputError(f"{name}, line {first}: sums up the rows above it; remove it")
 
 
 def _is_header(layout: layouts.TextLayout, row: list[str]) -> bool:

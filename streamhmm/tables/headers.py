@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import groupby, pairwise
 
+from streamhmm.errors import InputError
 from streamhmm.tables import cells, dates
 
 MOST_UNIT_ROWS, _MOST_ROWS_ABOUT_SENSORS = 3, 8
@@ -34,6 +35,20 @@ def are_readings(titles: list[Row]) -> bool:
     own_words = {cell for cell in firsts if not cells.is_quantity(cell)}
     many_lack_one = len(firsts) - len(own_words) > _MOST_BARE_TITLES
     return many_lack_one or sum(map(dates.is_dated, firsts)) > 2
+
+
+def is_a_new_one(row: list[str], above: list[str]) -> bool:
+    """Whether a row has a word of its own for each of several cells that held numbers or times."""
+    are_values = (cells.is_quantity(cell) or dates.is_dated(cell) for cell in above)
+    under = [cell for cell, is_value in zip(row, are_values, strict=False) if is_value]
+    are_names = all(cells.is_word(cell) and cell.strip()[0].isalpha() for cell in under)
+    return len(set(under)) == len(under) > 1 and are_names and not any(map(dates.is_dated, under))
+
+
+def second_table(name: str, line: int) -> InputError:
+    return InputError(
+        f"{name}, line {line}: begins a table with other columns; save each as a file of its own"
+    )
 
 
 def find_header(

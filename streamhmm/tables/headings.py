@@ -4,8 +4,9 @@ import re
 
 from streamhmm.tables.cells import is_unit, loose, words_of
 
+SERIES = "series"  # which can mean nothing else
 # Beside a column of values, these name what is measured; the first is the best.
-MEASURES = ["entityid", "entity", "field", "feature", "variable", "series", "metric", "sensor"]
+MEASURES = ["entityid", "entity", "field", "feature", "variable", SERIES, "metric", "sensor"]
 MEASURES += ["sensorname", "metricname"]
 VAGUE_MEASURES = ["measurement", "parameter", "quantity", "name", "tag", "tagname", "key", "topic"]
 VAGUE_MEASURES += ["type", "sensortype"]
@@ -28,6 +29,7 @@ _READINGS |= {"rssi", "snr", "battery", "power", "current", "factor"}
 _READINGS |= {"temperature", "humidity", "pressure", "illuminance", "light"}
 _READINGS |= {"watts", "volts", "amps", "temp", "lux", "speed", "rpm", "direction", "dir", "trend"}
 _READINGS |= {"quality", "flag", "error", "alarm", "fault", "result", "motion", "pir", "compass"}
+_READINGS |= {"hum", "rh", "co2", "voc", "tvoc", "bat", "batt", "noise", "sound", "rain", "flow"}
 _OTHER_THINGS = re.compile(
     "(mode|status|state|action|activity|weather|condition|summary|event"  # states
     "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"  # times

@@ -13,10 +13,9 @@ from streamhmm.errors import InputError, listing
 from streamhmm.readings.payloads import leaves
 from streamhmm.tables import dates
 from streamhmm.tables.cells import loose
-from streamhmm.tables.headings import names_series
+from streamhmm.tables.headings import SERIES, names_series
 
 FEW = 8  # items, which may as well be the parts of one reading
-_SERIES = "series"  # the column for the keys of like tables
 _LOOKED_AT = 20  # rows, for the keys of their times
 _log = logging.getLogger("streamhmm")
 _Path = tuple[str, ...]
@@ -92,7 +91,7 @@ def _joined(tables: list[_Table], name: str) -> list[Any]:
     if not all(_are_objects(table.rows) for table in tables):
         raise InputError(f"{name}: has several series ({listing(owners, 3)}); export it as CSV")
     pairs = zip(owners, tables, strict=True)
-    return [{_SERIES: owner} | row for owner, table in pairs for row in table.rows]
+    return [{SERIES: owner} | row for owner, table in pairs for row in table.rows]
 
 
 def _lone_times(document: Any, table: _Table) -> dict[str, str]:

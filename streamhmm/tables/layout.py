@@ -97,10 +97,7 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
     if header is None:
         return TextLayout(separator, None, width, _lines_above_values(rows, width, is_value))
     if headers.are_readings(rows[:header]):
-        raise InputError(
-            f"{name}, line {rows[header][0] + 1}: begins a table with other columns; save each"
-            " as a file of its own"
-        )
+        raise headers.second_table(name, rows[header][0] + 1)
     return _under_header(rows, header, width, separator, name, is_value, lines[-1])
 
 
@@ -225,7 +222,7 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
             return -1, 0
         if separator == WORDS and all(map(_has_several_cells_in_a_word, even[-3:])):
             return -1, 0
-        if separator == WHOLE_LINE and not named and not known:
+        if separator == WHOLE_LINE and not named and 2 * len(known) < len(even):
             return 0, 0
         # A lone name over "21,5" is one column with decimal commas.
         lone = separator == "," and width == 2 and len(rows[0][1]) == 1 and '"' not in text

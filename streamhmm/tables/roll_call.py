@@ -32,6 +32,12 @@ def may_be_beginning(key: Key) -> bool:
     return key.has_two_rounds() and not _is_long_enough(key) and _come_like_names(key)
 
 
+def counts_from_1(key: Key) -> bool:
+    """As devices are numbered. A count of events would have 0 too, or else seldom 1."""
+    values, counts = np.unique(key.numbers[~np.isnan(key.numbers)], return_counts=True)
+    return bool(len(values) and values[0] == 1 and 2 * counts[0] > counts.mean())
+
+
 def _is_long_enough(key: Key) -> bool:
     fewest = _FEWEST_ROWS_IN_TURN if key.keeps_turns() else _FEWEST_ROWS
     return key.size >= max(fewest, _FEWEST_ROUNDS * len(key.words))
@@ -60,17 +66,16 @@ def _come_like_names(key: Key) -> bool:
         return False
     if key.keeps_turns():
         return not (key.are_numbers and _may_be_a_calendar(key))
-    return not key.are_numbers or (not key.wanders() and _are_spread_like_names(key.numbers))
-
-
-def _are_spread_like_names(numbers: Floats) -> bool:
-    """They count from 1, or come about equally often. Noise thins out towards its ends."""
-    known = numbers[~np.isnan(numbers)]
-    values, ranks, counts = np.unique(known, return_inverse=True, return_counts=True)
-    if len(values) < _FEW_VALUES and values[0] > 2 * np.ptp(values):
-        return False  # a level that flickers
-    if values[0] == 1 and 2 * counts[0] > counts.mean():
+    if not key.are_numbers:
         return True
+    return not key.wanders() and (counts_from_1(key) or _are_equally_common(key.numbers))
+
+
+def _are_equally_common(numbers: Floats) -> bool:
+    """Noise thins out towards its ends. If it is faint, it has a few values that are close."""
+    values, ranks = np.unique(numbers[~np.isnan(numbers)], return_inverse=True)
+    if len(values) < _FEW_VALUES and values[0] > 2 * np.ptp(values):
+        return False
     return bool(np.mean((ranks - ranks.mean()) ** 4) < _FLAT * ranks.var() ** 2)
 
 

@@ -14,6 +14,7 @@ from streamhmm.tables.cells import LABEL_NAMES, loose
 from streamhmm.tables.recorded import Recorded
 
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
+COUNTS_UP = "it only counts up"
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
 _NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?")
 
@@ -134,7 +135,7 @@ def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) ->
     falls = sum(np.count_nonzero(np.diff(values) < 0) for values in seen)
     if 2 * falls > sum(len(values) - 1 for values in seen):
         return "it only counts down"
-    return "it only counts up, and starts again" if falls > 1 else "it only counts up"
+    return f"{COUNTS_UP}, and starts again" if falls > 1 else COUNTS_UP
 
 
 def _is_counter(parts: Sequence[Floats]) -> bool:

@@ -119,7 +119,7 @@ def _useless(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str,
     }
     useless = _copies(features, streams) | {name: why for name, why in reasons.items() if why}
     uptimes = [
-        n for n, feature in enumerate(features) if "counts up" in useless.get(feature.name, "")
+        n for n, feature in enumerate(features) if survey.COUNTS_UP in useless.get(feature.name, "")
     ]
     useless = _counts_since_a_start(features, streams, uptimes) | useless
     rest = [n for n, feature in enumerate(features) if feature.name not in useless]
@@ -148,7 +148,7 @@ def _counts_since_a_start(
         for uptime in uptimes:
             if own_falls and falls(uptime) == own_falls:
                 name = quote(features[uptime].name)
-                reasons[feature.name] = f"it only counts up, and starts again with {name}"
+                reasons[feature.name] = f"{survey.COUNTS_UP}, and starts again with {name}"
     return reasons
 
 

@@ -69,6 +69,8 @@ def names_devices(name: str, key: Key) -> bool:
 
 def is_in_doubt(name: str, key: Key) -> bool:
     """Of a column that changes, and is not known to tell series apart."""
+    if loose(name) == headings.SERIES:
+        return True
     is_named = headings.names_series(name)
     if is_a_switch(key.words):  # but two channels may be numbered 0 and 1
         return key.are_numbers and (_alternate(key) if is_named else _are_two_devices(name, key))
@@ -90,11 +92,13 @@ def is_in_doubt(name: str, key: Key) -> bool:
 def is_a_roll_call(name: str, key: Key, may_be_a_feature: bool) -> bool:
     """Its cells are enough to ask about, however alike the devices' readings may be.
 
-    But words make good symbols, and so do a die's rolls if nothing is measured beside them.
+    A feature may have any cells, though, so there they must number devices beside a measurement.
     """
     if not (_may_name_devices(name, key) and roll_call.is_one(key)):
         return False
-    return not may_be_a_feature or (key.are_numbers and _has_a_measurement_beside_it(key))
+    return not may_be_a_feature or (
+        roll_call.counts_from_1(key) and _has_a_measurement_beside_it(key)
+    )
 
 
 def _has_a_measurement_beside_it(key: Key) -> bool:

@@ -174,3 +174,9 @@ def test_a_start_and_a_step_are_named_since_they_are_not_used(tmp_path):
     body = {"beg_time": SECONDS[0], "step_time": 300, "value": [[power] for power in POWER]}
     loaded = Loaded(tmp_path, json.dumps({"body": [body], "status": "ok"}))
     assert loaded.left_out == {"body.beg_time": "it is one time, and each row needs its own"}
+
+
+def test_lists_with_no_times_are_not_joined_end_to_end(tmp_path):
+    document = {"hall": {"power": POWER}, "shed": {"power": DAMP}}
+    with pytest.raises(InputError, match='"series" may tell several series apart'):
+        Loaded(tmp_path, json.dumps(document))

@@ -166,3 +166,22 @@ def test_parquet_with_columns_of_one_name_is_refused(tmp_path):
     parquet.write_table(pa.table([POWER, DAMP], names=["v", "v"]), tmp_path / "twins")
     with pytest.raises(InputError, match='several columns are named "v"'):
         Loaded(tmp_path, (tmp_path / "twins").read_bytes())
+
+
+@pytest.mark.parametrize("first", ["{}", "2026-03-01 00:00:{:02}"])
+@pytest.mark.parametrize("word", ["Total", '"Average:"'])
+def test_a_row_of_totals_is_no_reading(tmp_path, first, word):
+    rows = "".join(f"{first.format(n)},{n % 7}.5\n" for n in range(40))
+    with pytest.raises(InputError, match="line 42: sums up the rows above it"):
+        Loaded(tmp_path, f"n,power\n{rows}{word},5000.5\n")
+
+
+def test_but_a_device_may_go_by_such_a_word(tmp_path):
+    rows = "".join(f"{device},{n % 7}.5\n" for n in range(9) for device in ("7", "max"))
+    assert list(Loaded(tmp_path, f"device,power\n{rows}").streams) == ["7", "max"]
+
+
+def test_a_second_table_of_the_same_width_is_not_read_as_more_rows(tmp_path):
+    rows = "".join(f"{n % 7}.5,{n % 5}.5\n" for n in range(40))
+    with pytest.raises(InputError, match="line 43: begins a table with other columns"):
+        Loaded(tmp_path, f"power,damp\n{rows}\nvolts,amps\n{rows}")

@@ -59,9 +59,10 @@ def test_nor_is_a_calendar(tmp_path):
 
 def test_fit_does_not_take_their_numbers_for_a_feature():
     with pytest.raises(InputError, match='"which" may tell several series apart'):
-        fit(beside(NAMES["at random"]), 2)
+        fit(beside(NAMES["unevenly from 1"]), 2)
     assert (
-        fit(beside(NAMES["at random"]), 2, features=["which", "power"]).model.features[0] == "which"
+        fit(beside(NAMES["unevenly from 1"]), 2, features=["which", "power"]).model.features[0]
+        == "which"
     )
 
 

@@ -436,3 +436,9 @@ def test_rows_with_no_values_do_not_make_the_others_uneven(cli, tmp_path):
 def test_dashes_among_words_are_one_of_them(tmp_path):
     cells = ["--", "--", "ALARM"] * 8
     assert Loaded(tmp_path, table("time,status", HOURS, cells)).values == {"status": cells}
+
+
+def test_a_colon_may_stand_before_the_milliseconds(tmp_path):
+    cells = [f"2026-03-02 14:00:0{n}:250" for n in range(8)]
+    loaded = Loaded(tmp_path, table("time,a", cells, POWER))
+    assert loaded.times[:2] == ["2026-03-02T14:00:00", "2026-03-02T14:00:01"]
