@@ -17,7 +17,7 @@ from streamhmm.kernels.resample import NEVER
 from streamhmm.model.observations import Domain, Feature
 from streamhmm.readings.times import LONGEST_ELAPSED, SECOND, read_time, unit_of
 from streamhmm.readings.values import Unreadable
-from streamhmm.tables import arrow, cells, columns, dates, time_columns
+from streamhmm.tables import arrow, cells, columns, dates, summer_time, time_columns
 from streamhmm.tables.numerals import Numerals
 
 _SERIAL_DAYS = 32_874, 55_153  # 1990 to 2050
@@ -70,9 +70,12 @@ class Clock:
             return times
         if self._read_count:
             self._numerals.study(column)
-        return columns.read_each(
+        times = columns.read_each(
             column, lambda cell: NEVER if cells.is_blank(cell) else self._one(cell, self.zone)
         )
+        if self.is_local and self.zone.utcoffset(None) is None:
+            self._require_no_skipped_hour(column, times)
+        return times
 
     def read_in_zones(self, column: Any, zones: Any) -> Integers:
         """With a zone for each row. One that names none has the clock's own."""
@@ -87,6 +90,21 @@ class Clock:
             except columns.BadCell as bad:
                 raise columns.BadCell(rows.item(bad.row), bad.cell, bad.why) from None
         return times
+
+    def _require_no_skipped_hour(self, column: Any, times: Integers) -> None:
+        """A clock that is not put forward shows in spring, where two hours would fall together."""
+        rows = summer_time.rows_after_a_leap(times, self.zone)
+        found = [str(column[row].as_py()) for row in rows.tolist()]
+        offsets = np.array([self._one(cell, UTC) for cell in found], np.int64) - times[rows]
+        is_skipped = offsets < offsets.max(initial=NEVER)
+        if is_skipped.any() and times[rows[is_skipped]].max() >= times[rows[~is_skipped]].min():
+            first = int(is_skipped.argmax())
+            raise columns.BadCell(
+                rows.item(first),
+                found[first],
+                f"does not exist in {self.zone}; if its clock is never put forward, give an offset,"
+                " as in --timezone UTC+1",
+            )
 
     def _judge_numbers(self, heading: str, numbers: Floats) -> None:
         stem, unit = time_columns.without_unit(heading)

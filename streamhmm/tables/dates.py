@@ -23,12 +23,14 @@ _OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
 _CLOCK = re.compile(
     rf"""(?: ^ | (?<=\d)[t:_-] | ,?\s+ (?:at\s+|-\s+)? )
     (?P<hour>\d\d?) : (?P<minute>\d\d) (?: : (?P<second>\d\d (?:[.,]\d+|:\d{{3}})?) )?
-    \s* (?: (?P<half>[ap]) \.?m\.? )?
+    \s* (?: (?P<half>[ap]) (?:\.?m\.?|$) )?
     \s* (?P<zone> z | utc | (?!oct|sat|sept) [a-z]{{2,3}}t\b )?
     \s* (?: {_OFFSET} (?:\s+[a-z]+$|\s*\(.*\)|\s*\[.*\])? )?""",
     re.VERBOSE | re.ASCII,
 )
-_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d)(\d\d)?(\d\d(?:\.\d+)?)?)?(z?)")
+_COMPACT = re.compile(
+    r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d)(?::?(\d\d))?(?::?(\d\d(?:\.\d+)?))?)?(z?)"
+)
 _DOTTED_CLOCK = re.compile(rf"(?P<day>{NUMERIC_DAY}) (?P<clock>\d\d?\.\d\d(\.\d\d)?)")
 _MONTH = re.compile(r"(?<![a-z_])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
 _PLACE = re.compile(r"\b[A-Z][a-z]{3,9}(?:/[A-Z][\w-]+){1,2}")

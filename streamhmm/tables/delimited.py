@@ -126,6 +126,11 @@ def _parse(
             if len(row) >= (layout.fewest or layout.width):
                 row += [""] * (layout.width - len(row))
             if len(row) < layout.width or any(cell.strip() for cell in row[layout.width :]):
+                if row[0][:1].isalpha() and _is_header(layout, next(filter(None, reader), row)):
+                    raise InputError(
+                        f"{name}, line {here}: is the title of another table; save each as a file"
+                        " of its own"
+                    )
                 raise layouts.miscounted(name, here, len(row), layout.width, separator)
             rows.append([row[c] for c in wanted])
             last_row = row

@@ -116,6 +116,11 @@ def _of_text(source: Text, head: str, whole: bool, wanted: Wanted) -> Contents |
         return json_lines.contents(source, head, wanted)
     if 2 * sum(bool(_LINE_PROTOCOL.fullmatch(line)) for line in lines) > len(lines):
         raise InputError(f"{source.name}: is in InfluxDB's line protocol; export it as CSV")
+    if head.startswith("100,NEM1"):
+        raise InputError(
+            f"{source.name}: is a NEM12 meter file, with a day's readings across each row;"
+            " convert it, so that each time is a row"
+        )
     if messages.are_lines(lines):
         return messages.from_lines(source, lines)
     layout = layouts.find_layout(head, source.name, wanted, whole and not source.is_pipe)

@@ -27,6 +27,7 @@ class _Table:
     path: _Path
     columns: Sequence[str] = ()  # its keys there, if it has one for each column
     may_be_a_lookup: bool = False  # such as a calibration, whose keys are numbers too
+    times_beside: Sequence[str] = ()  # the paths of single times, such as a start
 
     def names(self) -> list[str]:
         paths = [(*self.path, column) for column in self.columns] or [self.path]
@@ -81,56 +82,78 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any
         _log.warning("%s: reading the list %s, and not %s", name, own, listing(lost))
     names = (each for table in others for each in table.names())
     left_out = dict.fromkeys(names, "it is another list, apart from the rows")
-    return _joined(read, name), left_out | _lone_times(document, best)
+    return _joined(read, name), left_out | _lone_times(best)
 
 
 def _joined(tables: list[_Table], name: str) -> list[Any]:
     if len(tables) == 1:
         return tables[0].rows
     owners = _own_parts([table.path for table in tables])
-    if not all(_are_objects(table.rows) for table in tables):
+    parts = [list(map(_named_if_a_pair, table.rows)) for table in tables]
+    if not all(map(_are_objects, parts)):
         raise InputError(f"{name}: has several series ({listing(owners, 3)}); export it as CSV")
-    pairs = zip(owners, tables, strict=True)
-    return [{SERIES: owner} | row for owner, table in pairs for row in table.rows]
+    pairs = zip(owners, parts, strict=True)
+    return [{SERIES: owner} | row for owner, rows in pairs for row in rows]
 
 
-def _lone_times(document: Any, table: _Table) -> dict[str, str]:
-    """Those beside rows that have none, such as a start. A step's unit would be a guess."""
+def _named_if_a_pair(row: Any) -> Any:
+    """A time and a value, as from Prometheus."""
+    is_pair = isinstance(row, list) and len(row) == 2 and _is_a_time(row[0])
+    return {"time": row[0], "value": row[1]} if is_pair else row
+
+
+def _lone_times(table: _Table) -> dict[str, str]:
+    """Those beside rows that have none. A step's unit would be a guess."""
     if any(_is_a_time(value) for _, value in leaves([table.rows[0]])):
         return {}
-    path = table.path if table.columns else table.path[:-1]
-    parent = _only_item(document)
-    for key in path:
-        parent = _only_item(parent[key])
-    items = parent.items() if isinstance(parent, dict) else ()
-    names = (".".join([*path, key]) for key, value in items if _is_a_time(value))
-    return dict.fromkeys(names, "it is one time, and each row needs its own")
-
-
-def _only_item(value: Any) -> Any:
-    return value[0] if isinstance(value, list) and len(value) == 1 else value
+    return dict.fromkeys(table.times_beside, "it is one time, and each row needs its own")
 
 
 def _own_parts(paths: list[_Path]) -> list[str]:
     shared = set(paths[0]).intersection(*paths)
-    return [".".join(part for part in path if part not in shared) for path in paths]
+    owners = [".".join(part for part in path if part not in shared) for path in paths]
+    are_distinct = all(owners) and len(set(owners)) == len(owners)
+    return owners if are_distinct else list(map(".".join, paths))
 
 
 def _tables_in(value: Any, path: _Path) -> Iterator[_Table]:
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
         yield from list(_tables_in(value[0], path)) or [_Table(value, path)]
+    elif isinstance(value, list) and (by_label := _labelled_series(value)):
+        for label, item in by_label.items():
+            yield from _tables_in(item, (*path, label))
     elif isinstance(value, list):
         yield _Table(_listed_rows(value), path)
     elif isinstance(value, dict) and _has_row_keys(value):
         yield _keyed_table(value, path)
     elif isinstance(value, dict):
-        rest = dict(value)
-        for find in (_named_rows, _keyed_columns, _listed_columns):
-            for table in list(find(rest, path)):
-                yield table
-                rest = {key: item for key, item in rest.items() if key not in table.columns}
-        for key, item in rest.items():
-            yield from _tables_in(item, (*path, key))
+        times = [".".join([*path, key]) for key, item in value.items() if _is_a_time(item)]
+        for table in _tables_in_object(value, path):
+            yield replace(table, times_beside=table.times_beside or times)
+
+
+def _tables_in_object(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
+    rest = dict(value)
+    for find in (_named_rows, _keyed_columns, _listed_columns):
+        for table in list(find(rest, path)):
+            yield table
+            rest = {key: item for key, item in rest.items() if key not in table.columns}
+    for key, item in rest.items():
+        yield from _tables_in(item, (*path, key))
+
+
+def _labelled_series(items: list[Any]) -> dict[str, Any]:
+    """Objects that each hold rows, by the texts beside those that tell them apart. Or else none."""
+    if not (items and _are_objects(items) and any(map(holds_rows, items[0].values()))):
+        return {}
+    plain = ({k: v for k, v in item.items() if not isinstance(v, list)} for item in items)
+    tags = [dict(leaves(each)) for each in plain]
+    telling = [key for key in tags[0] if any(own.get(key) != tags[0][key] for own in tags)]
+    values = [[own.get(key, "") for key in telling] for own in tags]
+    if any(_is_a_time(value) for own in values for value in own):  # so they are no series
+        return {}
+    by_label = {".".join(map(str, own)): item for own, item in zip(values, items, strict=True)}
+    return by_label if len(by_label) == len(items) else {}
 
 
 def _listed_rows(value: list[Any]) -> list[Any]:

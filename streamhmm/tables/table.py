@@ -19,12 +19,12 @@ from streamhmm.model.conversion import numbered
 from streamhmm.model.observations import Feature
 from streamhmm.readings.values import NUMBER
 from streamhmm.tables import (
-    autumn_hour,
     cells,
     columns,
     dates,
     ordering,
     shapes,
+    summer_time,
     time_columns,
 )
 from streamhmm.tables.cells import loose
@@ -77,7 +77,7 @@ class Table:
         self.names = list(contents.names or self._positional_names())
         self._numerals: dict[int, Numerals] = {}
         self._unit_row = contents.units
-        self._width = contents.width  # the columns after these are made from them
+        self._own_names = self.names  # any columns after these are made from them
         self._find_times()
         self._shape = shapes.Shaped(self)
         self.time_names = [self.names[column] for column in self.time_columns]
@@ -130,7 +130,7 @@ class Table:
     def left_out(self) -> dict[str, str]:
         """The columns that are no candidates, and give neither times nor streams. With why."""
         reasons = self.contents.left_out | self._shape.left_out
-        for column, name in enumerate(self.contents.names or self.names[: self._width]):
+        for column, name in enumerate(self._own_names):
             if column in self.dated and column not in self.time_columns:
                 kind = "other times" if self.dated[column][0] else "times of day with no date"
                 reasons[name or f"column {column + 1}"] = f"it holds {kind}"
@@ -187,7 +187,7 @@ class Table:
 
     def cells_of(self, column: int) -> Iterator[Any]:
         """One column in parts, in the file's order. Of a pipe, only the first part."""
-        if column >= self._width and self._shape.pivot:
+        if column >= len(self._own_names) and self._shape.pivot:
             return self._shape.pivot.cells_of(self.names[column])
         chunks = [self.first] if self.is_pipe else self.contents.read([column])
         return (chunk.columns[column] for chunk in chunks)
@@ -256,6 +256,8 @@ class Table:
         column = self.time_columns[0]
         sample = [str(cell) for cell in self._time_cells(self.first)[:SAMPLE].to_pylist()]
         self.has_only_days = time_columns.dated_columns([sample]).get(0) == (True, False)
+        if self.has_only_days and not options.time:
+            self._require_no_unread_clock()
         heading = " ".join(headings[n] for n in self.time_columns)
         stated = None
         if found := time_columns.zone_column(self.names, self.sample):
@@ -277,10 +279,18 @@ class Table:
                 f" give theirs, as in --timezone {offset[0].replace(' ', '')}"
             )
 
+    def _require_no_unread_clock(self) -> None:
+        """Each row would be put at midnight."""
+        if (column := time_columns.unread_clock(self.names, self.sample, self.dated)) is not None:
+            raise InputError(
+                f"{self.name}, column {quote(self.names[column])}: {quote(self.sample[column][0])}"
+                " is no time of day; write it as 14:30:00, or give --time none"
+            )
+
     def _timed(self, wanted: Sequence[int]) -> Timed:
         passes = None
         if self._clock and self._clock.is_local and self._clock.zone != UTC:
-            passes = autumn_hour.Passes(self._clock.zone)
+            passes = summer_time.Passes(self._clock.zone)
         owners = self._shape.owners if passes else []
         for chunk in self.contents.read(list(dict.fromkeys([*wanted, *self.dating, *owners]))):
             times = self.times_in(chunk) if chunk.size else None
@@ -294,7 +304,7 @@ class Table:
         may_be_local = self._clock and self._clock.is_local and self._clock.zone == UTC
         for chunk, times in self._timed(wanted):
             assert times is not None
-            if may_be_local and (row := autumn_hour.looks_repeated(times)) is not None:
+            if may_be_local and (row := summer_time.looks_repeated(times)) is not None:
                 raise InputError(
                     f"{self.name}, {chunk.place(row)}: the time goes back as a local clock does"
                     " in autumn; give its zone with --timezone"
@@ -319,7 +329,7 @@ class Table:
 
     @functools.cached_property
     def _marks(self) -> dict[int, Marks]:
-        found = {n: Marks() for n in range(min(self._width, 100)) if n not in self.dated}
+        found = {n: Marks() for n in range(min(len(self._own_names), 100)) if n not in self.dated}
         for column, marks in found.items():
             marks.add(self.first.columns[column])
         return found

@@ -16,9 +16,11 @@ Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and time
 _NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", "date", "ts"]
 _NAMES += ["timestamps", "epoch", "unixtime", "unixtimestamp"]
 _NAMES += ["elapsed", "elapsedtime", "timeelapsed", "t", ""]
+_LAST_WORDS = [["ts"], ["time"], ["timestamp"]]  # as in params.ts
+_CLOCK_NAME = re.compile(r"^(time|uhrzeit|zeit|tijd|hora|heure)\b")
 _ZONE_NAMES = {"tz", "timezone", "utcoffset"}
 BARE_CLOCKS = [  # times of day without colons, beside a date
-    (r"^([01]?\d|2[0-4])$", r"\1:00"),
+    (r"^([01]?\d|2[0-5])$", r"\1:00"),  # some meters count 25 hours in autumn
     (r"^([012]\d)\.?([0-5]\d)( UTC)?$", r"\1:\2\3"),
     (r"^([012]?\d)\.([0-5]\d)\.([0-5]\d)$", r"\1:\2:\3"),
     (r"^([012]\d)([0-5]\d)([0-5]\d)$", r"\1:\2:\3"),
@@ -129,7 +131,9 @@ def _counts_time(name: str, sample: Sequence[str]) -> bool:
     stem, unit = without_unit(name)
     if re.search("date|datum|time", stem) and all(map(dates.is_compact, sample)):
         return len(set(sample)) > 1
-    numbers = numbers_in(sample) if stem in _NAMES else None
+    if stem not in _NAMES:
+        return cells.words_of(name)[-1:] in _LAST_WORDS and _run_from_1970(sample)
+    numbers = numbers_in(sample)
     if numbers is None:
         return False
     if stem not in ("t", "") and numbers.min() > 1e8:
@@ -139,3 +143,21 @@ def _counts_time(name: str, sample: Sequence[str]) -> bool:
     if stem in ("t", "") and not (stem and unit):
         return bool(rises == len(steps) > 8)
     return bool(max(rises, falls) > 3 * min(rises, falls) or len(steps) == 0)
+
+
+def _run_from_1970(sample: Sequence[str]) -> bool:
+    """In seconds or milliseconds, and in each row. The time of the last boot stands still."""
+    if not all(re.fullmatch(r"1\d{9}(\d{3})?(\.\d+)?", cell.strip()) for cell in sample):
+        return False
+    return 2 * len(set(sample)) > len(sample)
+
+
+def unread_clock(
+    names: Sequence[str], samples: Sequence[Sequence[str]], dated: Dated
+) -> int | None:
+    """A column that seems to hold times of day, in a form that is not known."""
+    for column, sample in enumerate(samples):
+        is_named = _CLOCK_NAME.search(names[column].lower()) and column not in dated
+        if is_named and all(re.search(r"\d[:h]\d\d", cell) for cell in sample[:20]):
+            return column
+    return None

@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from datetime import datetime, time, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import openpyxl
 
@@ -16,6 +16,11 @@ from streamhmm.errors import InputError, listing, quote
 MAX_UNPACKED = 100 << 20  # bytes: about half a million rows
 _MOST_ROWS = 1 << 20  # as in Excel
 _log = logging.getLogger("streamhmm")
+
+
+class _Sheet(NamedTuple):
+    text: bytes
+    filled_rows: int
 
 
 def as_text(path: Path) -> bytes:
@@ -37,13 +42,13 @@ def as_text(path: Path) -> bytes:
         ) from None
     if not sheets:
         raise InputError(f"{path}: has no rows")
-    chosen = max(sheets, key=lambda title: sheets[title].count(b"\n"))
+    chosen = max(sheets, key=lambda title: sheets[title].filled_rows)
     if others := [title for title in sheets if title != chosen]:
         _log.warning("%s: read the sheet %s, and not %s", path, quote(chosen), listing(others))
-    return sheets[chosen]
+    return sheets[chosen].text
 
 
-def _sheets(book: Any, path: Path) -> dict[str, bytes]:
+def _sheets(book: Any, path: Path) -> dict[str, _Sheet]:
     """Those that hold anything."""
     sheets, room = {}, MAX_UNPACKED
     for sheet in book.worksheets:
@@ -62,7 +67,7 @@ def _sheets(book: Any, path: Path) -> dict[str, bytes]:
             text = io.StringIO()
             writer = csv.writer(text, lineterminator="\n")
             writer.writerows(cells + [""] * (width - len(cells)) if cells else [] for cells in rows)
-            sheets[sheet.title] = text.getvalue().encode("utf-8-sig")
+            sheets[sheet.title] = _Sheet(text.getvalue().encode("utf-8-sig"), sum(map(bool, rows)))
     return sheets
 
 

@@ -99,6 +99,12 @@ def large_workbook():
     return data.getvalue()
 
 
+def test_neither_empty_rows_nor_long_notes_make_a_sheet_the_fullest(tmp_path):
+    notes = [["a\n" * 100], *[[]] * 100, ["b"]]
+    content = workbook(notes=notes, data=[["power"], *([power] for power in POWER)])
+    assert Loaded(tmp_path, content).values == {"power": POWER}
+
+
 def sparse_workbook():
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1

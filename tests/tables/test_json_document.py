@@ -91,9 +91,32 @@ def test_nor_among_many_that_go_by_numbers(tmp_path):
 
 
 def test_several_series_with_no_names_are_refused(tmp_path):
-    results = {"A": {"values": [list(SECONDS), POWER]}, "B": {"values": [list(SECONDS), DAMP]}}
+    columns = [list(SECONDS), POWER, DAMP]
     with pytest.raises(InputError, match=r'has several series \("A", "B"\)'):
-        Loaded(tmp_path, json.dumps({"results": results}))
+        Loaded(tmp_path, json.dumps({"A": {"values": columns}, "B": {"values": columns}}))
+
+
+def test_but_times_with_one_value_each_are_features(tmp_path):
+    result = [
+        {
+            "metric": {"__name__": name, "job": "x"},
+            "values": list(zip(SECONDS, values, strict=True)),
+        }
+        for name, values in VALUES.items()
+    ]
+    loaded = Loaded(tmp_path, json.dumps({"status": "success", "data": {"result": result}}))
+    assert (loaded.values, loaded.times[:2]) == (VALUES, FIRST_TIMES)
+
+
+def test_series_in_a_list_go_by_their_tags(tmp_path):
+    series = [
+        {"name": "W", "tags": {"room": room}, "columns": ["time", "mean"], "values": rows}
+        for room, values in [("hall", POWER), ("shed", DAMP)]
+        for rows in [list(zip(SECONDS, values, strict=True))]
+    ]
+    content = json.dumps({"results": [{"series": series}]})
+    streams = Loaded(tmp_path, content, streams_by=["series"]).streams
+    assert streams == {"hall": {"mean": POWER}, "shed": {"mean": DAMP}}
 
 
 def test_other_keys_may_stand_beside_the_columns(tmp_path):

@@ -185,3 +185,21 @@ def test_a_second_table_of_the_same_width_is_not_read_as_more_rows(tmp_path):
     rows = "".join(f"{n % 7}.5,{n % 5}.5\n" for n in range(40))
     with pytest.raises(InputError, match="line 43: begins a table with other columns"):
         Loaded(tmp_path, f"power,damp\n{rows}\nvolts,amps\n{rows}")
+
+
+def test_a_title_between_tables_is_not_taken_for_a_short_row(tmp_path):
+    rows = "time,Wh\n" + "".join(f"2026-03-01 00:{n:02},{n % 7}.5\n" for n in range(40))
+    with pytest.raises(InputError, match="line 44: is the title of another table"):
+        Loaded(tmp_path, f"Phase A\n{rows}\nPhase B\n{rows}")
+
+
+def test_a_meter_s_record_types_are_no_readings(tmp_path):
+    with pytest.raises(InputError, match="is a NEM12 meter file"):
+        Loaded(tmp_path, "100,NEM12,202311302114\n200,99,E1\n300,20230318,0\n900,,\n")
+
+
+def test_columns_that_are_used_are_not_named_as_left_out(tmp_path):
+    rows = (
+        f"2026-03-01 00:{n:02},{k},{n % len(k)}.5\n" for n in range(20) for k in ("amps", "volts")
+    )
+    assert Loaded(tmp_path, "".join(rows), features_by=["x0"]).left_out == {}

@@ -185,8 +185,11 @@ def test_a_model_remembers_which_column_named_its_features(cli, tmp_path):
 def test_lists_side_by_side_in_json_are_series(tmp_path):
     lists = {k: [{"ts": at(n), "value": v} for n, v in enumerate(own)] for k, own in SERIES.items()}
     assert Loaded(tmp_path, json.dumps(lists)).values == SERIES
+    named = [{"name": name, "values": own} for name, own in lists.items()]
+    assert Loaded(tmp_path, json.dumps(named)).values == SERIES
+    batches = [{"sent": at(n), "values": own} for n, own in enumerate(lists.values())]
     with pytest.raises(InputError, match="a list of readings in each item"):
-        Loaded(tmp_path, json.dumps([{"name": k, "values": own} for k, own in lists.items()]))
+        Loaded(tmp_path, json.dumps(batches))
 
 
 @pytest.mark.filterwarnings("ignore:.*is never left")

@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -442,3 +443,48 @@ def test_a_colon_may_stand_before_the_milliseconds(tmp_path):
     cells = [f"2026-03-02 14:00:0{n}:250" for n in range(8)]
     loaded = Loaded(tmp_path, table("time,a", cells, POWER))
     assert loaded.times[:2] == ["2026-03-02T14:00:00", "2026-03-02T14:00:01"]
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [
+        ("Date,Time", "6/14/25,1:0{} p"),
+        ("timestamp", "20250614T13:0{}:00"),
+        ("params.ts", "17499060{}0.41"),
+    ],
+)
+def test_more_forms_of_time(tmp_path, header, form):
+    loaded = Loaded(tmp_path, table(f"{header},a", map(form.format, range(8)), POWER))
+    assert (loaded.times[0], loaded.values) == ("2025-06-14T13:00:00", {"a": POWER})
+
+
+def test_rows_are_not_put_at_midnight_because_their_clock_cannot_be_read(tmp_path):
+    cells = [f"2025-06-14,13h0{n}" for n in range(8)]
+    with pytest.raises(InputError, match='column "Heure": "13h00" is no time of day'):
+        Loaded(tmp_path, table("Date,Heure,a", cells, POWER))
+
+
+def test_a_25th_hour_is_named_as_the_cause(tmp_path):
+    cells = [f"26/10/2025,{hour}" for hour in range(18, 26)]
+    with pytest.raises(InputError, match=r"line 9, .*25:00\" is not a time of day"):
+        Loaded(tmp_path, table("Fecha,Hora,a", cells, POWER))
+
+
+@pytest.mark.parametrize("minute", ["00", "30"])
+def test_a_clock_that_is_not_put_forward_does_not_give_two_rows_one_time(tmp_path, minute):
+    def times(hours):
+        cells = [f"2025-03-30 {hour:02}:{minute}" for hour in hours]
+        return Loaded(tmp_path, table("time,a", cells, POWER), zone=ZoneInfo("Europe/Madrid")).times
+
+    with pytest.raises(InputError, match=r"line 4, .* does not exist in Europe/Madrid"):
+        times(range(8))
+    assert len(set(times([0, 1, *range(3, 9)]))) == 8
+    assert len(set(times([0, 1, 2, *range(4, 9)]))) == 8  # as where each hour goes by its end
+
+
+def test_off_among_numbers_is_reported(tmp_path):
+    loaded = Loaded(tmp_path, table("setting", [*POWER, "off"]))
+    assert loaded.values == {"setting": [*POWER, 0]}
+    assert [warning.split(", ")[-1] for warning in loaded.warnings] == [
+        'column "setting": read "off" as 0'
+    ]

@@ -1,4 +1,7 @@
-"""The hour that local time goes through twice. In a file, the order of the rows says which pass."""
+"""The hour that local time goes through twice, and the one that it skips.
+
+In a file, the order of the rows says which pass a time is in.
+"""
 
 from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -10,6 +13,7 @@ from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.times import SECOND
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NONE = timedelta()
 _QUARTER = 900 * SECOND  # clocks change only on a quarter of an hour
 _HOUR = 3600 * SECOND
 _DISORDER = 60 * SECOND  # a row that is less out of order is in the same pass
@@ -54,6 +58,17 @@ class Passes:
             return later if abs(stride) >= second - first else sooner
         step_back = last - sooner if stride >= 0 else sooner - last
         return later if step_back > _DISORDER else sooner
+
+
+def rows_after_a_leap(times: Integers, zone: tzinfo) -> Integers:
+    """Those in the hour after clocks were put forward. A time that they skipped falls there too."""
+
+    def offset(microseconds: int) -> timedelta:
+        return (_EPOCH + timedelta(microseconds=microseconds)).astimezone(zone).utcoffset() or _NONE
+
+    starts = (np.unique(times[times != NEVER] // _QUARTER) * _QUARTER).tolist()
+    after = [start // _QUARTER for start in starts if offset(start) > offset(start - _HOUR)]
+    return np.flatnonzero(np.isin(times // _QUARTER, after))
 
 
 def looks_repeated(times: Integers) -> int | None:
