@@ -102,8 +102,8 @@ class Clock:
             raise columns.BadCell(
                 rows.item(first),
                 found[first],
-                f"does not exist in {self.zone}; if its clock is never put forward, give an offset,"
-                " as in --timezone UTC+1",
+                f"does not exist in {self.zone}; if its clock is never put forward, name an offset"
+                " such as UTC+1 in place of that zone",
             )
 
     def _judge_numbers(self, heading: str, numbers: Floats) -> None:

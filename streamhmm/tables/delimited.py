@@ -128,8 +128,8 @@ def _parse(
             if len(row) < layout.width or any(cell.strip() for cell in row[layout.width :]):
                 if row[0][:1].isalpha() and _is_header(layout, next(filter(None, reader), row)):
                     raise InputError(
-                        f"{name}, line {here}: is the title of another table; save each as a file"
-                        " of its own"
+                        f"{name}, line {here}: is a title between two tables; save each as a file"
+                        " of its own, or remove it if they are one series"
                     )
                 raise layouts.miscounted(name, here, len(row), layout.width, separator)
             rows.append([row[c] for c in wanted])
@@ -147,12 +147,12 @@ def _parse(
 
 
 def _require_no_totals(name: str, line: int, text: str, separator: str) -> None:
-    """At the foot of rows that begin with a number or a time."""
+    """At the foot of rows that begin with their number or their time."""
     last_lines = text[-(1 << 14) :].rstrip().split("\n")[-_LAST_LINES:]
     firsts = [each.partition(separator)[0].strip('" ') for each in last_lines]
     totals = len(list(takewhile(_TOTAL.fullmatch, reversed(firsts))))
     above = [cell for cell in firsts[: len(firsts) - totals] if cell]
-    if totals and len(above) > _LAST_LINES // 2 and all(cell[0].isdecimal() for cell in above):
+    if totals and len(set(above)) > _LAST_LINES // 2 and all(cell[0].isdecimal() for cell in above):
         first = line + text.rstrip().count("\n") + 1 - totals
         raise InputError(f"{name}, line {first}: sums up the rows above it; remove it")
 

@@ -12,11 +12,12 @@ from typing import Any
 from streamhmm.errors import InputError, listing
 from streamhmm.readings.payloads import leaves
 from streamhmm.tables import dates
-from streamhmm.tables.cells import loose
+from streamhmm.tables.cells import is_quantity, loose
 from streamhmm.tables.headings import SERIES, names_series
+from streamhmm.tables.time_columns import names_times
 
 FEW = 8  # items, which may as well be the parts of one reading
-_LOOKED_AT = 20  # rows, for the keys of their times
+_LOOKED_AT = 20  # rows, for what their keys hold
 _log = logging.getLogger("streamhmm")
 _Path = tuple[str, ...]
 
@@ -39,9 +40,18 @@ class _Table:
         return set(chain.from_iterable(row for row in self.rows if isinstance(row, dict)))
 
     @functools.cached_property
+    def _some_cells(self) -> list[tuple[str, Any]]:
+        some = (row for row in self.rows[:_LOOKED_AT] if isinstance(row, dict))
+        return [pair for row in some for pair in leaves(row)]
+
+    @functools.cached_property
     def time_keys(self) -> set[str]:
-        some = [row for row in self.rows[:_LOOKED_AT] if isinstance(row, dict)]
-        return {key for row in some for key, value in row.items() if _is_a_time(value)}
+        return {key for key, value in self._some_cells if _is_a_time(value) or names_times(key)}
+
+    @functools.cached_property
+    def reading_keys(self) -> set[str]:
+        numeric = {key for key, value in self._some_cells if is_quantity(str(value))}
+        return {key for key in numeric - self.time_keys if not _names_rows(key)}
 
     def width(self) -> int:
         return len(self.rows[0]) if isinstance(self.rows[0], list) else 1
@@ -51,16 +61,22 @@ class _Table:
         tops = (top for name in features for top in (name, name.partition(".")[0]))
         return not set(map(loose, tops)).isdisjoint(map(loose, self.keys))
 
-    def is_like(self, other: "_Table") -> bool:
+    def is_like(self, other: "_Table", features: Sequence[str]) -> bool:
         """Whether they may be of two devices: they are timed alike, and share a reading."""
+        is_long = len(self.rows) > FEW
         if not (self.keys or other.keys):
-            return self.width() == other.width() and len(self.rows) > FEW
+            is_timed = isinstance(self.rows[0], list) and any(map(_is_a_time, self.rows[0][:1]))
+            return self.width() == other.width() and (is_long or is_timed)
         if self.keys == other.keys:
             return True
-        times = self.time_keys | other.time_keys
-        if times and self.time_keys.isdisjoint(other.time_keys):
+        if (self.time_keys or other.time_keys) and self.time_keys.isdisjoint(other.time_keys):
             return False
-        return not all(map(names_series, (self.keys & other.keys) - times))
+        share_numbers = not self.reading_keys.isdisjoint(other.reading_keys)
+        return is_long and (share_numbers or self.holds_any(features))
+
+
+def _names_rows(key: str) -> bool:
+    return names_series(key) or loose(key) in ("index", "idx", "seq")
 
 
 def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any], dict[str, str]]:
@@ -74,7 +90,7 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any
         return is_long, table.holds_any(features), len(table.rows)
 
     best = max(tables, key=merit)
-    read = [table for table in tables if table is best or table.is_like(best)]
+    read = [table for table in tables if table is best or table.is_like(best, features)]
     taken = set(map(id, read))
     others = [table for table in tables if id(table) not in taken and len(table.rows) > 1]
     if lost := [".".join(table.path) for table in others if table.holds_any(features)]:
@@ -143,16 +159,23 @@ def _tables_in_object(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
 
 
 def _labelled_series(items: list[Any]) -> dict[str, Any]:
-    """Objects that each hold rows, by the texts beside those that tell them apart. Or else none."""
+    """Objects that each hold rows, by the fewest names beside those that tell them apart.
+
+    Empty if nothing names them, as where they are batches or pages.
+    """
     if not (items and _are_objects(items) and any(map(holds_rows, items[0].values()))):
         return {}
     plain = ({k: v for k, v in item.items() if not isinstance(v, list)} for item in items)
     tags = [dict(leaves(each)) for each in plain]
-    telling = [key for key in tags[0] if any(own.get(key) != tags[0][key] for own in tags)]
-    values = [[own.get(key, "") for key in telling] for own in tags]
-    if any(_is_a_time(value) for own in values for value in own):  # so they are no series
-        return {}
-    by_label = {".".join(map(str, own)): item for own, item in zip(values, items, strict=True)}
+    labels: list[tuple[str, ...]] = [()] * len(items)
+    for key in tags[0]:
+        values = [str(own.get(key, "")) for own in tags]
+        are_words = not any(is_quantity(value) or _is_a_time(value) for value in values)
+        longer = [(*label, value) for label, value in zip(labels, values, strict=True)]
+        tells_more = len(set(longer)) > len(set(labels))
+        if tells_more and (are_words or names_series(key.rpartition(".")[2])):
+            labels = longer
+    by_label = {"/".join(label): item for label, item in zip(labels, items, strict=True)}
     return by_label if len(by_label) == len(items) else {}
 
 

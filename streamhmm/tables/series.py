@@ -80,12 +80,13 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence, knows_featu
     if any(key(column).changes.any() for column in devices):
         shape.streams += devices
     years = [c for c in rest if loose(names[c]) == "year" and evidence.times is None]
+    roll_calls = []
     for column in [c for c in rest if c not in devices and len(words[c]) > 1]:
         if (own := key(column)).changes.any():
             if verdicts.is_in_doubt(names[column], own) or _is_a_tag(column, shape, names):
                 raise undecided(column)
             if verdicts.is_a_roll_call(names[column], own, may_be_a_feature=not knows_features):
-                raise undecided(column)
+                roll_calls.append(column)
             if any(verdicts.shares_years(names[column], own, year) for year in years):
                 raise undecided(column)
             if verdicts.may_sort_later_readings(names[column], own):
@@ -98,6 +99,8 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence, knows_featu
                 shape.possible_keys[column] = undecided(column)
             if verdicts.may_take_turns(names[column], own):
                 shape.open_keys.append((own, undecided(column)))
+    if roll_calls:  # last, since the evidence for any other column is stronger
+        raise undecided(roll_calls[0])
     if not shape.series:
         shape.value = None
 

@@ -272,11 +272,11 @@ class Table:
         except AmbiguousTimes as error:
             raise InputError(f"{self.name}: {error}") from None
         # It may be the zone of the export, or of the site, and not that of the rows.
-        offset = re.search(r"(UTC|GMT) ?[+−-](?=[0:]*[1-9])\d+(:\d\d)?", self.contents.preamble)
+        offset = re.search(r"(Etc/)?(UTC|GMT) ?[+−-][\d:.]*[1-9][\d:.]*", self.contents.preamble)
         if offset and self._clock.is_local and self._clock.zone == UTC and not options.zone:
             raise InputError(
                 f"{self.name}: its titles say {offset[0]}, which may not be the zone of its rows;"
-                f" give theirs, as in --timezone {offset[0].replace(' ', '')}"
+                " give theirs with --timezone"
             )
 
     def _require_no_unread_clock(self) -> None:

@@ -17,7 +17,7 @@ _NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", 
 _NAMES += ["timestamps", "epoch", "unixtime", "unixtimestamp"]
 _NAMES += ["elapsed", "elapsedtime", "timeelapsed", "t", ""]
 _LAST_WORDS = [["ts"], ["time"], ["timestamp"]]  # as in params.ts
-_CLOCK_NAME = re.compile(r"^(time|uhrzeit|zeit|tijd|hora|heure)\b")
+_CLOCK_NAME = re.compile(r"(time|uhrzeit|zeit|tijd|hora|heure)( ?[(\[].*)?")
 _ZONE_NAMES = {"tz", "timezone", "utcoffset"}
 BARE_CLOCKS = [  # times of day without colons, beside a date
     (r"^([01]?\d|2[0-5])$", r"\1:00"),  # some meters count 25 hours in autumn
@@ -116,6 +116,10 @@ def without_unit(name: str) -> tuple[str, float | None]:
     return "".join(word for word in words if word != "utc") or name or "?", None
 
 
+def names_times(name: str) -> bool:
+    return without_unit(name)[0] in _NAMES
+
+
 def numbers_in(sample: Sequence[str]) -> Floats | None:
     """If all of its cells are numbers, under one decimal mark."""
     filled = [cell for cell in sample if not cells.is_blank(cell)]
@@ -146,10 +150,11 @@ def _counts_time(name: str, sample: Sequence[str]) -> bool:
 
 
 def _run_from_1970(sample: Sequence[str]) -> bool:
-    """In seconds or milliseconds, and in each row. The time of the last boot stands still."""
-    if not all(re.fullmatch(r"1\d{9}(\d{3})?(\.\d+)?", cell.strip()) for cell in sample):
+    """Recent times in seconds or milliseconds, in each row. That of the last boot stands still."""
+    if not all(re.fullmatch(r"1[4-9]\d{8}(\d{3})?(\.\d+)?", cell.strip()) for cell in sample):
         return False
-    return 2 * len(set(sample)) > len(sample)
+    steps = np.diff(list(map(float, sample)))
+    return bool(abs(np.sign(steps).sum()) > 0.8 * len(steps))
 
 
 def unread_clock(
@@ -157,7 +162,7 @@ def unread_clock(
 ) -> int | None:
     """A column that seems to hold times of day, in a form that is not known."""
     for column, sample in enumerate(samples):
-        is_named = _CLOCK_NAME.search(names[column].lower()) and column not in dated
-        if is_named and all(re.search(r"\d[:h]\d\d", cell) for cell in sample[:20]):
+        is_named = _CLOCK_NAME.fullmatch(names[column].lower()) and column not in dated
+        if is_named and all(re.match(r"\s*\d\d?[:h]\d\d", cell) for cell in sample[:20]):
             return column
     return None

@@ -203,3 +203,41 @@ def test_lists_with_no_times_are_not_joined_end_to_end(tmp_path):
     document = {"hall": {"power": POWER}, "shed": {"power": DAMP}}
     with pytest.raises(InputError, match='"series" may tell several series apart'):
         Loaded(tmp_path, json.dumps(document))
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        readings(DAMP[:3], level="high"),
+        [{"time": at, "id": 1, "kind": "boot"} for at in SECONDS[:12]],
+    ],
+    ids=["a few alarms", "events with no reading"],
+)
+def test_a_side_list_is_no_device(tmp_path, side):
+    loaded = Loaded(tmp_path, json.dumps({"data": readings(POWER, id=1), "side": side}))
+    assert (loaded.values, "side" in loaded.left_out) == ({"power": POWER}, True)
+
+
+def test_a_series_goes_by_its_name_and_not_by_its_latest_values(tmp_path):
+    devices = [
+        {"battery": 3.7 + n / 100, "id": n, "firmware": f"v{n}", "data": readings(values)}
+        for n, values in enumerate([POWER, DAMP])
+    ]
+    streams = Loaded(tmp_path, json.dumps(devices), streams_by=["series"]).streams
+    assert streams == {"0": {"power": POWER}, "1": {"power": DAMP}}
+
+
+def test_a_short_series_of_pairs_is_kept(tmp_path):
+    pairs = list(zip(SECONDS, POWER, strict=True))
+    content = json.dumps({"hall": pairs, "shed": pairs[:3]})
+    streams = Loaded(tmp_path, content, streams_by=["series"]).streams
+    assert streams == {"hall": {"value": POWER}, "shed": {"value": POWER[:3]}}
+
+
+def test_nor_is_a_device_lost_whose_first_readings_are_missing(cli, tmp_path):
+    level_model().save(tmp_path / "m.json")
+    document = {"hall": readings(POWER), "shed": readings([None] * 21 + [3], battery=90)}
+    (tmp_path / "f").write_text(json.dumps(document))
+    assert "shed,21," in cli(
+        "decode", tmp_path / "m.json", tmp_path / "f", "--streams-by", "series"
+    )

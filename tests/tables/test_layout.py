@@ -189,7 +189,7 @@ def test_a_second_table_of_the_same_width_is_not_read_as_more_rows(tmp_path):
 
 def test_a_title_between_tables_is_not_taken_for_a_short_row(tmp_path):
     rows = "time,Wh\n" + "".join(f"2026-03-01 00:{n:02},{n % 7}.5\n" for n in range(40))
-    with pytest.raises(InputError, match="line 44: is the title of another table"):
+    with pytest.raises(InputError, match="line 44: is a title between two tables"):
         Loaded(tmp_path, f"Phase A\n{rows}\nPhase B\n{rows}")
 
 

@@ -400,7 +400,7 @@ def test_a_zone_s_name_may_follow_its_offset(tmp_path, zone):
 
 def test_an_offset_above_the_rows_may_not_be_theirs(tmp_path):
     content = "Exported: 2026-07-01 09:34:15 (UTC-6)\n" + table("time,a", HOURS, LEVELS)
-    with pytest.raises(InputError, match=r"its titles say UTC-6, .* --timezone UTC-6"):
+    with pytest.raises(InputError, match=r"its titles say UTC-6, .* --timezone"):
         Loaded(tmp_path, content)
     firsts = {
         "Europe/Paris": "2026-03-01T23:00:00",
@@ -488,3 +488,15 @@ def test_off_among_numbers_is_reported(tmp_path):
     assert [warning.split(", ")[-1] for warning in loaded.warnings] == [
         'column "setting": read "off" as 0'
     ]
+
+
+def test_a_duration_of_that_size_is_no_time(tmp_path):
+    durations = [int(1.5e9 + 1e7 * power) for power in POWER]
+    assert Loaded(tmp_path, table("cpu_time", durations)).values == {"cpu_time": durations}
+
+
+def test_nor_is_a_zone_a_time_of_day(tmp_path):
+    cells = [f"2026-03-1{n},UTC+01:00" for n in range(8)]
+    assert (
+        Loaded(tmp_path, table("Date,Time Zone,a", cells, POWER)).times[0] == "2026-03-09T23:00:00"
+    )
