@@ -29,6 +29,7 @@ path = peer.decode(rows[emission["features"]].to_numpy())[1]
 states = pd.Categorical.from_codes(path, model["states"])
 pd.DataFrame({"time": rows["time"], "state": states}).to_csv(sys.stdout, index_label="index")
 """
+WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}  # as pip has left it for the peers
 FROM_PYTHON = "import sys, streamhmm as s; print(s.Decoder(s.Model.load(sys.argv[1])).push('walk'))"
 
 
@@ -45,7 +46,7 @@ def measure(command, output=os.devnull, **environment):
             [sys.executable, "-S", "-c", wrapper, *command],
             stdout=out,
             stderr=subprocess.PIPE,
-            env=os.environ | environment,
+            env=os.environ | WITH_BYTECODE | environment,
             check=True,
         )
     status, kilobytes = map(int, done.stderr.split()[-2:])

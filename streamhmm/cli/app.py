@@ -1,5 +1,7 @@
 """The `streamhmm` command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -52,6 +54,9 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s")
     logging.getLogger("streamhmm").setLevel(logging.INFO)
+    atexit.register(
+        gc.freeze
+    )  # a last collection of Numba's objects would take a tenth of a second
     try:
         app(prog_name="streamhmm")
     except InputError as error:
