@@ -50,9 +50,12 @@ class Suspicion(NamedTuple):
 
 
 def require_one_device(keys: OpenKeys, model: Model) -> None:
-    """Raises the question about a column that would mend the states."""
-    for suspicion in suspicions(keys, model):
-        raise suspicion.question
+    """Raises the question about a column that would mend the states, or make the rows likelier."""
+    for each in keys:
+        for rows in _stretches(each, model):
+            with contextlib.suppress(Impossible):  # the decoder will say so
+                if _gain_from_devices(rows, model, also_if_likelier=True):
+                    raise each.question
 
 
 def require_fit_to_one_device(keys: OpenKeys, fitted: Model) -> None:
@@ -65,7 +68,7 @@ def require_fit_to_one_device(keys: OpenKeys, fitted: Model) -> None:
         lasting = with_least_stay(_LASTING ** (1 / _steps_a_row(fitted, each.key)))
         for rows in _stretches(each, fitted):
             with contextlib.suppress(Impossible):
-                if not _gain_from_devices(rows, lasting):
+                if not _gain_from_devices(rows, lasting, also_if_likelier=True):
                     continue
                 as_one = _likelihood(fitted, rows, rows.series)
                 if _likelihood(lasting, rows, rows.devices) > as_one:
@@ -73,6 +76,7 @@ def require_fit_to_one_device(keys: OpenKeys, fitted: Model) -> None:
 
 
 def suspicions(keys: OpenKeys, model: Model) -> Iterator[Suspicion]:
+    """For a pipe. It is judged so often that merely likelier devices would stop it by chance."""
     for each in keys:
         for rows in _stretches(each, model):
             with contextlib.suppress(Impossible):  # the decoder will say so
@@ -129,7 +133,7 @@ def _with_lasting_states(model: Model, least_stay: float) -> Model:
     return Model.build(**dict(model) | chain)
 
 
-def _gain_from_devices(rows: _Stretch, model: Model) -> float:
+def _gain_from_devices(rows: _Stretch, model: Model, also_if_likelier: bool = False) -> float:
     """How much better the states fit with a device for each cell, or 0 if that means nothing."""
     if rows.has_many_lone_rows():
         return 0.0
@@ -146,6 +150,8 @@ def _gain_from_devices(rows: _Stretch, model: Model) -> float:
     faint_gain = as_one.misfit(differ, 0) - _FAINT_HANDICAP * as_several.misfit(differ, 0)
     gain = max(clear_gain, faint_gain)
     gain -= 2 * max(math.log(len(differ) / FEW), 0)  # the more rows, the more comes by chance
+    if also_if_likelier and gain <= 0 and differ.any():
+        gain = _likelihood(model, rows, rows.devices) - _likelihood(model, rows, rows.series)
     return gain if gain > 0 and not follows_a_reading(rows.key, rows.places, rows.values) else 0.0
 
 

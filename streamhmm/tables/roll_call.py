@@ -50,7 +50,8 @@ def _numbers_go_round(key: Key) -> bool:
     turns = key.devices[np.diff(key.devices, prepend=-1) != 0]
     earlier, later = repeats(turns)
     in_order = np.count_nonzero(later - earlier == len(key.words))
-    return bool(in_order >= max(_FEWEST_TURNS, 0.9 * len(later)))
+    is_plain = len(key.words) >= _FEW_VALUES and counts_from_1(key)
+    return bool(in_order >= max(1 if is_plain else _FEWEST_TURNS, 0.9 * len(later)))
 
 
 def _may_be_a_calendar(key: Key) -> bool:

@@ -117,6 +117,12 @@ def test_so_are_they_in_a_pipe(pipe_of, kind):
         list(decode_table(model, pipe_of(frame), 256))
 
 
+@pytest.mark.parametrize(("length", "rows"), [(4, 60), (150, 2000)])
+def test_in_a_file_it_is_enough_that_devices_are_likelier(decoded, length, rows):
+    with pytest.raises(InputError, match=QUESTION):
+        decoded(in_turns(length, rows, gap=1, devices=2), lasting(1))
+
+
 def test_and_where_a_file_or_a_frame_is_evaluated(cli, tmp_path):
     frame = in_turns(4)
     frame["label"] = ["on" if cell == 2 else "off" for cell in frame["which"]]
