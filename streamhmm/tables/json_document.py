@@ -9,7 +9,8 @@ from streamhmm.readings.payloads import read_json
 from streamhmm.tables import json_lines
 from streamhmm.tables.contents import Chunk, Contents, counted_from
 from streamhmm.tables.fields import names_in
-from streamhmm.tables.json_rows import FEW, holds_rows, rows_in
+from streamhmm.tables.json_rows import rows_in
+from streamhmm.tables.json_tables import FEW
 from streamhmm.tables.text import Text
 
 MAX_SIZE = 100 << 20  # characters
@@ -34,10 +35,6 @@ def is_one(head: str, whole: bool) -> bool:
 def contents(source: Text, features: Sequence[str]) -> Contents:
     document = _parsed(source)
     rows, left_out = rows_in(document, source.name, features)
-    if any(
-        holds_rows(item) for row in rows[:100] if isinstance(row, dict) for item in row.values()
-    ):
-        raise InputError(f"{source.name}: has a list of readings in each item; export it as CSV")
     if rows and all(isinstance(row, dict) for row in rows):
         records: list[dict[Any, Any]] = list(map(json_lines.flattened, rows))
         names: list[Any] = names_in(source.name, records)
@@ -53,7 +50,8 @@ def contents(source: Text, features: Sequence[str]) -> Contents:
             cells = {c: json_lines.column_of(some, names[c]) for c in wanted}
             yield Chunk(cells, len(some), counted_from("item", start + 1))
 
-    top = document if isinstance(document, dict) else {}
+    inner = document[0] if isinstance(document, list) and len(document) == 1 else document
+    top = inner if isinstance(inner, dict) else {}
     return Contents(
         names if is_named else None,
         len(names),

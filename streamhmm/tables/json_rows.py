@@ -1,96 +1,31 @@
-"""Where a JSON value keeps its rows."""
+"""Which of a JSON value's tables are read, and how several become one."""
 
-import functools
 import logging
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from collections.abc import Sequence
 from typing import Any
 
 from streamhmm.errors import InputError, listing
 from streamhmm.readings.payloads import leaves
-from streamhmm.tables import dates
-from streamhmm.tables.cells import is_quantity, loose
-from streamhmm.tables.headings import SERIES, names_series
-from streamhmm.tables.time_columns import names_times
+from streamhmm.tables.headings import SERIES
+from streamhmm.tables.json_tables import FEW, JsonTable, KeyPath, are_objects, is_a_time, tables_in
 
-FEW = 8  # items, which may as well be the parts of one reading
-_LOOKED_AT = 20  # rows, for what their keys hold
 _log = logging.getLogger("streamhmm")
-_Path = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class _Table:
-    rows: list[Any]
-    path: _Path
-    columns: Sequence[str] = ()  # its keys there, if it has one for each column
-    may_be_a_lookup: bool = False  # such as a calibration, whose keys are numbers too
-    times_beside: Sequence[str] = ()  # the paths of single times, such as a start
-
-    def names(self) -> list[str]:
-        paths = [(*self.path, column) for column in self.columns] or [self.path]
-        return list(map(".".join, paths))
-
-    @functools.cached_property
-    def keys(self) -> set[str]:
-        """Those of any row."""
-        return set(chain.from_iterable(row for row in self.rows if isinstance(row, dict)))
-
-    @functools.cached_property
-    def _some_cells(self) -> list[tuple[str, Any]]:
-        some = (row for row in self.rows[:_LOOKED_AT] if isinstance(row, dict))
-        return [pair for row in some for pair in leaves(row)]
-
-    @functools.cached_property
-    def time_keys(self) -> set[str]:
-        return {key for key, value in self._some_cells if _is_a_time(value) or names_times(key)}
-
-    @functools.cached_property
-    def reading_keys(self) -> set[str]:
-        numeric = {key for key, value in self._some_cells if is_quantity(str(value))}
-        return {key for key in numeric - self.time_keys if not _names_rows(key)}
-
-    def width(self) -> int:
-        return len(self.rows[0]) if isinstance(self.rows[0], list) else 1
-
-    def holds_any(self, features: Sequence[str]) -> bool:
-        """A nested one goes by its path."""
-        tops = (top for name in features for top in (name, name.partition(".")[0]))
-        return not set(map(loose, tops)).isdisjoint(map(loose, self.keys))
-
-    def is_like(self, other: "_Table", features: Sequence[str]) -> bool:
-        """Whether they may be of two devices: they are timed alike, and share a reading."""
-        is_long = len(self.rows) > FEW
-        if not (self.keys or other.keys):
-            is_timed = isinstance(self.rows[0], list) and any(map(_is_a_time, self.rows[0][:1]))
-            return self.width() == other.width() and (is_long or is_timed)
-        if self.keys == other.keys:
-            return True
-        if (self.time_keys or other.time_keys) and self.time_keys.isdisjoint(other.time_keys):
-            return False
-        share_numbers = not self.reading_keys.isdisjoint(other.reading_keys)
-        return is_long and (share_numbers or self.holds_any(features))
-
-
-def _names_rows(key: str) -> bool:
-    return names_series(key) or loose(key) in ("index", "idx", "seq")
 
 
 def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any], dict[str, str]]:
     """Those of its best table and of any like it; and what is left out, with the reason."""
-    tables = [table for table in _tables_in(document, ()) if table.rows]
+    tables = [table for table in tables_in(document, ()) if table.rows]
     if not tables:
         return document if isinstance(document, list) else [document], {}
 
-    def merit(table: _Table) -> tuple[bool, bool, int]:
+    def merit(table: JsonTable) -> tuple[bool, bool, int]:
         is_long = len(table.rows) > FEW and not table.may_be_a_lookup
         return is_long, table.holds_any(features), len(table.rows)
 
     best = max(tables, key=merit)
     read = [table for table in tables if table is best or table.is_like(best, features)]
+    if any(table.is_in_batches for table in read):
+        raise InputError(f"{name}: has a list of readings in each item; export it as CSV")
     taken = set(map(id, read))
     others = [table for table in tables if id(table) not in taken and len(table.rows) > 1]
     if lost := [".".join(table.path) for table in others if table.holds_any(features)]:
@@ -101,202 +36,34 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any
     return _joined(read, name), left_out | _lone_times(best)
 
 
-def _joined(tables: list[_Table], name: str) -> list[Any]:
+def _joined(tables: list[JsonTable], name: str) -> list[Any]:
     if len(tables) == 1:
         return tables[0].rows
     owners = _own_parts([table.path for table in tables])
     parts = [list(map(_named_if_a_pair, table.rows)) for table in tables]
-    if not all(map(_are_objects, parts)):
+    if not all(map(are_objects, parts)):
         raise InputError(f"{name}: has several series ({listing(owners, 3)}); export it as CSV")
     pairs = zip(owners, parts, strict=True)
     return [{SERIES: owner} | row for owner, rows in pairs for row in rows]
 
 
 def _named_if_a_pair(row: Any) -> Any:
-    """A time and a value, as from Prometheus."""
-    is_pair = isinstance(row, list) and len(row) == 2 and _is_a_time(row[0])
-    return {"time": row[0], "value": row[1]} if is_pair else row
+    """A time and a value, as from Prometheus. Graphite has the value first."""
+    if not (isinstance(row, list) and len(row) == 2):
+        return row
+    time, value = row if is_a_time(row[0]) else row[::-1]
+    return {"time": time, "value": value} if is_a_time(time) else row
 
 
-def _lone_times(table: _Table) -> dict[str, str]:
+def _lone_times(table: JsonTable) -> dict[str, str]:
     """Those beside rows that have none. A step's unit would be a guess."""
-    if any(_is_a_time(value) for _, value in leaves([table.rows[0]])):
+    if any(is_a_time(value) for _, value in leaves([table.rows[0]])):
         return {}
     return dict.fromkeys(table.times_beside, "it is one time, and each row needs its own")
 
 
-def _own_parts(paths: list[_Path]) -> list[str]:
+def _own_parts(paths: list[KeyPath]) -> list[str]:
     shared = set(paths[0]).intersection(*paths)
     owners = [".".join(part for part in path if part not in shared) for path in paths]
     are_distinct = all(owners) and len(set(owners)) == len(owners)
     return owners if are_distinct else list(map(".".join, paths))
-
-
-def _tables_in(value: Any, path: _Path) -> Iterator[_Table]:
-    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
-        yield from list(_tables_in(value[0], path)) or [_Table(value, path)]
-    elif isinstance(value, list) and (by_label := _labelled_series(value)):
-        for label, item in by_label.items():
-            yield from _tables_in(item, (*path, label))
-    elif isinstance(value, list):
-        yield _Table(_listed_rows(value), path)
-    elif isinstance(value, dict) and _has_row_keys(value):
-        yield _keyed_table(value, path)
-    elif isinstance(value, dict):
-        times = [".".join([*path, key]) for key, item in value.items() if _is_a_time(item)]
-        for table in _tables_in_object(value, path):
-            yield replace(table, times_beside=table.times_beside or times)
-
-
-def _tables_in_object(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
-    rest = dict(value)
-    for find in (_named_rows, _keyed_columns, _listed_columns):
-        for table in list(find(rest, path)):
-            yield table
-            rest = {key: item for key, item in rest.items() if key not in table.columns}
-    for key, item in rest.items():
-        yield from _tables_in(item, (*path, key))
-
-
-def _labelled_series(items: list[Any]) -> dict[str, Any]:
-    """Objects that each hold rows, by the fewest names beside those that tell them apart.
-
-    Empty if nothing names them, as where they are batches or pages.
-    """
-    if not (items and _are_objects(items) and any(map(holds_rows, items[0].values()))):
-        return {}
-    plain = ({k: v for k, v in item.items() if not isinstance(v, list)} for item in items)
-    tags = [dict(leaves(each)) for each in plain]
-    labels: list[tuple[str, ...]] = [()] * len(items)
-    for key in tags[0]:
-        values = [str(own.get(key, "")) for own in tags]
-        are_words = not any(is_quantity(value) or _is_a_time(value) for value in values)
-        longer = [(*label, value) for label, value in zip(labels, values, strict=True)]
-        tells_more = len(set(longer)) > len(set(labels))
-        if tells_more and (are_words or names_series(key.rpartition(".")[2])):
-            labels = longer
-    by_label = {"/".join(label): item for label, item in zip(labels, items, strict=True)}
-    return by_label if len(by_label) == len(items) else {}
-
-
-def _listed_rows(value: list[Any]) -> list[Any]:
-    if all(isinstance(item, list) and _are_objects(item) for item in value):
-        # As Home Assistant's history, in which only a list's first row may name its entity.
-        return [_entity_of(item[0]) | row for item in value for row in item]
-    return list(map(list, zip(*value, strict=True))) if _are_columns(value) else value
-
-
-def _listed_columns(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
-    """Lists of one length, side by side."""
-    by_length: defaultdict[int, dict[str, Any]] = defaultdict(dict)
-    for key, item in value.items():
-        if isinstance(item, list) and _is_plain(item):
-            by_length[len(item)][key] = item
-    for columns in by_length.values():
-        rows = zip(*columns.values(), strict=True)
-        yield _Table([dict(zip(columns, row, strict=True)) for row in rows], path, list(columns))
-
-
-def _are_columns(lists: list[Any]) -> bool:
-    """A few long lists, of which the first holds times, as from Grafana."""
-    if not lists or not all(isinstance(item, list) and _is_plain(item) for item in lists):
-        return False
-    lengths = set(map(len, lists))
-    is_wide = len(lengths) == 1 and lengths.pop() > max(len(lists), FEW)
-    return is_wide and all(map(_is_a_time, lists[0][:FEW]))
-
-
-def _keyed_table(value: dict[str, Any], path: _Path) -> _Table:
-    """An object whose keys are times or row numbers. A program may have sorted those as text."""
-    keys = list(value)
-    if all(map(str.isdecimal, keys)) and keys == sorted(keys):
-        keys.sort(key=len)
-    rows = [_with_key(key, value[key]) for key in keys]
-    return _Table(rows, path, may_be_a_lookup=not _is_a_time(keys[0]))
-
-
-def _keyed_columns(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
-    """Such an object for each column, as pandas writes."""
-    columns = {
-        name: item
-        for name, item in value.items()
-        if isinstance(item, dict) and _has_row_keys(item) and _is_plain(list(item.values()))
-    }
-    keys = dict.fromkeys(chain.from_iterable(columns.values()))
-    by_row = {key: {name: column.get(key) for name, column in columns.items()} for key in keys}
-    if by_row:
-        yield replace(_keyed_table(by_row, path), columns=list(columns))
-
-
-def _has_row_keys(value: dict[str, Any]) -> bool:
-    first = list(islice(value, FEW + 1))
-    return len(first) > FEW and all(_is_a_row(key, value[key], len(value)) for key in first)
-
-
-def _is_a_row(key: str, item: Any, count: int) -> bool:
-    """A long list under a number is that sensor's column."""
-    if isinstance(item, list):
-        return _is_a_time(key) and _is_plain(item) and len(item) < count
-    if isinstance(item, dict) and any(map(_may_be_a_table, item.values())):
-        return False
-    return key.isdecimal() or _is_a_time(key)
-
-
-def _may_be_a_table(value: Any) -> bool:
-    return isinstance(value, list) and (len(value) > FEW or not _is_plain(value))
-
-
-def _with_key(key: Any, row: Any) -> Any:
-    """A row's number says nothing, but a time does."""
-    if isinstance(key, list):  # from an index with several levels
-        return {
-            "time" if _is_a_time(part) else f"level_{n}": part for n, part in enumerate(key)
-        } | row
-    if not _is_a_time(key):
-        return row
-    if isinstance(row, dict):
-        return {"time": key} | row
-    return [key, *row] if isinstance(row, list) else [key, row]
-
-
-def _named_rows(value: dict[str, Any], path: _Path) -> Iterator[_Table]:
-    """Lists of values beside a list of their names, as from InfluxDB 1 and pandas."""
-    where = "values" if "values" in value else "data"
-    names, rows = value.get("columns"), value.get(where)
-    if not (isinstance(names, list) and isinstance(rows, list) and _is_plain(names)):
-        return
-    is_even = all(isinstance(row, list) and len(row) == len(names) for row in rows)
-    if not is_even or len(set(names)) < len(names):
-        return
-    records = [dict(zip(map(str, names), row, strict=True)) for row in rows]
-    used = ["columns", where]
-    for key, items in value.items():
-        if key not in used and isinstance(items, list) and len(items) == len(records):
-            used.append(key)
-            if key == "index":
-                records = list(map(_with_key, items, records))
-            else:
-                records = [{key: item} | row for item, row in zip(items, records, strict=True)]
-    yield _Table(records, path, used)
-
-
-def _is_a_time(value: Any) -> bool:
-    text = "" if isinstance(value, dict | list) else str(value)
-    counts_from_1970 = bool(re.fullmatch(r"\d{10,19}(\.\d+)?", text))
-    return counts_from_1970 or dates.time_parts(text)[0]
-
-
-def _entity_of(row: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in row.items() if key == "entity_id"}
-
-
-def holds_rows(value: Any) -> bool:
-    return isinstance(value, list) and len(value) > FEW and not _is_plain(value)
-
-
-def _are_objects(rows: list[Any]) -> bool:
-    return all(isinstance(row, dict) for row in rows)
-
-
-def _is_plain(items: list[Any]) -> bool:
-    return not any(isinstance(item, dict | list) for item in items)

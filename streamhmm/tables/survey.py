@@ -11,11 +11,14 @@ from streamhmm.kernels.packing import Floats
 from streamhmm.model.observations import Feature
 from streamhmm.tables import cells, dates
 from streamhmm.tables.cells import LABEL_NAMES, loose
+from streamhmm.tables.headings import SERIES
 from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.time_columns import ends_like_a_time, is_recent
 
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
 COUNTS_UP = "it only counts up"
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
+_ROW_NAMES |= {SERIES}
 _NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?")
 
 
@@ -130,6 +133,9 @@ def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) ->
     is_named_id = cells.words_of(feature.name)[-1:] == ["id"]
     if is_named_id and not any((values % 1).any() for values in seen):
         return "its name says that it holds ids"
+    extremes = (f"{end:.0f}" for values in seen for end in (values.min(), values.max()))
+    if ends_like_a_time(feature.name) and all(map(is_recent, extremes)):
+        return "it holds other times"
     if not _is_counter(parts):
         return None
     falls = sum(np.count_nonzero(np.diff(values) < 0) for values in seen)

@@ -78,6 +78,8 @@ class Table:
         self._numerals: dict[int, Numerals] = {}
         self._unit_row = contents.units
         self._own_names = self.names  # any columns after these are made from them
+        if contents.is_messages and not features:
+            self._require_a_reading_in_each_message()
         self._find_times()
         self._shape = shapes.Shaped(self)
         self.time_names = [self.names[column] for column in self.time_columns]
@@ -231,6 +233,13 @@ class Table:
     def _all_time_cells(self) -> Iterator[Any]:
         chunks = [self.first] if self.is_pipe else self.contents.read(self.time_columns)
         return (columns.as_text(self._time_cells(chunk)) for chunk in chunks if chunk.size)
+
+    def _require_a_reading_in_each_message(self) -> None:
+        if path := time_columns.list_of_times(self.names, self.sample, self.dated):
+            raise InputError(
+                f"{self.name}: has a list of readings in each item, under {quote(path)}; write one"
+                " reading a line, or name the features"
+            )
 
     def _find_times(self) -> None:
         options, units = self.options, self.contents.units

@@ -16,7 +16,7 @@ Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and time
 _NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", "date", "ts"]
 _NAMES += ["timestamps", "epoch", "unixtime", "unixtimestamp"]
 _NAMES += ["elapsed", "elapsedtime", "timeelapsed", "t", ""]
-_LAST_WORDS = [["ts"], ["time"], ["timestamp"]]  # as in params.ts
+_LAST_WORDS = {"ts", "time", "timestamp"}
 _CLOCK_NAME = re.compile(r"(time|uhrzeit|zeit|tijd|hora|heure)( ?[(\[].*)?")
 _ZONE_NAMES = {"tz", "timezone", "utcoffset"}
 BARE_CLOCKS = [  # times of day without colons, beside a date
@@ -136,7 +136,9 @@ def _counts_time(name: str, sample: Sequence[str]) -> bool:
     if re.search("date|datum|time", stem) and all(map(dates.is_compact, sample)):
         return len(set(sample)) > 1
     if stem not in _NAMES:
-        return cells.words_of(name)[-1:] in _LAST_WORDS and _run_from_1970(sample)
+        return ends_like_a_time(name) and _run_from_1970(sample, ties=False)
+    if stem == "t" and _run_from_1970(sample, ties=True):
+        return True
     numbers = numbers_in(sample)
     if numbers is None:
         return False
@@ -149,12 +151,23 @@ def _counts_time(name: str, sample: Sequence[str]) -> bool:
     return bool(max(rises, falls) > 3 * min(rises, falls) or len(steps) == 0)
 
 
-def _run_from_1970(sample: Sequence[str]) -> bool:
-    """Recent times in seconds or milliseconds, in each row. That of the last boot stands still."""
-    if not all(re.fullmatch(r"1[4-9]\d{8}(\d{3})?(\.\d+)?", cell.strip()) for cell in sample):
+def ends_like_a_time(name: str) -> bool:
+    """As `params.ts` and `startTimeNanos` do."""
+    words = [w for w in cells.words_of(name) if not any(re.fullmatch(unit, w) for unit in _UNITS)]
+    return not _LAST_WORDS.isdisjoint(words[-1:])
+
+
+def is_recent(count: str) -> bool:
+    """A time from 2014 to 2033, in seconds to nanoseconds since 1970."""
+    return bool(re.fullmatch(r"1[4-9]\d{8}(\d{3}){0,3}(\.\d+)?", count.strip()))
+
+
+def _run_from_1970(sample: Sequence[str], ties: bool) -> bool:
+    """One way, and in each row. Without `ties`, since the time of the last boot stands still."""
+    if not all(map(is_recent, sample)):
         return False
-    steps = np.diff(list(map(float, sample)))
-    return bool(abs(np.sign(steps).sum()) > 0.8 * len(steps))
+    signs = np.sign(np.diff(list(map(float, sample))))
+    return bool(abs(signs.sum()) > 0.8 * (np.count_nonzero(signs) if ties else len(signs)))
 
 
 def unread_clock(
@@ -165,4 +178,15 @@ def unread_clock(
         is_named = _CLOCK_NAME.fullmatch(names[column].lower()) and column not in dated
         if is_named and all(re.match(r"\s*\d\d?[:h]\d\d", cell) for cell in sample[:20]):
             return column
+    return None
+
+
+def list_of_times(
+    names: Sequence[str], samples: Sequence[Sequence[str]], dated: Dated
+) -> str | None:
+    """The path of a list in each message whose many items have times, and so are rows."""
+    for column, name in enumerate(names):
+        tenth_item = re.match(r"(.+?)\.9(\.|$)", name)
+        if tenth_item and (column in dated or any(map(is_recent, samples[column]))):
+            return tenth_item[1]
     return None

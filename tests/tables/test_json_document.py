@@ -241,3 +241,57 @@ def test_nor_is_a_device_lost_whose_first_readings_are_missing(cli, tmp_path):
     assert "shed,21," in cli(
         "decode", tmp_path / "m.json", tmp_path / "f", "--streams-by", "series"
     )
+
+
+DEEP = {
+    "columns": lambda values: {"hourly": {"time": list(SECONDS), "power": values}},
+    "rows": lambda values: {"consumption": {"nodes": readings(values)}},
+    "keyed by time": lambda values: {"power": keyed(values)},
+}
+
+
+@pytest.mark.parametrize("form", DEEP)
+def test_a_series_is_not_one_row_however_deep_its_rows_lie(tmp_path, form):
+    items = [DEEP[form](values) for values in (POWER, DAMP)]
+    with pytest.raises(InputError, match="a list of readings in each item"):
+        Loaded(tmp_path, json.dumps(items))
+    named = [{"tags": {"host": host}} | item for host, item in zip("ab", items, strict=True)]
+    streams = Loaded(tmp_path, json.dumps(named), streams_by=["series"]).streams
+    assert streams == {"a": {"power": POWER}, "b": {"power": DAMP}}
+
+
+@pytest.mark.parametrize("sizes", [(4, 20), (3, 5, 8, 2, 6)])
+def test_nor_is_a_batch(tmp_path, sizes):
+    batches = [{"ts": SECONDS[n], "values": [[p] for p in POWER[:n]]} for n in sizes]
+    with pytest.raises(InputError, match="a list of readings in each item"):
+        Loaded(tmp_path, json.dumps({"keys": ["power"], "data": batches}))
+
+
+def test_but_a_spectrum_is_part_of_its_row(tmp_path):
+    rows = [{"time": SECONDS[n], "bins": POWER[n : n + 12]} for n in range(5)]
+    assert Loaded(tmp_path, json.dumps(rows)).values["bins.0"] == POWER[:5]
+
+
+def test_t_may_be_a_time_that_several_series_share(tmp_path):
+    rows = [{"n": f"L{n}", "t": at, "v": 230.5} for at in SECONDS for n in (1, 2, 3)]
+    with pytest.raises(InputError, match='"n" may tell several series apart'):
+        Loaded(tmp_path, json.dumps(rows))
+
+
+def test_nor_is_a_page_on_a_line_of_its_own(tmp_path):
+    lines = "\n".join(json.dumps({"count": n, "results": readings(POWER)}) for n in (1, 2))
+    with pytest.raises(InputError, match='a list of readings in each item, under "results"'):
+        Loaded(tmp_path, lines)
+
+
+def test_the_zones_of_several_places_are_not_dropped(tmp_path):
+    places = [{"timezone": zone} | DEEP["columns"](POWER) for zone in ("Asia/Tokyo", "Europe/Oslo")]
+    with pytest.raises(InputError, match="a list of readings in each item"):
+        Loaded(tmp_path, json.dumps(places))
+
+
+def test_rows_at_the_foot_of_a_deep_tree_are_found(tmp_path):
+    tree = {"name": "plug", "data": readings(POWER)}
+    for _ in range(40):
+        tree = {"name": "group", "children": [tree, {"name": "spare"}]}
+    assert Loaded(tmp_path, json.dumps(tree)).values == {"power": POWER}

@@ -490,9 +490,17 @@ def test_off_among_numbers_is_reported(tmp_path):
     ]
 
 
-def test_a_duration_of_that_size_is_no_time(tmp_path):
-    durations = [int(1.5e9 + 1e7 * power) for power in POWER]
+def test_a_long_duration_is_no_time(tmp_path):
+    durations = [int(1e9 + 1e7 * power) for power in POWER]
     assert Loaded(tmp_path, table("cpu_time", durations)).values == {"cpu_time": durations}
+
+
+def test_times_in_no_order_are_neither_the_clock_nor_a_feature(tmp_path):
+    modified = [int(1.7e12 + 1e9 * power) for power in POWER]
+    starts = [(1772323200 + n) * 10**9 for n in range(8)]
+    loaded = Loaded(tmp_path, table("modifiedTimeMillis,startTimeNanos,a", modified, starts, POWER))
+    assert (loaded.times[0], loaded.values) == ("2026-03-01T00:00:00", {"a": POWER})
+    assert loaded.left_out == {"modifiedTimeMillis": "it holds other times"}
 
 
 def test_nor_is_a_zone_a_time_of_day(tmp_path):
