@@ -45,12 +45,15 @@ def _is_long_enough(key: Key) -> bool:
 
 def _numbers_go_round(key: Key) -> bool:
     """In one order, with a row or some each. Any two would do so, and words may be phases."""
-    if not (key.are_numbers and 2 < len(key.words) <= _MOST_NAMES and key.has_short_runs()):
+    if not (key.are_numbers and 2 < len(key.words) <= _MOST_NAMES):
+        return False
+    is_from_1 = counts_from_1(key)
+    if not (is_from_1 or key.has_short_runs()):
         return False
     turns = key.devices[np.diff(key.devices, prepend=-1) != 0]
     earlier, later = repeats(turns)
     in_order = np.count_nonzero(later - earlier == len(key.words))
-    is_plain = len(key.words) >= _FEW_VALUES and counts_from_1(key)
+    is_plain = len(key.words) >= _FEW_VALUES and is_from_1
     return bool(in_order >= max(1 if is_plain else _FEWEST_TURNS, 0.9 * len(later)))
 
 

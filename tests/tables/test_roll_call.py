@@ -16,6 +16,7 @@ NAMES = {
     "serial numbers in turn": 4711001 + ROWS % 3,
     "some rows each": 1 + ROWS // 10 % 8,
     "just over one round": 1 + ROWS // 50 % 10,
+    "long turns": 1 + ROWS // 65 % 3,
     "at random": CHANCE.integers(0, 12, 600),
     "unevenly from 1": CHANCE.choice([1, 2, 3, 4], 600, p=[0.7, 0.15, 0.1, 0.05]),
     "scattered numbers": CHANCE.choice([17, 42, 201], 600),
