@@ -60,6 +60,8 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
         parts = checked_rows(table, model)
     else:
         require_one_device(table.open_keys, model)
+        for note in table.notes:
+            _log.warning("warning: %s", note)
         parts = _read_ahead(read_rows(table, scorer.features, timed=rules is not None))
     for rows in parts:
         try:

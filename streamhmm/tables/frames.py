@@ -138,7 +138,7 @@ class Frame(Recorded):
                 timed,
             )
             parts.append(list(rows))
-        return parts, []
+        return parts, list(self._keys[2])
 
     def _place(self, order: Integers, row: int) -> str:
         return f"{self.name}, row {order[row]}"
@@ -148,18 +148,18 @@ class Frame(Recorded):
         return self._keys[0]
 
     @functools.cached_property
-    def _keys(self) -> tuple[list[str], OpenKeys]:
-        """The columns that say whose a row is, judged as in a file, and those that still may."""
+    def _keys(self) -> tuple[list[str], OpenKeys, list[str]]:
+        """The columns that say whose a row is, judged as in a file; those that still may; notes."""
         names = [n for n in self._samples if n not in (*self._dated, *self._time_names, self.label)]
         if own := [name for name in names if cells.loose(name) == cells.STREAM]:
-            return own[:1], []
+            return own[:1], [], []
         keys = {
             column: labels.coded(self._key_cells(name))
             for column, name in enumerate(names)
             if verdicts.may_tell_series_apart(name, self._samples[name])
         }
         if not keys:
-            return [], []
+            return [], [], []
         shape = series.named_shape(dict(enumerate(names)), has_features=bool(self._wanted))
         remedy = "make each a column with `pivot`, or rename it to `stream`"
 
@@ -185,7 +185,8 @@ class Frame(Recorded):
                 undecided = series.Undecided(names[column], sorted(keys[column][0]))
                 raise InputError(f"{self.name}: {undecided}; {remedy}")
         open_keys = [OpenKey(e.column, key, question(e)) for key, e in shape.open_keys]
-        return [names[column] for column in shape.streams], open_keys
+        notes = [f"{question(error)}; {series.AS_ONE}" for error in shape.unsure_keys]
+        return [names[column] for column in shape.streams], open_keys, notes
 
     def _why_unused(self, name: str) -> str | None:
         column = self._columns[name]

@@ -72,6 +72,7 @@ class _Checks:
         self._features = scorer_of(model).features
         self._window, self._novelty, self._suspects = Window(), Novelty(), Suspects(model)
         self._doubt: Doubt | None = None
+        self._has_noted = False
         self._checked_lines = 0
         self._check_at = -math.inf  # even if nothing is new
 
@@ -125,7 +126,12 @@ class _Checks:
         question = file.likely_key or self._suspects.question(
             file, chunks, [*given.values()], before
         )
-        return Doubt(question) if question else None
+        if question:
+            return Doubt(question)
+        if file.notes and not self._has_noted:
+            self._has_noted = True
+            _log.warning("warning: %s", file.notes[0])
+        return None
 
     def _rehearse(self, file: Table) -> Doubt | None:
         """A weak suspicion may still pass with more lines. A strong one stops the pipe."""

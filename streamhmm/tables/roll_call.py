@@ -32,6 +32,17 @@ def may_be_beginning(key: Key) -> bool:
     return key.has_two_rounds() and not _is_long_enough(key) and _come_like_names(key)
 
 
+def has_cells_like_names(key: Key) -> bool:
+    """In whatever order. A setting has such cells too, and no rows could tell the two apart."""
+    if len(key.words) > _MOST_NAMES or is_a_switch(key.words) or not key.comes_back:
+        return False
+    if not key.are_numbers:
+        return key.recurs
+    if _numbers_go_round(key):
+        return not _may_be_a_calendar(key)
+    return key.recurs and counts_from_1(key) and not key.wanders_by_turns()
+
+
 def counts_from_1(key: Key) -> bool:
     """As devices are numbered. A count of events would have 0 too, or else seldom 1."""
     values, counts = np.unique(key.numbers[~np.isnan(key.numbers)], return_counts=True)

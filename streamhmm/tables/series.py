@@ -11,6 +11,8 @@ from streamhmm.tables.evidence import Evidence
 from streamhmm.tables.headings import BOOKKEEPING, MEASURES, VAGUE_MEASURES, VALUES, names_series
 from streamhmm.tables.keys import Key
 
+AS_ONE = "taking the rows as one device's"
+
 
 @dataclass
 class Shape:
@@ -24,6 +26,7 @@ class Shape:
     possible_keys: dict[int, "Undecided"] = field(default_factory=dict)
     restless_keys: set[int] = field(default_factory=set)  # any later rows could show these
     open_keys: list[tuple[Key, "Undecided"]] = field(default_factory=list)  # a model could
+    unsure_keys: list["Undecided"] = field(default_factory=list)  # nothing could
 
 
 class Undecided(InputError):
@@ -87,6 +90,8 @@ def complete(shape: Shape, names: Sequence[str], evidence: Evidence, knows_featu
                 raise undecided(column)
             if verdicts.is_a_roll_call(names[column], own, may_be_a_feature=not knows_features):
                 roll_calls.append(column)
+            if verdicts.is_worth_naming(names[column], own, may_be_a_feature=not knows_features):
+                shape.unsure_keys.append(undecided(column))
             if any(verdicts.shares_years(names[column], own, year) for year in years):
                 raise undecided(column)
             if verdicts.may_sort_later_readings(names[column], own):

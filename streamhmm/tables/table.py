@@ -87,6 +87,7 @@ class Table:
         # What to ask of a column that more rows could show to be a key.
         self.likely_key, self.possible_keys = self._shape.likely_key, self._shape.possible_keys
         self.restless_keys, self.open_keys = self._shape.restless_keys, self._shape.open_keys
+        self.notes = self._shape.notes  # on columns that were taken not to be keys
         self.contents, self.names = self._shape.contents, self._told_apart(self._shape.names)
         self.stream_column = self._shape.stream_column
         self.place_of = self._shape.place_of

@@ -90,20 +90,23 @@ def is_in_doubt(name: str, key: Key) -> bool:
 
 
 def is_a_roll_call(name: str, key: Key, may_be_a_feature: bool) -> bool:
-    """Its cells are enough to ask about, however alike the devices' readings may be.
-
-    A feature may have any cells, though, so there they must number devices beside a measurement.
-    """
-    if not (_may_name_devices(name, key) and roll_call.is_one(key)):
-        return False
-    return not may_be_a_feature or (
-        roll_call.counts_from_1(key) and _has_a_measurement_beside_it(key)
-    )
+    """Its cells are enough to ask about, however alike the devices' readings may be."""
+    is_one = _may_name_devices(name, key) and roll_call.is_one(key)
+    return is_one and not (may_be_a_feature and _suits_a_feature(key))
 
 
-def _has_a_measurement_beside_it(key: Key) -> bool:
+def is_worth_naming(name: str, key: Key, may_be_a_feature: bool) -> bool:
+    """Nothing shows it to name devices, but nothing rules that out."""
+    may_be = _may_name_devices(name, key) and roll_call.has_cells_like_names(key)
+    return may_be and not (may_be_a_feature and _suits_a_feature(key))
+
+
+def _suits_a_feature(key: Key) -> bool:
+    """Any cells do, but for numbers from 1 beside a measurement."""
+    if not roll_call.counts_from_1(key):
+        return True
     others = key.evidence.readings_beside(key.column).T
-    return any(len(np.unique(values)) > FEW // 2 for values in others)
+    return all(len(np.unique(values)) <= FEW // 2 for values in others)
 
 
 def shares_years(name: str, key: Key, years: int) -> bool:

@@ -7,6 +7,7 @@ import pytest
 from streamhmm import fit
 from streamhmm.errors import InputError
 from tests.support.device_columns import ASKED, count_streams, no_roll_call
+from tests.support.models import level_model
 
 ROWS = np.arange(600)
 CHANCE = np.random.default_rng(0)
@@ -73,3 +74,21 @@ def test_but_words_are_symbols_and_so_are_the_rolls_of_a_die():
     assert fit(beside(NAMES["words"]), 2).model.features == ["which", "power"]
     rolls = pd.DataFrame({"roll": NAMES["unevenly from 1"], "die": ROWS // 100 % 2})
     assert fit(rolls, labels="die").model.features == ["roll"]
+
+
+SETTING = np.repeat([1, 2, 1, 2], [90, 210, 170, 130])
+
+
+def test_a_column_that_no_rows_could_settle_is_named(cli, tmp_path, caplog):
+    level_model().save(tmp_path / "m.json")
+    beside(SETTING).to_csv(tmp_path / "f.csv", index=False)
+    command = "decode", tmp_path / "m.json", tmp_path / "f.csv"
+    as_one = cli(*command, "--streams-by", "none")
+    assert not caplog.text
+    assert cli(*command) == as_one
+    assert 'say --streams-by "which" if they are separate devices' in caplog.text
+
+
+def test_so_it_is_in_python():
+    with pytest.warns(UserWarning, match='"which" may tell .* taking the rows as one device'):
+        fit(beside(SETTING), 2, features=["power"])

@@ -356,3 +356,8 @@ def test_devices_that_are_alike_get_only_a_few_states(pipe_of, order):
     with pytest.raises(InputError, match='--streams-by "which"'):
         given.extend(pipes.checked_rows(pipe, level_model()))
     assert sum(len(rows.batch) for rows in given) < 15
+
+
+def test_a_setting_holds_nothing_up_and_is_named_once(late_rows, caplog):
+    assert late_rows(lines_of("which", [1] * 90 + [2] * 210 + [1] * 170, [0] * 470)) == 0
+    assert caplog.text.count("taking the rows as one device's") == 1
