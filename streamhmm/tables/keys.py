@@ -191,7 +191,7 @@ class Key:
         if explained < max(0.4 * self.changes.sum(), 0.9 * stalls.sum()):
             return False
         goes_back = bool((steps[self.changes] < 0).any())
-        if explained < 5 and not goes_back:
+        if explained < _FEWEST_CHANGES and not goes_back:
             return False
         if self.recurs and not self.are_numbers:
             return True

@@ -34,7 +34,8 @@ def may_be_beginning(key: Key) -> bool:
 
 def has_cells_like_names(key: Key) -> bool:
     """In whatever order. A setting has such cells too, and no rows could tell the two apart."""
-    if len(key.words) > _MOST_NAMES or is_a_switch(key.words) or not key.comes_back:
+    do_come_back = key.changes.sum() >= len(key.words)
+    if len(key.words) > _MOST_NAMES or is_a_switch(key.words) or not do_come_back:
         return False
     if not key.are_numbers:
         return key.recurs

@@ -430,3 +430,8 @@ def test_counts_that_follow_the_same_states_are_readings(rates, stay):
     means = np.take(rates, np.arange(4000) // stay % 2)
     frame = {f"c{n}": chance.poisson(means) for n in range(20)}
     assert fit(frame, 2).model.features == list(frame)
+
+
+def test_two_rounds_of_three_depths_are_enough(streams):
+    frame = one_device(6, per_second=3, depth=[1, 2, 4] * 2)
+    assert streams(frame) == ASKED

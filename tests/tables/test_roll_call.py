@@ -76,7 +76,7 @@ def test_but_words_are_symbols_and_so_are_the_rolls_of_a_die():
     assert fit(rolls, labels="die").model.features == ["roll"]
 
 
-SETTING = np.repeat([1, 2, 1, 2], [90, 210, 170, 130])
+SETTING = np.repeat([1, 2, 1, 2], [350, 110, 70, 70])
 
 
 def test_a_column_that_no_rows_could_settle_is_named(cli, tmp_path, caplog):
