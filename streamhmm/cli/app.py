@@ -54,9 +54,8 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s")
     logging.getLogger("streamhmm").setLevel(logging.INFO)
-    atexit.register(
-        gc.freeze
-    )  # a last collection of Numba's objects would take a tenth of a second
+    # A last collection of Numba's objects would take a tenth of a second.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="streamhmm")
     except InputError as error:

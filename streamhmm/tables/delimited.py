@@ -119,7 +119,7 @@ def _parse(
                 f"{name}, line {here}: begins a table with other columns; export one measurement"
                 " at a time"
             )
-        if is_after_a_gap and headers.is_a_new_one(row, last_row):
+        if is_after_a_gap and headers.is_another_header(row, last_row):
             raise headers.second_table(name, here)
         is_after_a_gap = not any(cell.strip() for cell in row)
         if not is_after_a_gap or (row == [""] and '""' in text and layout.width == 1):
@@ -151,8 +151,10 @@ def _require_no_totals(name: str, line: int, text: str, separator: str) -> None:
     last_lines = text[-(1 << 14) :].rstrip().split("\n")[-_LAST_LINES:]
     firsts = [each.partition(separator)[0].strip('" ') for each in last_lines]
     totals = len(list(takewhile(_TOTAL.fullmatch, reversed(firsts))))
-    above = [cell for cell in firsts[: len(firsts) - totals] if cell]
-    if totals and len(set(above)) > _LAST_LINES // 2 and all(cell[0].isdecimal() for cell in above):
+    if not totals:
+        return
+    above = [cell for cell in firsts[:-totals] if cell]
+    if len(set(above)) > _LAST_LINES // 2 and all(cell[0].isdecimal() for cell in above):
         first = line + text.rstrip().count("\n") + 1 - totals
         raise InputError(f"{name}, line {first}: sums up the rows above it; remove it")
 

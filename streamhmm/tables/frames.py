@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,12 @@ from streamhmm.tables.rehearsal import OpenKey, OpenKeys
 from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
 
 _ENOUGH_ROWS = 50_000  # to judge a column that changes
+
+
+class _Keys(NamedTuple):
+    streams: list[str]  # the columns that say whose a row is
+    open: OpenKeys  # those that still may
+    notes: list[str]  # on those that were taken not to
 
 
 class Frame(Recorded):
@@ -83,7 +89,7 @@ class Frame(Recorded):
         return dict.fromkeys(other_times, "it holds other times") | unused
 
     def open_keys(self) -> OpenKeys:
-        return self._keys[1]
+        return self._keys.open
 
     def spelled(self, name: str) -> str:
         self._column(name)
@@ -138,28 +144,28 @@ class Frame(Recorded):
                 timed,
             )
             parts.append(list(rows))
-        return parts, list(self._keys[2])
+        return parts, list(self._keys.notes)
 
     def _place(self, order: Integers, row: int) -> str:
         return f"{self.name}, row {order[row]}"
 
     @property
     def _streams(self) -> list[str]:
-        return self._keys[0]
+        return self._keys.streams
 
     @functools.cached_property
-    def _keys(self) -> tuple[list[str], OpenKeys, list[str]]:
-        """The columns that say whose a row is, judged as in a file; those that still may; notes."""
+    def _keys(self) -> _Keys:
+        """Judged as in a file."""
         names = [n for n in self._samples if n not in (*self._dated, *self._time_names, self.label)]
         if own := [name for name in names if cells.loose(name) == cells.STREAM]:
-            return own[:1], [], []
+            return _Keys(own[:1], [], [])
         keys = {
             column: labels.coded(self._key_cells(name))
             for column, name in enumerate(names)
             if verdicts.may_tell_series_apart(name, self._samples[name])
         }
         if not keys:
-            return [], [], []
+            return _Keys([], [], [])
         shape = series.named_shape(dict(enumerate(names)), has_features=bool(self._wanted))
         remedy = "make each a column with `pivot`, or rename it to `stream`"
 
@@ -186,7 +192,7 @@ class Frame(Recorded):
                 raise InputError(f"{self.name}: {undecided}; {remedy}")
         open_keys = [OpenKey(e.column, key, question(e)) for key, e in shape.open_keys]
         notes = [f"{question(error)}; {series.AS_ONE}" for error in shape.unsure_keys]
-        return [names[column] for column in shape.streams], open_keys, notes
+        return _Keys([names[column] for column in shape.streams], open_keys, notes)
 
     def _why_unused(self, name: str) -> str | None:
         column = self._columns[name]

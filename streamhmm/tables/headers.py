@@ -37,7 +37,7 @@ def are_readings(titles: list[Row]) -> bool:
     return many_lack_one or sum(map(dates.is_dated, firsts)) > 2
 
 
-def is_a_new_one(row: list[str], above: list[str]) -> bool:
+def is_another_header(row: list[str], above: list[str]) -> bool:
     """Whether a row has a word of its own for each of several cells that held numbers or times."""
     are_values = (cells.is_quantity(cell) or dates.is_dated(cell) for cell in above)
     under = [cell for cell, is_value in zip(row, are_values, strict=False) if is_value]

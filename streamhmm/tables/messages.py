@@ -130,9 +130,8 @@ class _Unpacker:
         self._bare_feature = VALUE if options.streams_by and not self._is_one_stream else None
         self._unreadable: list[str] | None = []  # the first cause, until it has been reported
         self._passed_over = 0
-        self._topic_of: dict[
-            tuple[str, str], str
-        ] = {}  # by the stream and feature of bare readings
+        # By the stream and the feature of each bare reading.
+        self._topic_of: dict[tuple[str, str], str] = {}
 
     def contents(self, may_wait: bool) -> Contents:
         """`may_wait` if more lines can be had, should these lack a feature."""

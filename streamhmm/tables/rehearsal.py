@@ -51,11 +51,8 @@ class Suspicion(NamedTuple):
 
 def require_one_device(keys: OpenKeys, model: Model) -> None:
     """Raises the question about a column that would mend the states, or make the rows likelier."""
-    for each in keys:
-        for rows in _stretches(each, model):
-            with contextlib.suppress(Impossible):  # the decoder will say so
-                if _gain_from_devices(rows, model, also_if_likelier=True):
-                    raise each.question
+    for suspicion in suspicions(keys, model, also_if_likelier=True):
+        raise suspicion.question
 
 
 def require_fit_to_one_device(keys: OpenKeys, fitted: Model) -> None:
@@ -75,12 +72,12 @@ def require_fit_to_one_device(keys: OpenKeys, fitted: Model) -> None:
                     raise each.question
 
 
-def suspicions(keys: OpenKeys, model: Model) -> Iterator[Suspicion]:
-    """For a pipe. It is judged so often that merely likelier devices would stop it by chance."""
+def suspicions(keys: OpenKeys, model: Model, also_if_likelier: bool = False) -> Iterator[Suspicion]:
+    """A pipe is judged so often that merely likelier devices would stop it by chance."""
     for each in keys:
         for rows in _stretches(each, model):
             with contextlib.suppress(Impossible):  # the decoder will say so
-                if strength := _gain_from_devices(rows, model):
+                if strength := _gain_from_devices(rows, model, also_if_likelier):
                     yield Suspicion(strength, each.question)
 
 
