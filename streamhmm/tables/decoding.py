@@ -60,7 +60,7 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
         parts = checked_rows(table, model)
     else:
         require_one_device(table.open_keys, model)
-        for note in table.notes:
+        for note in table.notes.values():
             _log.warning("warning: %s", note)
         parts = _read_ahead(read_rows(table, scorer.features, timed=rules is not None))
     for rows in parts:

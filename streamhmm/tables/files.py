@@ -97,7 +97,7 @@ class File(Recorded):
         strays: dict[str, Strays] = {}
         wanted = [*features, label] if label else features
         rows = list(read_rows(self._table, wanted, timed, strays))
-        warnings = list(self._table.notes)
+        warnings = list(self._table.notes.values())
         for name, found in strays.items():
             where = f"{self.name}, column {quote(name)}"
             if found.count > self.tally(name)[0]:

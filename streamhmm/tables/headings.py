@@ -31,6 +31,7 @@ _READINGS |= {"watts", "volts", "amps", "temp", "lux", "speed", "rpm", "directio
 _READINGS |= {"quality", "flag", "error", "alarm", "fault", "result", "motion", "pir", "compass"}
 _READINGS |= {"hum", "rh", "co2", "voc", "tvoc", "bat", "batt", "noise", "sound", "rain", "flow"}
 _READINGS |= {"wind", "sats", "satellites", "retries", "occupants", "interval", "mic"}
+_READINGS |= {"occupancy", "occupied", "presence"}
 _OTHER_THINGS = re.compile(
     "(mode|status|state|action|activity|weather|condition|summary|event"  # states
     "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"  # times

@@ -72,7 +72,7 @@ class _Checks:
         self._features = scorer_of(model).features
         self._window, self._novelty, self._suspects = Window(), Novelty(), Suspects(model)
         self._doubt: Doubt | None = None
-        self._has_noted = False
+        self._noted: set[str] = set()
         self._checked_lines = 0
         self._check_at = -math.inf  # even if nothing is new
 
@@ -128,9 +128,10 @@ class _Checks:
         )
         if question:
             return Doubt(question)
-        if file.notes and not self._has_noted:
-            self._has_noted = True
-            _log.warning("warning: %s", file.notes[0])
+        for column, note in file.notes.items():
+            if column not in self._noted:
+                self._noted.add(column)
+                _log.warning("warning: %s", note)
         return None
 
     def _rehearse(self, file: Table) -> Doubt | None:

@@ -34,14 +34,14 @@ def may_be_beginning(key: Key) -> bool:
 
 def has_cells_like_names(key: Key) -> bool:
     """In whatever order. A setting has such cells too, and no rows could tell the two apart."""
-    do_come_back = key.changes.sum() >= len(key.words)
-    if len(key.words) > _MOST_NAMES or is_a_switch(key.words) or not do_come_back:
+    if len(key.words) > _MOST_NAMES:
         return False
-    if not key.are_numbers:
-        return key.recurs
     if _numbers_go_round(key):
         return not _may_be_a_calendar(key)
-    return key.recurs and counts_from_1(key) and not key.wanders_by_turns()
+    if not key.are_numbers:
+        return key.recurs
+    is_noise = key.is_restless and not (counts_from_1(key) or _are_equally_common(key.numbers))
+    return key.recurs and not is_noise and not key.wanders_by_turns()
 
 
 def counts_from_1(key: Key) -> bool:

@@ -35,13 +35,13 @@ class Shaped:
         self.likely_key: InputError | None = None
         self.possible_keys: dict[int, InputError] = {}
         self.open_keys: OpenKeys = []
-        self.notes: list[str] = []
+        self.notes: dict[str, str] = {}
         self.restless_keys = shape.restless_keys
         ask = functools.partial(self._question, may_be_features=False)
         if not table.options.streams_by:  # which is the answer
             self.likely_key = shape.likely_key and ask(shape.likely_key)
             self.possible_keys = {n: ask(error) for n, error in shape.possible_keys.items()}
-            self.notes = [f"{ask(error)}; {series.AS_ONE}" for error in shape.unsure_keys]
+            self.notes = {e.column: f"{ask(e)}; {series.AS_ONE}" for e in shape.unsure_keys}
         if NO_COLUMN not in table.options.streams_by:
             self.open_keys = [OpenKey(e.column, key, ask(e)) for key, e in shape.open_keys]
         self.keys = [*shape.streams, *shape.series]

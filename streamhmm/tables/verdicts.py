@@ -106,7 +106,7 @@ def _suits_a_feature(key: Key) -> bool:
     if not roll_call.counts_from_1(key):
         return True
     others = key.evidence.readings_beside(key.column).T
-    return all(len(np.unique(values)) <= FEW // 2 for values in others)
+    return all(len(np.unique(values)) <= min(FEW, key.size) // 2 for values in others)
 
 
 def shares_years(name: str, key: Key, years: int) -> bool:

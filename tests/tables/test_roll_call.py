@@ -79,9 +79,10 @@ def test_but_words_are_symbols_and_so_are_the_rolls_of_a_die():
 SETTING = np.repeat([1, 2, 1, 2], [350, 110, 70, 70])
 
 
-def test_a_column_that_no_rows_could_settle_is_named(cli, tmp_path, caplog):
+@pytest.mark.parametrize("cells", [SETTING, SETTING - 1, SETTING + 100, ROWS // 250])
+def test_a_column_that_no_rows_could_settle_is_named(cli, tmp_path, caplog, cells):
     level_model().save(tmp_path / "m.json")
-    beside(SETTING).to_csv(tmp_path / "f.csv", index=False)
+    beside(cells).to_csv(tmp_path / "f.csv", index=False)
     command = "decode", tmp_path / "m.json", tmp_path / "f.csv"
     as_one = cli(*command, "--streams-by", "none")
     assert not caplog.text

@@ -361,3 +361,11 @@ def test_devices_that_are_alike_get_only_a_few_states(pipe_of, order):
 def test_a_setting_holds_nothing_up_and_is_named_once(late_rows, caplog):
     assert late_rows(lines_of("which", [1] * 90 + [2] * 210 + [1] * 170, [0] * 470)) == 0
     assert caplog.text.count("taking the rows as one device's") == 1
+
+
+def test_each_column_that_could_name_devices_is_named_once(pipe_of, caplog):
+    rows = [{"a": 101 + n // 70 % 2, "b": 7 + n // 200, "power": 0.5} for n in range(400)]
+    pipe, _ = pipe_of(list(map(json.dumps, rows)))
+    list(decode_table(level_model(), pipe, 256))
+    notes = [line for line in caplog.messages if line.endswith("as one device's")]
+    assert [note.split('"')[1] for note in notes] == ["a", "b"]
