@@ -32,6 +32,7 @@ _COMPACT = re.compile(
     r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d)(?::?(\d\d))?(?::?(\d\d(?:\.\d+)?))?)?(z?)"
 )
 _DOTTED_CLOCK = re.compile(rf"(?P<day>{NUMERIC_DAY}) (?P<clock>\d\d?\.\d\d(\.\d\d)?)")
+_DURATION = re.compile(r"/pt?\d[\dymwdths]*$")  # after the start of an interval
 _MONTH = re.compile(r"(?<![a-z_])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
 _PLACE = re.compile(r"\b[A-Z][a-z]{3,9}(?:/[A-Z][\w-]+){1,2}")
 _LEAP = 5  # an order is wrong if time moves this many times as far or as unevenly under it
@@ -55,7 +56,7 @@ def _split(cell: str) -> tuple[str, re.Match[str] | None]:
     """The text of the day, and the time of day."""
     if len(cell) > 80:
         return "?", None
-    text = " ".join(cell.lower().split())
+    text = _DURATION.sub("", " ".join(cell.lower().split()))
     text = text if text.replace(".", "").isdecimal() else expanded(text)
     if dotted := _DOTTED_CLOCK.fullmatch(text):
         text = f"{dotted['day']} {dotted['clock'].replace('.', ':')}"

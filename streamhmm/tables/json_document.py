@@ -28,7 +28,7 @@ def is_one(head: str, whole: bool) -> bool:
         return not rest.startswith("{")  # otherwise it is a line that was cut short
     if not whole or rest.strip():
         return False
-    has_row_keys = len(re.findall(r'"\d[^"]*"\s*:', first[: 1 << 16])) > FEW
+    has_row_keys = len(re.findall(r'"\d[^"]*"\s*:|"\s*:\s*\{', first[: 1 << 16])) > FEW
     return has_row_keys or bool(re.search(r"\[[^\]]*,.*,|\[\s*\{", first))
 
 

@@ -7,14 +7,16 @@ from typing import Any
 from streamhmm.errors import InputError, listing
 from streamhmm.readings.payloads import leaves
 from streamhmm.tables.headings import SERIES
-from streamhmm.tables.json_tables import FEW, JsonTable, KeyPath, are_objects, is_a_time, tables_in
+from streamhmm.tables.json_search import are_objects, tables_in
+from streamhmm.tables.json_tables import FEW, JsonTable, KeyPath, is_a_time
+from streamhmm.tables.time_columns import SAMPLE, tick_like_a_clock
 
 _log = logging.getLogger("streamhmm")
 
 
 def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any], dict[str, str]]:
     """Those of its best table and of any like it; and what is left out, with the reason."""
-    tables = [table for table in tables_in(document, ()) if table.rows]
+    tables = _outer_or_inner([table for table in tables_in(document, ()) if table.rows], features)
     if not tables:
         return document if isinstance(document, list) else [document], {}
 
@@ -36,23 +38,40 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any
     return _joined(read, name), left_out | _lone_times(best)
 
 
+def _outer_or_inner(tables: list[JsonTable], features: Sequence[str]) -> list[JsonTable]:
+    """Days that each hold their hours are the rows only if they alone have the features."""
+    inner = [table for table in tables if not table.holds_tables]
+    outer = [table for table in tables if table.holds_tables and table.has_cells_for(features)]
+    return inner if not outer or any(table.has_cells_for(features) for table in inner) else outer
+
+
 def _joined(tables: list[JsonTable], name: str) -> list[Any]:
     if len(tables) == 1:
-        return tables[0].rows
+        return _time_first(tables[0].rows)
     owners = _own_parts([table.path for table in tables])
-    parts = [list(map(_named_if_a_pair, table.rows)) for table in tables]
+    parts = [list(map(_named_if_a_pair, _time_first(table.rows))) for table in tables]
     if not all(map(are_objects, parts)):
         raise InputError(f"{name}: has several series ({listing(owners, 3)}); export it as CSV")
     pairs = zip(owners, parts, strict=True)
     return [{SERIES: owner} | row for owner, rows in pairs for row in rows]
 
 
+def _time_first(rows: list[Any]) -> list[Any]:
+    """Graphite has the value first, and that may be as large as a time."""
+    if not all(isinstance(row, list) and len(row) == 2 for row in rows):
+        return rows
+    first, second = ([str(row[n]) for row in rows[:SAMPLE]] for n in (0, 1))
+    if all(map(is_a_time, first)):
+        is_turned = tick_like_a_clock(second) and not tick_like_a_clock(first)
+    else:
+        is_turned = all(map(is_a_time, second))
+    return [row[::-1] for row in rows] if is_turned else rows
+
+
 def _named_if_a_pair(row: Any) -> Any:
-    """A time and a value, as from Prometheus. Graphite has the value first."""
-    if not (isinstance(row, list) and len(row) == 2):
-        return row
-    time, value = row if is_a_time(row[0]) else row[::-1]
-    return {"time": time, "value": value} if is_a_time(time) else row
+    """A time and a value, as from Prometheus."""
+    is_a_pair = isinstance(row, list) and len(row) == 2 and is_a_time(row[0])
+    return {"time": row[0], "value": row[1]} if is_a_pair else row
 
 
 def _lone_times(table: JsonTable) -> dict[str, str]:
@@ -65,5 +84,5 @@ def _lone_times(table: JsonTable) -> dict[str, str]:
 def _own_parts(paths: list[KeyPath]) -> list[str]:
     shared = set(paths[0]).intersection(*paths)
     owners = [".".join(part for part in path if part not in shared) for path in paths]
-    are_distinct = all(owners) and len(set(owners)) == len(owners)
+    are_distinct = all(owners) and len(set(owners)) == len(set(paths))
     return owners if are_distinct else list(map(".".join, paths))

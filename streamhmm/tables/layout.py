@@ -93,23 +93,43 @@ def find_layout(text: str, name: str, wanted: Wanted, whole: bool) -> TextLayout
         return TextLayout(separator, top, len(top), before + 1)
     width = _usual_width([row for row in rows if row[0] >= titles] or rows)
     _refuse_times_across(rows, name)
+    rows[:2] = [(before, _without_side_titles(row, width, is_value)) for before, row in rows[:2]]
     header = headers.find_header(rows, width, is_name, is_value)
     if header is None:
-        return TextLayout(separator, None, width, _lines_above_values(rows, width, is_value))
+        first = _first_of_values(rows, width, is_value)
+        return TextLayout(separator, None, width, rows[first][0], preamble=_text_of(rows[:first]))
     if headers.are_readings(rows[:header]):
         raise headers.second_table(name, rows[header][0] + 1)
     return _under_header(rows, header, width, separator, name, is_value, lines[-1])
 
 
-def _lines_above_values(rows: list[Row], width: int, is_value: Callable[[str], bool]) -> int:
+def _without_side_titles(row: list[str], width: int, is_value: Callable[[str], bool]) -> list[str]:
+    """They stand to the right of a header, past an empty cell."""
+    names, rest = row[:width], row[width:]
+    has_some = any(rest) and not rest[0] and all(names) and not any(map(is_value, names))
+    return names if has_some and any(map(is_value, rest)) else row
+
+
+def _text_of(titles: list[Row]) -> str:
+    return " ".join(cell for _, row in titles for cell in row)
+
+
+def _first_of_values(rows: list[Row], width: int, is_value: Callable[[str], bool]) -> int:
     """Where there is no header. Rows that are blank, or come again, are no titles."""
     every = [row for _, row in rows]
-    first = next((n for n, row in enumerate(every) if any(map(is_value, row))), 0)
+
+    def is_a_title(row: list[str]) -> bool:
+        """Such as `Serial,123` above wider rows that begin with their times."""
+        has_own_word = row[0].strip()[:1].isalpha() and not is_value(row[0])
+        is_a_pair = len(row) < width and has_own_word and is_value(every[-1][0])
+        return is_a_pair or not any(map(is_value, row))
+
+    first = next((n for n, row in enumerate(every) if not is_a_title(row)), 0)
     for row in reversed(every[:first]):
         if len(row) != width or not (all(map(cells.is_blank, row)) or every.count(row) > 2):
             break
         first -= 1
-    return rows[first][0]
+    return first
 
 
 def _under_header(
@@ -130,7 +150,7 @@ def _under_header(
     units = units and units + [""] * max(width, len(names))
     body = [row for _, row in rows[last + 1 :] if len(row) == width]
     skip = rows[last][0] + 1 + "".join(rows[last][1]).count("\n")
-    preamble = " ".join(cell for _, row in rows[:header] for cell in row)
+    preamble = _text_of(rows[:header])
     readings = [row for _, row in rows[last + 1 :]]
     if separator != WORDS and lack_their_last_cells(readings, len(names), separator):
         width, fewest = len(names), min(map(len, readings))

@@ -13,6 +13,7 @@ from streamhmm.tables import headings, series, units, verdicts
 from streamhmm.tables.cells import LABEL_NAMES, STREAM, loose
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.gathering import gather
+from streamhmm.tables.keys import are_numbers
 from streamhmm.tables.pivot import Pivot, rows_of
 from streamhmm.tables.rehearsal import OpenKey, OpenKeys
 from streamhmm.tables.request import NO_COLUMN
@@ -113,7 +114,7 @@ class Shaped:
         names, wanted = self.names, table.wanted
         used = {*self.keys, shape.value, *table.dated, *table.dating}
         extras = [column for column, name in enumerate(names) if name and column not in used]
-        idle = [c for c in extras if _describes_series(names[c]) and not wanted.is_name(names[c])]
+        idle = [c for c in extras if _describes_series(table, c) and not wanted.is_name(names[c])]
         labels = {loose(wanted.label)} if wanted.label else LABEL_NAMES
         is_history = loose(names[shape.series[0]]) == "entityid"  # its attributes are an entity's
         shared = [c for c in extras if loose(names[c]) in labels and not is_history]
@@ -130,7 +131,11 @@ class Shaped:
             self.names[column] = names[column]
 
 
-def _describes_series(name: str) -> bool:
+def _describes_series(table: "Table", column: int) -> bool:
+    """InfluxDB's `result` does, but another may be the reading."""
+    name = table.names[column]
+    if loose(name) == "result":
+        return not are_numbers(table.sample[column])
     return loose(name) in headings.BOOKKEEPING or headings.names_series(name)
 
 

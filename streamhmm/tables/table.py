@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -353,7 +352,7 @@ class Table:
             if (
                 len(stamps) == len(self.sample[n])
                 and stamps[0] > 1e9
-                and all(a <= b for a, b in pairwise(stamps))
+                and stamps in (sorted(stamps), sorted(stamps, reverse=True))
             ):
                 found[free.pop(0)] = "time"
         default = numbered("x", len(free))

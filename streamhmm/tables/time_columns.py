@@ -8,7 +8,7 @@ import numpy as np
 
 from streamhmm.kernels.packing import Floats
 from streamhmm.readings.values import NUMBER
-from streamhmm.tables import cells, dates, split_dates
+from streamhmm.tables import cells, dates, headings, split_dates
 
 SAMPLE = 300
 Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and times of day
@@ -16,7 +16,9 @@ Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and time
 _NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", "date", "ts"]
 _NAMES += ["timestamps", "epoch", "unixtime", "unixtimestamp"]
 _NAMES += ["elapsed", "elapsedtime", "timeelapsed", "t", ""]
-_LAST_WORDS = {"ts", "time", "timestamp"}
+_NAMES_OF_EPOCHS = {"t", "lu"}  # if their numbers are recent. Home Assistant shortens last_updated
+_LAST_WORDS = {"ts", "time", "timestamp", "epoch", "at", "clock"}
+_FEWEST_TICKS = 10
 _CLOCK_NAME = re.compile(r"(time|uhrzeit|zeit|tijd|hora|heure)( ?[(\[].*)?")
 _ZONE_NAMES = {"tz", "timezone", "utcoffset"}
 BARE_CLOCKS = [  # times of day without colons, beside a date
@@ -75,7 +77,9 @@ def find(
     if not (days := best(True, False)):
         clock = next(iter(best(False, True)), None)
         split = [] if halves else split_dates.find(names, samples, free, clock)
-        return split if split and set(counted) <= set(split) else counted[:1]
+        if split and set(counted) <= set(split):
+            return split
+        return counted[:1] or [n for n in free if _is_an_unnamed_clock(names[n], samples[n])][:1]
     clocks = best(False, True) or [n for n in free if _is_bare_clock(names[n], samples[n])][:1]
     if clocks:
         return days + clocks + halves
@@ -135,10 +139,10 @@ def _counts_time(name: str, sample: Sequence[str]) -> bool:
     stem, unit = without_unit(name)
     if re.search("date|datum|time", stem) and all(map(dates.is_compact, sample)):
         return len(set(sample)) > 1
+    if stem in _NAMES_OF_EPOCHS and _run_from_1970(sample, ties=True):
+        return True
     if stem not in _NAMES:
         return ends_like_a_time(name) and _run_from_1970(sample, ties=False)
-    if stem == "t" and _run_from_1970(sample, ties=True):
-        return True
     numbers = numbers_in(sample)
     if numbers is None:
         return False
@@ -168,6 +172,20 @@ def _run_from_1970(sample: Sequence[str], ties: bool) -> bool:
         return False
     signs = np.sign(np.diff(list(map(float, sample))))
     return bool(abs(signs.sum()) > 0.8 * (np.count_nonzero(signs) if ties else len(signs)))
+
+
+def _is_an_unnamed_clock(name: str, sample: Sequence[str]) -> bool:
+    """A meter or a number for each message could count as high, and as evenly."""
+    is_ruled_out = headings.names_something_else(name) or headings.hints_at_series(name)
+    return not is_ruled_out and len(sample) >= _FEWEST_TICKS and tick_like_a_clock(sample)
+
+
+def tick_like_a_clock(sample: Sequence[str]) -> bool:
+    """Recent times, of which most are one step apart."""
+    if len(sample) < 2 or not _run_from_1970(sample, ties=False):
+        return False
+    steps = np.diff(list(map(float, sample)))
+    return bool(np.isclose(steps, np.median(steps), rtol=0.01).mean() > 0.8)
 
 
 def unread_clock(

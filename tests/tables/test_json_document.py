@@ -253,8 +253,10 @@ DEEP = {
 @pytest.mark.parametrize("form", DEEP)
 def test_a_series_is_not_one_row_however_deep_its_rows_lie(tmp_path, form):
     items = [DEEP[form](values) for values in (POWER, DAMP)]
-    with pytest.raises(InputError, match="a list of readings in each item"):
+    with pytest.raises(InputError, match='"series" may tell several series apart'):
         Loaded(tmp_path, json.dumps(items))
+    streams = Loaded(tmp_path, json.dumps(items), streams_by=["series"]).streams
+    assert streams == {"1": {"power": POWER}, "2": {"power": DAMP}}
     named = [{"tags": {"host": host}} | item for host, item in zip("ab", items, strict=True)]
     streams = Loaded(tmp_path, json.dumps(named), streams_by=["series"]).streams
     assert streams == {"a": {"power": POWER}, "b": {"power": DAMP}}
@@ -295,3 +297,105 @@ def test_rows_at_the_foot_of_a_deep_tree_are_found(tmp_path):
     for _ in range(40):
         tree = {"name": "group", "children": [tree, {"name": "spare"}]}
     assert Loaded(tmp_path, json.dumps(tree)).values == {"power": POWER}
+
+
+@pytest.mark.parametrize("scale", [1, 1e7, 1e10])
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_value_may_come_before_its_time_and_be_as_large(tmp_path, scale, count):
+    values = [(160 + power) * scale for power in POWER]
+    pairs = list(zip(values, SECONDS, strict=True))
+    loaded = Loaded(
+        tmp_path, json.dumps([{"target": n, "datapoints": pairs} for n in "ab"[:count]])
+    )
+    assert (list(loaded.values.values()), loaded.times[:2]) == ([values] * count, FIRST_TIMES)
+
+
+@pytest.mark.parametrize("header", ["labels", "fields"])
+def test_names_may_go_by_other_keys(tmp_path, header):
+    rows = list(zip(SECONDS, POWER, DAMP, strict=True))[::-1]
+    loaded = Loaded(tmp_path, json.dumps({header: ["time", "power", "damp"], "data": rows}))
+    assert (loaded.values, loaded.times[:2]) == (VALUES, FIRST_TIMES)
+
+
+@pytest.mark.parametrize("name", ["clock", "end_at", "lu", "start", "datetimeEpoch"])
+def test_times_that_run_backwards_are_no_readings_whatever_their_name(tmp_path, name):
+    loaded = Loaded(tmp_path, json.dumps(readings(POWER, time=name)[::-1]))
+    assert (loaded.values, loaded.times[:2]) == ({"power": POWER}, FIRST_TIMES)
+
+
+@pytest.mark.parametrize("name", ["energy", "row_id", "meter (Wh)"])
+def test_but_a_count_is_no_time(tmp_path, name):
+    assert Loaded(tmp_path, json.dumps(readings(POWER, time=name))).times == []
+
+
+def test_compact_dates_may_be_keys(tmp_path):
+    document = {"power": {f"202603{day:02}": value for day, value in enumerate(POWER, 1)}}
+    assert Loaded(tmp_path, json.dumps(document)).times[1] == "2026-03-02T00:00:00"
+
+
+def test_so_may_the_ids_of_records(tmp_path):
+    document = {f"-Nq{n:03}xYzAbCdEfGhIj": row for n, row in enumerate(readings(POWER))}
+    loaded = Loaded(tmp_path, json.dumps({"readings": document}))
+    assert (loaded.values, loaded.times[:2]) == ({"power": POWER}, FIRST_TIMES)
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        lambda n: {},
+        lambda n: {"page": str(n), "next": f"cursor-{n}"},
+        lambda n: {"date": f"2026-03-0{n + 1}", "sky": ["Clear", "Rain"][n]},
+    ],
+    ids=["bare", "numbered", "days"],
+)
+@pytest.mark.parametrize("as_pairs", [False, True])
+def test_pages_are_one_series(tmp_path, tags, as_pairs):
+    rows = [list(row.values()) if as_pairs else row for row in readings(POWER)]
+    pages = [tags(n) | {"data": rows[12 * n : 12 * n + 12]} for n in range(2)]
+    loaded = Loaded(tmp_path, json.dumps(pages))
+    assert (list(loaded.values.values()), loaded.times[:2]) == ([POWER], FIRST_TIMES)
+
+
+def test_but_batches_keep_their_devices(tmp_path):
+    halves = readings(POWER)[:12], readings(POWER)[12:]
+    batches = [{"device": name, "data": half} for half in halves for name in ("hall", "shed")]
+    streams = Loaded(tmp_path, json.dumps(batches), streams_by=["series"]).streams
+    assert streams == {"hall": {"power": POWER}, "shed": {"power": POWER}}
+
+
+def test_series_may_go_by_numbers(tmp_path):
+    feeds = [
+        {"feedid": name, "data": list(zip(SECONDS, values, strict=True))}
+        for name, values in [("17", POWER), ("4", DAMP)]
+    ]
+    assert Loaded(tmp_path, json.dumps(feeds)).values == {"17": POWER, "4": DAMP}
+
+
+def test_a_long_list_in_one_reading_makes_no_batch(tmp_path):
+    rows = [row | {"heard_by": [{"rssi": -70}]} for row in readings(POWER)]
+    rows[5]["heard_by"] *= 9
+    assert Loaded(tmp_path, json.dumps(rows), features=["power"]).values == {"power": POWER}
+
+
+def test_items_are_the_rows_if_they_alone_have_the_features(cli, tmp_path):
+    level_model().save(tmp_path / "m.json")
+    days = [row | {"parts": [{"name": f"p{n}"} for n in range(12)]} for row in readings(POWER)]
+    (tmp_path / "f").write_text(json.dumps(days))
+    assert cli("decode", tmp_path / "m.json", tmp_path / "f").count("\n") == 1 + len(POWER)
+
+
+def test_a_result_may_be_the_reading(tmp_path):
+    series = [
+        {
+            "name": name,
+            "data": [{"time": at, "result": v} for at, v in zip(SECONDS, values, strict=True)],
+        }
+        for name, values in VALUES.items()
+    ]
+    loaded = Loaded(tmp_path, json.dumps(series), features_by=["series"])
+    assert loaded.values == {"power.result": POWER, "damp.result": DAMP}
+
+
+def test_an_interval_goes_by_its_start(tmp_path):
+    rows = [{"valid": f"2026-03-01T{n:02}:00:00+00:00/PT1H", "power": POWER[n]} for n in range(24)]
+    assert Loaded(tmp_path, json.dumps(rows)).times[:2] == FIRST_TIMES

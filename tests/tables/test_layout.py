@@ -203,3 +203,23 @@ def test_columns_that_are_used_are_not_named_as_left_out(tmp_path):
         f"2026-03-01 00:{n:02},{k},{n % len(k)}.5\n" for n in range(20) for k in ("amps", "volts")
     )
     assert Loaded(tmp_path, "".join(rows), features_by=["x0"]).left_out == {}
+
+
+@pytest.mark.parametrize("count", [3, 60])
+def test_titles_may_stand_above_rows_with_no_header(tmp_path, count):
+    titles = "".join(f"Gain {n},0.{n}\n" for n in range(count))
+    rows = table("Zone,Europe/Oslo", TIMES, DAMP, POWER, DAMP[::-1], POWER[::-1])
+    loaded = Loaded(tmp_path, titles + rows)
+    assert (loaded.values["x1"], loaded.times[0]) == (POWER, "2026-02-28T23:00:00")
+
+
+def test_or_beside_the_header(tmp_path):
+    content = ROWS.replace("power", "power;;View:;24 hours;01.03.2026 12:00")
+    assert Loaded(tmp_path, content).values == {"damp": DAMP, "power": POWER}
+
+
+def test_rows_with_no_header_may_run_newest_first(cli, tmp_path):
+    level_model().save(tmp_path / "m.json")
+    seconds = range(1772323200, 1772323224)
+    (tmp_path / "f").write_text(table("", seconds[::-1], POWER))
+    assert "0,2026-03-01T00:00:00Z," in cli("decode", tmp_path / "m.json", tmp_path / "f")
