@@ -37,6 +37,7 @@ _OTHER_THINGS = re.compile(
     "|hour|minute|second|ms|milli|millisecond|day|weekday|month|quarter|period"  # times
     "|hr|min|sec|dow|doy|week|mnth|season"
     "|sample|count|counter|cnt|fcnt|tick|index|seq|sequence|step|frame|row|entry"  # positions
+    "|qc|diag|diagnostic|records"  # of an instrument
     "|msg|message|packet|request|trace|crc|checksum|image|file)s?"
 )
 

@@ -2,21 +2,25 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from streamhmm.errors import InputError, listing
 from streamhmm.readings.payloads import leaves
+from streamhmm.tables import dates
 from streamhmm.tables.headings import SERIES
-from streamhmm.tables.json_search import are_objects, tables_in
+from streamhmm.tables.json_search import are_objects, records_in, tables_in
+from streamhmm.tables.json_series import have_own_times
 from streamhmm.tables.json_tables import FEW, JsonTable, KeyPath, is_a_time
-from streamhmm.tables.time_columns import SAMPLE, tick_like_a_clock
+from streamhmm.tables.time_columns import SAMPLE, run_from_1970
 
 _log = logging.getLogger("streamhmm")
 
 
 def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any], dict[str, str]]:
     """Those of its best table and of any like it; and what is left out, with the reason."""
-    tables = _outer_or_inner([table for table in tables_in(document, ()) if table.rows], features)
+    found = [table for table in tables_in(document, ()) if table.rows]
+    tables = _outer_or_inner(found, features) or list(records_in(document, ()))
     if not tables:
         return document if isinstance(document, list) else [document], {}
 
@@ -27,7 +31,10 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any
     best = max(tables, key=merit)
     read = [table for table in tables if table is best or table.is_like(best, features)]
     if any(table.is_in_batches for table in read):
-        raise InputError(f"{name}: has a list of readings in each item; export it as CSV")
+        raise InputError(
+            f"{name}: has a list of readings in each item; export it as CSV, or name the features"
+            " if the items are the rows"
+        )
     taken = set(map(id, read))
     others = [table for table in tables if id(table) not in taken and len(table.rows) > 1]
     if lost := [".".join(table.path) for table in others if table.holds_any(features)]:
@@ -35,6 +42,10 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any
         _log.warning("%s: reading the list %s, and not %s", name, own, listing(lost))
     names = (each for table in others for each in table.names())
     left_out = dict.fromkeys(names, "it is another list, apart from the rows")
+    if not best.holds_tables:
+        beside = (key for table in found if table.holds_tables for key in table.own_readings())
+        beside = (key for key in beside if key not in best.reading_keys)
+        left_out |= dict.fromkeys(beside, "it stands beside a list of rows, and not in each")
     return _joined(read, name), left_out | _lone_times(best)
 
 
@@ -42,6 +53,7 @@ def _outer_or_inner(tables: list[JsonTable], features: Sequence[str]) -> list[Js
     """Days that each hold their hours are the rows only if they alone have the features."""
     inner = [table for table in tables if not table.holds_tables]
     outer = [table for table in tables if table.holds_tables and table.has_cells_for(features)]
+    outer = [table for table in outer if len(table.rows) > FEW and have_own_times(table.rows)]
     return inner if not outer or any(table.has_cells_for(features) for table in inner) else outer
 
 
@@ -61,17 +73,24 @@ def _time_first(rows: list[Any]) -> list[Any]:
     if not all(isinstance(row, list) and len(row) == 2 for row in rows):
         return rows
     first, second = ([str(row[n]) for row in rows[:SAMPLE]] for n in (0, 1))
-    if all(map(is_a_time, first)):
-        is_turned = tick_like_a_clock(second) and not tick_like_a_clock(first)
+    if run_from_1970(first, ties=True):
+        is_turned = run_from_1970(second, ties=False) and _count_steps(second) < _count_steps(first)
     else:
-        is_turned = all(map(is_a_time, second))
+        is_turned = run_from_1970(second, ties=True) and not dates.is_dated(first[0])
     return [row[::-1] for row in rows] if is_turned else rows
+
+
+def _count_steps(numbers: list[str]) -> int:
+    """A clock has fewer different ones than a meter."""
+    return len({float(after) - float(before) for before, after in pairwise(numbers)})
 
 
 def _named_if_a_pair(row: Any) -> Any:
     """A time and a value, as from Prometheus."""
-    is_a_pair = isinstance(row, list) and len(row) == 2 and is_a_time(row[0])
-    return {"time": row[0], "value": row[1]} if is_a_pair else row
+    if not (isinstance(row, list) and len(row) == 2):
+        return row
+    time, value = row[::-1] if dates.is_dated(str(row[1])) else row
+    return {"time": time, "value": value} if is_a_time(time) else row
 
 
 def _lone_times(table: JsonTable) -> dict[str, str]:

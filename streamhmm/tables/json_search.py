@@ -21,12 +21,22 @@ def tables_in(value: Any, path: KeyPath) -> Iterator[JsonTable]:
         yield from _tables_in_list(value, path)
     elif isinstance(value, dict) and _has_row_keys(value):
         yield _keyed_table(value, path)
-    elif isinstance(value, dict) and _are_records_by_id(value):
-        yield JsonTable([{"id": key} | row for key, row in value.items()], path)
     elif isinstance(value, dict):
         times = [".".join([*path, key]) for key, item in value.items() if is_a_time(item)]
         for table in _tables_in_object(value, path):
             yield replace(table, times_beside=table.times_beside or times)
+
+
+def records_in(value: Any, path: KeyPath) -> Iterator[JsonTable]:
+    """Timed records under their ids, as Firebase keeps them. They count if there is no list."""
+    if not isinstance(value, dict):
+        return
+    records = list(value.values())
+    if len(records) > FEW and are_objects(records) and json_series.have_own_times(records):
+        yield JsonTable([{"id": key} | record for key, record in value.items()], path)
+    else:
+        for key, item in value.items():
+            yield from records_in(item, (*path, key))
 
 
 def _tables_in_object(value: dict[str, Any], path: KeyPath) -> Iterator[JsonTable]:
@@ -46,13 +56,11 @@ def _tables_in_list(items: list[Any], path: KeyPath) -> Iterator[JsonTable]:
     if not json_series.each_hold_rows(items, searched):
         yield JsonTable(_listed_rows(items), path)
         return
-    if len(items) > FEW and json_series.have_own_times(items):
-        yield JsonTable(items, path, holds_tables=True)
+    yield JsonTable(items, path, holds_tables=True)
     by_item = [*searched, *own_tables]
     found = list(chain.from_iterable(by_item))
     if json_series.are_pages(items, by_item):
-        pages = [table for table in found if table.is_timed]
-        yield replace(pages[0], rows=[row for page in pages for row in page.rows])
+        yield json_series.as_one_table([table for table in found if table.is_timed])
         yield from (table for table in found if not table.is_timed)
     elif labels := json_series.labels_of(items, by_item):
         for label, tables in zip(labels, by_item, strict=True):
@@ -93,8 +101,9 @@ def _keyed_table(value: dict[str, Any], path: KeyPath) -> JsonTable:
     keys = list(value)
     if all(map(str.isdecimal, keys)) and keys == sorted(keys):
         keys.sort(key=len)
-    rows = [_with_key(key, value[key]) for key in keys]
-    return JsonTable(rows, path, may_be_a_lookup=not _keys_a_time(keys[0]))
+    spelled = list(map(dates.expanded, keys)) if all(map(dates.is_compact, keys)) else keys
+    rows = list(map(_with_key, spelled, (value[key] for key in keys)))
+    return JsonTable(rows, path, may_be_a_lookup=not is_a_time(spelled[0]))
 
 
 def _keyed_columns(value: dict[str, Any], path: KeyPath) -> Iterator[JsonTable]:
@@ -115,15 +124,6 @@ def _has_row_keys(value: dict[str, Any]) -> bool:
     return len(first) > FEW and all(_is_a_row(key, value[key], len(value)) for key in first)
 
 
-def _are_records_by_id(value: dict[str, Any]) -> bool:
-    """As Firebase keeps them. Each has a time of its own."""
-    first = list(islice(value.values(), FEW + 1))
-    if len(first) <= FEW or not are_objects(list(value.values())):
-        return False
-    are_flat = not any(isinstance(cell, dict | list) for row in first for cell in row.values())
-    return are_flat and json_series.have_own_times(first)
-
-
 def _is_a_row(key: str, item: Any, count: int) -> bool:
     """A long list under a number is that sensor's column."""
     if isinstance(item, list):
@@ -137,17 +137,13 @@ def _may_be_a_table(value: Any) -> bool:
     return isinstance(value, list) and (len(value) > FEW or not _is_plain(value))
 
 
-def _keys_a_time(key: Any) -> bool:
-    return is_a_time(key) or dates.is_compact(str(key))
-
-
 def _with_key(key: Any, row: Any) -> Any:
     """A row's number says nothing, but a time does."""
     if isinstance(key, list):  # from an index with several levels
         return {
             "time" if is_a_time(part) else f"level_{n}": part for n, part in enumerate(key)
         } | row
-    if not _keys_a_time(key):
+    if not is_a_time(key):
         return row
     if isinstance(row, dict):
         return {"time": key} | row
@@ -162,7 +158,8 @@ def _named_rows(value: dict[str, Any], path: KeyPath) -> Iterator[JsonTable]:
     if not (isinstance(names, list) and isinstance(rows, list) and _is_plain(names)):
         return
     is_even = all(isinstance(row, list) and len(row) == len(names) for row in rows)
-    are_names = header == "columns" or not any(map(is_a_time, names))  # a chart's labels are times
+    # A chart's labels are times or numbers.
+    are_names = header == "columns" or all(str(name)[:1].isalpha() for name in names)
     if not (is_even and are_names) or len(set(names)) < len(names):
         return
     records = [dict(zip(map(str, names), row, strict=True)) for row in rows]

@@ -1,31 +1,29 @@
 """Whether the items of a JSON list each hold rows, as series and pages do, and what they go by."""
 
+from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
 
 from streamhmm.readings.payloads import leaves
 from streamhmm.tables import dates
-from streamhmm.tables.cells import is_quantity, loose
-from streamhmm.tables.headings import hints_at_series, names_series
-from streamhmm.tables.json_tables import FEW, JsonTable, is_a_time
+from streamhmm.tables.cells import is_quantity, loose, words_of
+from streamhmm.tables.headings import hints_at_series, names_series, names_something_else
+from streamhmm.tables.json_tables import FEW, JsonTable, is_a_time, without_lists
+
+_PAGING = {"page", "next", "prev", "previous", "cursor", "token", "offset", "links"}
 
 
 def each_hold_rows(items: list[Any], by_item: list[list[JsonTable]]) -> bool:
     """Short batches show by their uneven lengths."""
     short_lengths = set()
-    timed_and_long = 0
     for item, tables in zip(items, by_item, strict=False):
         is_timed = bool(tables) and bool(_times_of(item))
         own = [table for table in tables if not _is_part_of_a_row(table, is_timed, len(items))]
         if any(len(table.rows) > FEW for table in own):
-            if not is_timed:
-                return True
-            timed_and_long += 1
-        elif is_timed:
+            return True
+        if is_timed:
             short_lengths |= {len(table.rows) for table in own if isinstance(table.rows[0], list)}
-    # A long list in the odd reading, such as of the gateways that heard it, makes no batch.
-    are_long = timed_and_long > 0 and 2 * timed_and_long >= len(by_item)
-    return are_long or len(short_lengths) > 2
+    return len(short_lengths) > 2
 
 
 def _is_part_of_a_row(table: JsonTable, is_timed: bool, items: int) -> bool:
@@ -41,23 +39,45 @@ def have_own_times(items: list[Any]) -> bool:
 
 
 def are_pages(items: list[Any], by_item: list[list[JsonTable]]) -> bool:
-    """Or days: their rows follow each other in time, and no key says that they are of devices."""
-    tags = [dict(leaves(_tags(item))) for item in items]
-    if any(len({str(own.get(key)) for own in tags}) > 1 for key in _series_keys(tags[0])):
+    """Or days: their rows follow each other in time, and they have no names of their own."""
+    tags = [dict(leaves(without_lists(item))) for item in items]
+    keys = [key for key in tags[0] if not _describes_a_page(key)]
+    if len(set(_names_among(tags, keys))) > 1 or not _share_a_zone(tags):
         return False
     timed = [[table for table in tables if table.is_timed] for tables in by_item]
     pages = list(chain.from_iterable(timed))
-    if max(map(len, timed)) != 1 or not _share_a_zone(tags):
+    if max(map(len, timed)) != 1 or 2 * sum(len(page.rows) > FEW for page in pages) < len(pages):
         return False
-    return any(_follow_each_other(pages, key) for key in pages[0].time_places)
+    places = _time_places(pages[0])
+    return bool(places) and all(_follow_each_other(pages, place) for place in places)
 
 
-def _follow_each_other(pages: list[JsonTable], key: str | int) -> bool:
-    """By their times as text, in which counts and ISO dates sort."""
+def as_one_table(pages: list[JsonTable]) -> JsonTable:
+    """The newest page may come first, whichever way the rows of each run."""
+    place = _time_places(pages[0])[0]
+    ends = [page.times_at(place) for page in pages]
+    is_newest_first = any(times[0] > times[-1] for times in ends)
+    in_order = sorted(pages, key=lambda page: min(page.times_at(place)), reverse=is_newest_first)
+    return replace(pages[0], rows=[row for page in in_order for row in page.rows])
+
+
+def _time_places(page: JsonTable) -> list[str | int]:
+    return [place for place in page.time_places if page.times_at(place)]
+
+
+def _describes_a_page(key: str) -> bool:
+    """As `next`, `weekday` and `conditions` do."""
+    if names_series(key.rpartition(".")[2]):
+        return False
+    return not _PAGING.isdisjoint(words_of(key)) or names_something_else(key)
+
+
+def _follow_each_other(pages: list[JsonTable], place: str | int) -> bool:
+    """By their times as text. Only counts, and dates that begin with the year, sort that way."""
     spans = []
     for page in pages:
-        times = [(len(time), time) for time in page.times_at(key)]
-        if not times:
+        times = page.times_at(place)
+        if not times or not all(time[:4].isdecimal() for time in times):
             return False
         spans.append((min(times), max(times)))
     # One may end with the time at which the next begins.
@@ -66,7 +86,7 @@ def _follow_each_other(pages: list[JsonTable], key: str | int) -> bool:
 
 def labels_of(items: list[Any], by_item: list[list[JsonTable]]) -> list[str]:
     """Their names, or else their places. Empty if their rows could not be put in order."""
-    tags = [dict(leaves(_tags(item))) for item in items]
+    tags = [dict(leaves(without_lists(item))) for item in items]
     are_timed = all(any(table.is_timed for table in tables) for tables in by_item if tables)
     names = _names_among(tags, list(tags[0]))
     if len(set(names)) == len(items):
@@ -113,10 +133,4 @@ def _is_a_zone(key: str) -> bool:
 
 
 def _times_of(item: dict[str, Any]) -> tuple[Any, ...]:
-    return tuple(value for _, value in leaves(_tags(item)) if is_a_time(value))
-
-
-def _tags(item: dict[str, Any]) -> dict[str, Any]:
-    """All but its lists."""
-    kept = {key: value for key, value in item.items() if not isinstance(value, list)}
-    return {key: _tags(value) if isinstance(value, dict) else value for key, value in kept.items()}
+    return tuple(value for _, value in leaves(without_lists(item)) if is_a_time(value))

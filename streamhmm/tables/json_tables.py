@@ -66,7 +66,7 @@ class JsonTable:
         return bool(self.time_places)
 
     def times_at(self, place: str | int) -> list[str]:
-        """In its first and last rows."""
+        """Those of its first and last rows."""
         ends = (dict(leaves(row)).get(str(place)) for row in (self.rows[0], self.rows[-1]))
         return [str(time) for time in ends if is_a_time(time)]
 
@@ -77,6 +77,13 @@ class JsonTable:
         """A nested one goes by its path."""
         tops = (top for name in features for top in (name, name.partition(".")[0]))
         return not set(map(loose, tops)).isdisjoint(map(loose, self.keys))
+
+    def own_readings(self) -> list[str]:
+        """The paths of numbers that differ from row to row, outside any list."""
+        rows = [dict(leaves(without_lists(row))) for row in self.rows[:_LOOKED_AT]]
+        numeric = (k for k, v in rows[0].items() if k in self.reading_keys and type(v) is not str)
+        varied = (key for key in numeric if len({row.get(key) for row in rows}) > 1)
+        return [".".join([*self.path, key]) for key in varied]
 
     def has_cells_for(self, features: Sequence[str]) -> bool:
         return not set(map(loose, features)).isdisjoint(loose(key) for key, _ in self._some_cells)
@@ -102,3 +109,8 @@ def is_a_time(value: Any) -> bool:
     text = "" if isinstance(value, dict | list) else str(value)
     counts_from_1970 = bool(re.fullmatch(r"\d{10,19}(\.\d+)?", text))
     return counts_from_1970 or dates.time_parts(text)[0]
+
+
+def without_lists(item: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in item.items() if not isinstance(value, list)}
+    return {k: without_lists(v) if isinstance(v, dict) else v for k, v in kept.items()}

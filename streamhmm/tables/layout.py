@@ -120,7 +120,9 @@ def _first_of_values(rows: list[Row], width: int, is_value: Callable[[str], bool
 
     def is_a_title(row: list[str]) -> bool:
         """Such as `Serial,123` above wider rows that begin with their times."""
-        has_own_word = row[0].strip()[:1].isalpha() and not is_value(row[0])
+        has_own_word = row[0].strip()[:1].isalpha() and not (
+            is_value(row[0]) or cells.is_blank(row[0])
+        )
         is_a_pair = len(row) < width and has_own_word and is_value(every[-1][0])
         return is_a_pair or not any(map(is_value, row))
 

@@ -26,9 +26,18 @@ _TOPIC, _PAYLOAD = "topic", "payload"
 _NO_MESSAGE = "{"  # the payload for a line that has no topic. More of it may follow
 _VICTRON = re.compile(r"N/[0-9a-f]{12}/")  # which wraps each bare value in {"value": ...}
 _ENVELOPE = re.compile(r"qos|retain(ed)?|payloadlen|mid|msgid|dup|properties\..*")
-# As `mosquitto_sub -v` writes one, or with a time before it, as under `-F '%I %t %p'`.
+# The time before a message, as from `-F '%I %t %p'`, `ts` or `date`.
+_STAMP = r"""\[? (?P<time>
+    \d{4}-\d\d-\d\d[T\ ]\d\d:[^\s\]]*[^\s\]:]
+  | \d{10}(?:\.\d+)?
+  | (?: (?: [A-Z][a-z]{2},? | \d[\d./-]*,? ) \ + ){0,4} \d\d?:\d\d:\d\d (?:[.,]\d+)?
+    (?:\ [AP]M)? (?:\ [A-Z]{2,3}T|\ UTC|\ [+-]\d{4})? (?:\ \d{4})?
+) \]? :?"""
+_LONE_STAMP = re.compile(_STAMP, re.VERBOSE)  # after a payload that ends its own line
+# As `mosquitto_sub -v` writes one.
 _LINE = re.compile(
-    r"""(?: \[? (?P<time> \d{4}-\d\d-\d\d[T\ ]\d\d:[^\s\]]+ | \d{10}(?:\.\d+)? ) \]? \s+ )?
+    f"(?: {_STAMP} \\s+ )?"
+    r"""
     (?: (?P<topic> [^\s{\[",;][^{\[",;\t]*? ) \s (?P<json> [{\[].* )
       | (?P<levels> [^\s{\[",;]*/[^{\[",;\t]* ) \s (?P<bare> \S+ ) )""",
     re.VERBOSE,
@@ -54,6 +63,7 @@ def _plain(text: str) -> str:
 def are_lines(lines: Sequence[str]) -> bool:
     if any(_plain(line) != line for line in lines):
         return True
+    lines = [line for line in lines if not _LONE_STAMP.fullmatch(line.strip())]
     found = [match for line in lines if (match := _LINE.fullmatch(line.strip()))]
     topics = [match["topic"] or match["levels"] for match in found]
     real = [t for t in topics if re.search(r"[^\W\d]", t) and not dates.time_parts(t.split()[0])[0]]
@@ -84,7 +94,7 @@ def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
                     places.append(f"line {number}")
                 elif rows and rows[-1][1][0] in "{[" and re.match(r'[\s"}\]]', line):
                     rows[-1][1] += line
-                elif line.strip():
+                elif line.strip() and not _LONE_STAMP.fullmatch(line.strip()):
                     rows.append(["", _NO_MESSAGE, ""])
                     places.append(f"line {number}")
             if rows:

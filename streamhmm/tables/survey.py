@@ -16,6 +16,7 @@ from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.time_columns import ends_like_a_time, is_recent
 
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
+_MOST_PHASES = 15
 COUNTS_UP = "it only counts up"
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
 _ROW_NAMES |= {SERIES}
@@ -50,6 +51,8 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
             left_out[name] = "its name says that it holds labels"
         elif len(words) > 2 and all(dates.time_parts(word)[0] for word in words[:20]):
             left_out[name] = "it holds other times"
+        elif len(words) > 2 and all(all(dates.time_parts(f"{word} 2024")) for word in words[:20]):
+            left_out[name] = "it holds times with no year"
         elif len(words) > 2 and len(units := _units_of(words)) > 1:
             raise InputError(
                 f"{inputs[0].name}, column {quote(name)}: its numbers are in {listing(units, 3)};"
@@ -129,19 +132,28 @@ def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) ->
         if are_devices:
             return "it never changes within a stream"
     if feature.symbols is not None:
-        return None
+        return "none of its texts comes back" if _are_used_once(seen) else None
     is_named_id = cells.words_of(feature.name)[-1:] == ["id"]
     if is_named_id and not any((values % 1).any() for values in seen):
         return "its name says that it holds ids"
     extremes = (f"{end:.0f}" for values in seen for end in (values.min(), values.max()))
-    if ends_like_a_time(feature.name) and all(map(is_recent, extremes)):
+    are_recent = all(map(is_recent, extremes))
+    if are_recent and ends_like_a_time(feature.name):
         return "it holds other times"
+    if are_recent and _is_counter([-part for part in parts]):
+        return "it only counts down, as times do if the newest is first; see --time"
     if not _is_counter(parts):
         return None
     falls = sum(np.count_nonzero(np.diff(values) < 0) for values in seen)
     if 2 * falls > sum(len(values) - 1 for values in seen):
         return "it only counts down"
     return f"{COUNTS_UP}, and starts again" if falls > 1 else COUNTS_UP
+
+
+def _are_used_once(parts: Sequence[Floats]) -> bool:
+    """As the names of files or batches are. A few may be the phases of one cycle."""
+    runs = sum(1 + np.count_nonzero(np.diff(values)) for values in parts)
+    return bool(runs == len(np.unique(np.concatenate(parts))) > _MOST_PHASES)
 
 
 def _is_counter(parts: Sequence[Floats]) -> bool:

@@ -349,11 +349,9 @@ class Table:
         free = [n for n, sample in enumerate(self.sample) if n not in self.dated and any(sample)]
         for n in free[:1] if len(free) > max(1, len(wanted)) else ():
             stamps = [float(cell) for cell in self.sample[n] if NUMBER.fullmatch(cell)]
-            if (
-                len(stamps) == len(self.sample[n])
-                and stamps[0] > 1e9
-                and stamps in (sorted(stamps), sorted(stamps, reverse=True))
-            ):
+            are_large = len(stamps) == len(self.sample[n]) and stamps[0] > 1e9
+            do_rise = are_large and stamps == sorted(stamps)
+            if do_rise or time_columns.run_from_1970(self.sample[n], ties=False):
                 found[free.pop(0)] = "time"
         default = numbered("x", len(free))
         names = wanted if len(wanted) == len(free) and set(wanted) != set(default) else default

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamhmm.kernels.packing import Floats
 from streamhmm.readings.values import NUMBER
-from streamhmm.tables import cells, dates, headings, split_dates
+from streamhmm.tables import cells, dates, split_dates
 
 SAMPLE = 300
 Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and times of day
@@ -16,9 +16,8 @@ Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and time
 _NAMES = ["tst", "time", "timestamp", "datetime", "lastchanged", "lastupdated", "date", "ts"]
 _NAMES += ["timestamps", "epoch", "unixtime", "unixtimestamp"]
 _NAMES += ["elapsed", "elapsedtime", "timeelapsed", "t", ""]
-_NAMES_OF_EPOCHS = {"t", "lu"}  # if their numbers are recent. Home Assistant shortens last_updated
-_LAST_WORDS = {"ts", "time", "timestamp", "epoch", "at", "clock"}
-_FEWEST_TICKS = 10
+_LAST_WORDS = {"ts", "time", "timestamp"}
+_VAGUE_LAST_WORDS = {"epoch", "at", "clock", "start", "lu"}  # lu is Home Assistant's last_updated
 _CLOCK_NAME = re.compile(r"(time|uhrzeit|zeit|tijd|hora|heure)( ?[(\[].*)?")
 _ZONE_NAMES = {"tz", "timezone", "utcoffset"}
 BARE_CLOCKS = [  # times of day without colons, beside a date
@@ -73,18 +72,24 @@ def find(
     counted = sorted((n for n in free if _counts_time(names[n], samples[n])), key=rank)
     if whole := best(True, True):
         is_patchy = counted and blanks(whole[0]) > blanks(counted[0]) + 1
-        return counted[:1] if is_patchy else whole + halves
+        is_coarse = counted and _is_far_finer(samples[counted[0]], samples[whole[0]])
+        return counted[:1] if is_patchy or is_coarse else whole + halves
     if not (days := best(True, False)):
         clock = next(iter(best(False, True)), None)
         split = [] if halves else split_dates.find(names, samples, free, clock)
         if split and set(counted) <= set(split):
             return split
-        return counted[:1] or [n for n in free if _is_an_unnamed_clock(names[n], samples[n])][:1]
+        return counted[:1] or [n for n in free if _is_vaguely_named(names[n], samples[n])][:1]
     clocks = best(False, True) or [n for n in free if _is_bare_clock(names[n], samples[n])][:1]
     if clocks:
         return days + clocks + halves
     is_finer = counted and len(set(samples[counted[0]])) > len(set(samples[days[0]]))
     return counted[:1] if is_finer else days
+
+
+def _is_far_finer(counts: Sequence[str], dated: Sequence[str]) -> bool:
+    """As the times of rows are, beside those of their periods."""
+    return all(map(is_recent, counts)) and len(set(counts)) > 2 * len(set(dated))
 
 
 def _is_bare_clock(name: str, sample: Sequence[str]) -> bool:
@@ -139,10 +144,10 @@ def _counts_time(name: str, sample: Sequence[str]) -> bool:
     stem, unit = without_unit(name)
     if re.search("date|datum|time", stem) and all(map(dates.is_compact, sample)):
         return len(set(sample)) > 1
-    if stem in _NAMES_OF_EPOCHS and _run_from_1970(sample, ties=True):
-        return True
     if stem not in _NAMES:
-        return ends_like_a_time(name) and _run_from_1970(sample, ties=False)
+        return ends_like_a_time(name) and run_from_1970(sample, ties=False)
+    if stem == "t" and run_from_1970(sample, ties=True):
+        return True
     numbers = numbers_in(sample)
     if numbers is None:
         return False
@@ -166,7 +171,7 @@ def is_recent(count: str) -> bool:
     return bool(re.fullmatch(r"1[4-9]\d{8}(\d{3}){0,3}(\.\d+)?", count.strip()))
 
 
-def _run_from_1970(sample: Sequence[str], ties: bool) -> bool:
+def run_from_1970(sample: Sequence[str], ties: bool) -> bool:
     """One way, and in each row. Without `ties`, since the time of the last boot stands still."""
     if not all(map(is_recent, sample)):
         return False
@@ -174,18 +179,10 @@ def _run_from_1970(sample: Sequence[str], ties: bool) -> bool:
     return bool(abs(signs.sum()) > 0.8 * (np.count_nonzero(signs) if ties else len(signs)))
 
 
-def _is_an_unnamed_clock(name: str, sample: Sequence[str]) -> bool:
-    """A meter or a number for each message could count as high, and as evenly."""
-    is_ruled_out = headings.names_something_else(name) or headings.hints_at_series(name)
-    return not is_ruled_out and len(sample) >= _FEWEST_TICKS and tick_like_a_clock(sample)
-
-
-def tick_like_a_clock(sample: Sequence[str]) -> bool:
-    """Recent times, of which most are one step apart."""
-    if len(sample) < 2 or not _run_from_1970(sample, ties=False):
-        return False
-    steps = np.diff(list(map(float, sample)))
-    return bool(np.isclose(steps, np.median(steps), rtol=0.01).mean() > 0.8)
+def _is_vaguely_named(name: str, sample: Sequence[str]) -> bool:
+    """As `created_at` is, which may be the time of an upload."""
+    is_named = not _VAGUE_LAST_WORDS.isdisjoint(cells.words_of(name)[-1:])
+    return is_named and run_from_1970(sample, ties=True)
 
 
 def unread_clock(

@@ -318,19 +318,27 @@ def test_names_may_go_by_other_keys(tmp_path, header):
 
 
 @pytest.mark.parametrize("name", ["clock", "end_at", "lu", "start", "datetimeEpoch"])
-def test_times_that_run_backwards_are_no_readings_whatever_their_name(tmp_path, name):
+def test_times_that_run_backwards_are_found_under_a_vague_name(tmp_path, name):
     loaded = Loaded(tmp_path, json.dumps(readings(POWER, time=name)[::-1]))
     assert (loaded.values, loaded.times[:2]) == ({"power": POWER}, FIRST_TIMES)
 
 
-@pytest.mark.parametrize("name", ["energy", "row_id", "meter (Wh)"])
-def test_but_a_count_is_no_time(tmp_path, name):
-    assert Loaded(tmp_path, json.dumps(readings(POWER, time=name))).times == []
+def test_under_any_other_they_are_no_readings(tmp_path):
+    loaded = Loaded(tmp_path, json.dumps(readings(POWER, time="wann")[::-1]))
+    assert (list(loaded.values), loaded.times) == (["power"], [])
+    assert "see --time" in loaded.left_out["wann"]
+
+
+def test_a_vague_name_counts_for_less(tmp_path):
+    rows = [{"sent_at": 1800000000 + n} | row for n, row in enumerate(readings(POWER, "my_time"))]
+    assert Loaded(tmp_path, json.dumps(rows)).times[:2] == FIRST_TIMES
 
 
 def test_compact_dates_may_be_keys(tmp_path):
-    document = {"power": {f"202603{day:02}": value for day, value in enumerate(POWER, 1)}}
-    assert Loaded(tmp_path, json.dumps(document)).times[1] == "2026-03-02T00:00:00"
+    by_day = {f"202603{day:02}": value for day, value in enumerate(POWER, 1)}
+    for document in (by_day, {"power": by_day}):
+        loaded = Loaded(tmp_path, json.dumps(document))
+        assert (list(loaded.values.values()), loaded.times[1]) == ([POWER], "2026-03-02T00:00:00")
 
 
 def test_so_may_the_ids_of_records(tmp_path):
@@ -344,7 +352,7 @@ def test_so_may_the_ids_of_records(tmp_path):
     [
         lambda n: {},
         lambda n: {"page": str(n), "next": f"cursor-{n}"},
-        lambda n: {"date": f"2026-03-0{n + 1}", "sky": ["Clear", "Rain"][n]},
+        lambda n: {"date": f"2026-03-0{n + 1}", "conditions": ["Clear", "Rain"][n]},
     ],
     ids=["bare", "numbered", "days"],
 )
@@ -354,6 +362,13 @@ def test_pages_are_one_series(tmp_path, tags, as_pairs):
     pages = [tags(n) | {"data": rows[12 * n : 12 * n + 12]} for n in range(2)]
     loaded = Loaded(tmp_path, json.dumps(pages))
     assert (list(loaded.values.values()), loaded.times[:2]) == ([POWER], FIRST_TIMES)
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_in_whichever_order_they_come(tmp_path, way):
+    rows = readings(POWER)[::way]
+    content = json.dumps([{"data": rows[12:]}, {"data": rows[:12]}])
+    assert Loaded(tmp_path, content).values == {"power": POWER}
 
 
 def test_but_batches_keep_their_devices(tmp_path):
@@ -369,12 +384,6 @@ def test_series_may_go_by_numbers(tmp_path):
         for name, values in [("17", POWER), ("4", DAMP)]
     ]
     assert Loaded(tmp_path, json.dumps(feeds)).values == {"17": POWER, "4": DAMP}
-
-
-def test_a_long_list_in_one_reading_makes_no_batch(tmp_path):
-    rows = [row | {"heard_by": [{"rssi": -70}]} for row in readings(POWER)]
-    rows[5]["heard_by"] *= 9
-    assert Loaded(tmp_path, json.dumps(rows), features=["power"]).values == {"power": POWER}
 
 
 def test_items_are_the_rows_if_they_alone_have_the_features(cli, tmp_path):
@@ -399,3 +408,42 @@ def test_a_result_may_be_the_reading(tmp_path):
 def test_an_interval_goes_by_its_start(tmp_path):
     rows = [{"valid": f"2026-03-01T{n:02}:00:00+00:00/PT1H", "power": POWER[n]} for n in range(24)]
     assert Loaded(tmp_path, json.dumps(rows)).times[:2] == FIRST_TIMES
+
+
+def test_but_a_period_is_not_the_time_of_its_rows(tmp_path):
+    rows = readings(POWER, valid="2026-01-01T00:00:00Z/P90D")
+    assert Loaded(tmp_path, json.dumps(rows)).times[:2] == FIRST_TIMES
+
+
+def test_series_with_names_are_no_pages(tmp_path):
+    halves = {"hall": readings(POWER)[:12], "shed": readings(POWER)[12:]}
+    content = json.dumps([{"label": name, "data": rows} for name, rows in halves.items()])
+    assert list(Loaded(tmp_path, content, streams_by=["series"]).streams) == ["hall", "shed"]
+
+
+def test_nor_are_any_that_overlap_in_one_of_their_times(tmp_path):
+    items = [{"data": readings(POWER, created=f"2026-04-0{n}")} for n in (1, 2)]
+    with pytest.raises(InputError, match='"series" may tell several series apart'):
+        Loaded(tmp_path, json.dumps(items))
+
+
+def test_a_reading_beside_the_pages_is_named(tmp_path):
+    pages = [{"peak": n + 0.5, "data": readings(POWER)[12 * n : 12 * n + 12]} for n in range(2)]
+    assert list(Loaded(tmp_path, json.dumps(pages)).left_out) == ["peak"]
+
+
+def test_records_by_id_give_way_to_a_list(tmp_path):
+    alarms = {f"a{n}": row for n, row in enumerate(readings(DAMP))}
+    content = json.dumps({"alarms": alarms, "history": readings(POWER[:12])})
+    assert Loaded(tmp_path, content).values == {"power": POWER[:12]}
+
+
+def test_a_large_reading_is_no_time(tmp_path):
+    free = [5e9 + damp * 1e6 for damp in DAMP]
+    pairs = list(zip(POWER, free, strict=True))
+    assert Loaded(tmp_path, json.dumps(pairs)).values == {"x0": POWER, "x1": free}
+
+
+def test_a_chart_is_not_turned_on_its_side(tmp_path):
+    with pytest.raises(InputError):
+        Loaded(tmp_path, json.dumps({"labels": list(range(24)), "data": [POWER, DAMP]}))

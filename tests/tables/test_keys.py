@@ -216,8 +216,8 @@ def test_a_noisy_whole_number_is_a_reading(streams, spread):
     assert streams(frame) == 1
 
 
-@pytest.mark.parametrize("column", ["mA", "load (kW)", "flow_l/min"])
-def test_so_is_one_whose_heading_names_a_unit(streams, column):
+@pytest.mark.parametrize("column", ["mA", "load (kW)", "flow_l/min", "LE_qc"])
+def test_so_is_one_whose_heading_names_a_unit_or_a_check(streams, column):
     assert streams(fleet(column, [0, 28, 29], 30, "at random")) == 1
 
 

@@ -223,3 +223,9 @@ def test_rows_with_no_header_may_run_newest_first(cli, tmp_path):
     seconds = range(1772323200, 1772323224)
     (tmp_path / "f").write_text(table("", seconds[::-1], POWER))
     assert "0,2026-03-01T00:00:00Z," in cli("decode", tmp_path / "m.json", tmp_path / "f")
+
+
+def test_the_names_of_source_files_are_no_readings(tmp_path):
+    names = [f"part-{n // 6}.dat" for n in range(120)]
+    loaded = Loaded(tmp_path, table("source,power", names, POWER * 5))
+    assert loaded.left_out == {"source": "none of its texts comes back"}
