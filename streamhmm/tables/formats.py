@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from streamhmm.errors import InputError, listing
-from streamhmm.tables import delimited, json_document, json_lines, messages
+from streamhmm.tables import delimited, json_document, json_lines, log_lines, messages
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.contents import Contents
 from streamhmm.tables.request import Wanted
@@ -56,7 +56,7 @@ def _of_pipe(source: Text, wanted: Wanted) -> Contents:
     has_warned = False
     while True:
         head, whole = source.more()
-        are_messages = head.lstrip()[:1] == "{" or messages.are_lines(head.split("\n", 1)[:1])
+        are_messages = head.lstrip()[:1] == "{" or log_lines.are_lines(head.split("\n", 1)[:1])
         may_wait = len(head) < 1 << 16 if are_messages else head.count("\n") < _MOST_TITLES
         may_wait &= not (whole or json_document.is_one(head, whole))
         try:
@@ -121,8 +121,8 @@ def _of_text(source: Text, head: str, whole: bool, wanted: Wanted) -> Contents |
             f"{source.name}: is a NEM12 meter file, with a day's readings across each row;"
             " convert it, so that each time is a row"
         )
-    if messages.are_lines(lines):
-        return messages.from_lines(source, lines)
+    if log_lines.are_lines(lines):
+        return log_lines.from_lines(source, lines)
     layout = layouts.find_layout(head, source.name, wanted, whole and not source.is_pipe)
     if layout and (whole or layouts.is_settled(layout, head, wanted)):
         return delimited.contents(source, layout)

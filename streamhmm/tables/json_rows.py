@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 from streamhmm.errors import InputError, listing
@@ -12,7 +11,7 @@ from streamhmm.tables.headings import SERIES
 from streamhmm.tables.json_search import are_objects, records_in, tables_in
 from streamhmm.tables.json_series import have_own_times
 from streamhmm.tables.json_tables import FEW, JsonTable, KeyPath, is_a_time
-from streamhmm.tables.time_columns import SAMPLE, run_from_1970
+from streamhmm.tables.time_columns import SAMPLE, count_steps, run_from_1970
 
 _log = logging.getLogger("streamhmm")
 
@@ -20,7 +19,7 @@ _log = logging.getLogger("streamhmm")
 def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any], dict[str, str]]:
     """Those of its best table and of any like it; and what is left out, with the reason."""
     found = [table for table in tables_in(document, ()) if table.rows]
-    tables = _outer_or_inner(found, features) or list(records_in(document, ()))
+    tables = _outer_or_inner(found, features) or _records(document)
     if not tables:
         return document if isinstance(document, list) else [document], {}
 
@@ -57,6 +56,12 @@ def _outer_or_inner(tables: list[JsonTable], features: Sequence[str]) -> list[Js
     return inner if not outer or any(table.has_cells_for(features) for table in inner) else outer
 
 
+def _records(document: Any) -> list[JsonTable]:
+    """A few may as well be the parts of one reading."""
+    tables = list(records_in(document, ()))
+    return tables if any(len(table.rows) > FEW for table in tables) else []
+
+
 def _joined(tables: list[JsonTable], name: str) -> list[Any]:
     if len(tables) == 1:
         return _time_first(tables[0].rows)
@@ -74,22 +79,17 @@ def _time_first(rows: list[Any]) -> list[Any]:
         return rows
     first, second = ([str(row[n]) for row in rows[:SAMPLE]] for n in (0, 1))
     if run_from_1970(first, ties=True):
-        is_turned = run_from_1970(second, ties=False) and _count_steps(second) < _count_steps(first)
+        is_turned = run_from_1970(second, ties=False) and count_steps(second) < count_steps(first)
     else:
-        is_turned = run_from_1970(second, ties=True) and not dates.is_dated(first[0])
+        is_turned = run_from_1970(second, ties=False) and not dates.is_dated(first[0])
     return [row[::-1] for row in rows] if is_turned else rows
-
-
-def _count_steps(numbers: list[str]) -> int:
-    """A clock has fewer different ones than a meter."""
-    return len({float(after) - float(before) for before, after in pairwise(numbers)})
 
 
 def _named_if_a_pair(row: Any) -> Any:
     """A time and a value, as from Prometheus."""
     if not (isinstance(row, list) and len(row) == 2):
         return row
-    time, value = row[::-1] if dates.is_dated(str(row[1])) else row
+    time, value = row if is_a_time(row[0]) else row[::-1]
     return {"time": time, "value": value} if is_a_time(time) else row
 
 

@@ -1,15 +1,18 @@
 """Finds the tables in a JSON value, in any of the forms that programs give them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+from streamhmm.readings.payloads import leaves
 from streamhmm.tables import dates, json_series
 from streamhmm.tables.json_tables import FEW, JsonTable, KeyPath, is_a_time
 
 _MOST_SEARCHED = 100  # items, for tables of their own
+_PUSH_KEY = re.compile(r"-[\w-]{18,19}")  # which says nothing, where another may name a device
 _NAMES = "columns", "fields", "labels", "header", "headers"
 _ROWS = "values", "data", "rows"
 
@@ -32,11 +35,17 @@ def records_in(value: Any, path: KeyPath) -> Iterator[JsonTable]:
     if not isinstance(value, dict):
         return
     records = list(value.values())
-    if len(records) > FEW and are_objects(records) and json_series.have_own_times(records):
-        yield JsonTable([{"id": key} | record for key, record in value.items()], path)
+    is_flat = are_objects(records) and not any(map(_holds_records, records))
+    if is_flat and json_series.have_own_times(records):
+        named = [{"id": key} | record for key, record in value.items()]
+        yield JsonTable(records if all(map(_PUSH_KEY.fullmatch, value)) else named, path)
     else:
         for key, item in value.items():
             yield from records_in(item, (*path, key))
+
+
+def _holds_records(value: dict[str, Any]) -> bool:
+    return bool(value) and are_objects(list(value.values()))
 
 
 def _tables_in_object(value: dict[str, Any], path: KeyPath) -> Iterator[JsonTable]:
@@ -101,7 +110,9 @@ def _keyed_table(value: dict[str, Any], path: KeyPath) -> JsonTable:
     keys = list(value)
     if all(map(str.isdecimal, keys)) and keys == sorted(keys):
         keys.sort(key=len)
-    spelled = list(map(dates.expanded, keys)) if all(map(dates.is_compact, keys)) else keys
+    has_own_time = any(is_a_time(cell) for _, cell in leaves(value[keys[0]]))
+    are_dates = not has_own_time and all(map(dates.is_compact, keys))
+    spelled = list(map(dates.expanded, keys)) if are_dates else keys
     rows = list(map(_with_key, spelled, (value[key] for key in keys)))
     return JsonTable(rows, path, may_be_a_lookup=not is_a_time(spelled[0]))
 
@@ -158,8 +169,8 @@ def _named_rows(value: dict[str, Any], path: KeyPath) -> Iterator[JsonTable]:
     if not (isinstance(names, list) and isinstance(rows, list) and _is_plain(names)):
         return
     is_even = all(isinstance(row, list) and len(row) == len(names) for row in rows)
-    # A chart's labels are times or numbers.
-    are_names = header == "columns" or all(str(name)[:1].isalpha() for name in names)
+    # A chart has a label for each time, and a few long lists.
+    are_names = header != "labels" or len(rows) > len(names)
     if not (is_even and are_names) or len(set(names)) < len(names):
         return
     records = [dict(zip(map(str, names), row, strict=True)) for row in rows]

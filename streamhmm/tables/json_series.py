@@ -7,10 +7,12 @@ from typing import Any
 from streamhmm.readings.payloads import leaves
 from streamhmm.tables import dates
 from streamhmm.tables.cells import is_quantity, loose, words_of
-from streamhmm.tables.headings import hints_at_series, names_series, names_something_else
+from streamhmm.tables.headings import hints_at_series, names_series
 from streamhmm.tables.json_tables import FEW, JsonTable, is_a_time, without_lists
 
-_PAGING = {"page", "next", "prev", "previous", "cursor", "token", "offset", "links"}
+# Keys with these words name no series.
+_OF_PAGES = {"page", "next", "prev", "previous", "cursor", "token", "offset", "links"}
+_OF_PAGES |= {"day", "weekday", "conditions", "icon", "astro"}
 
 
 def each_hold_rows(items: list[Any], by_item: list[list[JsonTable]]) -> bool:
@@ -41,7 +43,7 @@ def have_own_times(items: list[Any]) -> bool:
 def are_pages(items: list[Any], by_item: list[list[JsonTable]]) -> bool:
     """Or days: their rows follow each other in time, and they have no names of their own."""
     tags = [dict(leaves(without_lists(item))) for item in items]
-    keys = [key for key in tags[0] if not _describes_a_page(key)]
+    keys = [key for key in tags[0] if _OF_PAGES.isdisjoint(words_of(key))]
     if len(set(_names_among(tags, keys))) > 1 or not _share_a_zone(tags):
         return False
     timed = [[table for table in tables if table.is_timed] for tables in by_item]
@@ -63,13 +65,6 @@ def as_one_table(pages: list[JsonTable]) -> JsonTable:
 
 def _time_places(page: JsonTable) -> list[str | int]:
     return [place for place in page.time_places if page.times_at(place)]
-
-
-def _describes_a_page(key: str) -> bool:
-    """As `next`, `weekday` and `conditions` do."""
-    if names_series(key.rpartition(".")[2]):
-        return False
-    return not _PAGING.isdisjoint(words_of(key)) or names_something_else(key)
 
 
 def _follow_each_other(pages: list[JsonTable], place: str | int) -> bool:

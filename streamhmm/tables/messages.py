@@ -14,37 +14,16 @@ from streamhmm.errors import InputError, listing
 from streamhmm.readings.inputs import VALUE
 from streamhmm.readings.outcomes import Refusal
 from streamhmm.readings.payloads import leaves, parse
-from streamhmm.tables import dates, json_lines
+from streamhmm.tables import json_lines
 from streamhmm.tables.cells import is_number, loose, plural
-from streamhmm.tables.contents import Chunk, Contents, from_rows
+from streamhmm.tables.contents import Chunk, Contents
 from streamhmm.tables.fields import Fields
+from streamhmm.tables.log_lines import NO_MESSAGE, PAYLOAD, TOPIC
 from streamhmm.tables.request import NO_COLUMN, Wanted
 from streamhmm.tables.spool import Spool
-from streamhmm.tables.text import Text
 
-_TOPIC, _PAYLOAD = "topic", "payload"
-_NO_MESSAGE = "{"  # the payload for a line that has no topic. More of it may follow
 _VICTRON = re.compile(r"N/[0-9a-f]{12}/")  # which wraps each bare value in {"value": ...}
 _ENVELOPE = re.compile(r"qos|retain(ed)?|payloadlen|mid|msgid|dup|properties\..*")
-# The time before a message, as from `-F '%I %t %p'`, `ts` or `date`.
-_STAMP = r"""\[? (?P<time>
-    \d{4}-\d\d-\d\d[T\ ]\d\d:[^\s\]]*[^\s\]:]
-  | \d{10}(?:\.\d+)?
-  | (?: (?: [A-Z][a-z]{2},? | \d[\d./-]*,? ) \ + ){0,4} \d\d?:\d\d:\d\d (?:[.,]\d+)?
-    (?:\ [AP]M)? (?:\ [A-Z]{2,3}T|\ UTC|\ [+-]\d{4})? (?:\ \d{4})?
-) \]? :?"""
-_LONE_STAMP = re.compile(_STAMP, re.VERBOSE)  # after a payload that ends its own line
-# As `mosquitto_sub -v` writes one.
-_LINE = re.compile(
-    f"(?: {_STAMP} \\s+ )?"
-    r"""
-    (?: (?P<topic> [^\s{\[",;][^{\[",;\t]*? ) \s (?P<json> [{\[].* )
-      | (?P<levels> [^\s{\[",;]*/[^{\[",;\t]* ) \s (?P<bare> \S+ ) )""",
-    re.VERBOSE,
-)
-# The same, as Tasmota's console and Zigbee2MQTT's log write it.
-_TASMOTA = re.compile(r"(?m)^\S+ (?:MQT|RSL): (\S+) = (.*?)(?: \(retained\))?$")
-_ZIGBEE = re.compile(r"(?m)^.*?(\d{4}-\S+ [\d:]+).* MQTT publish: topic '(.*?)', payload '(.*)'$")
 _NO_READINGS = re.compile(r"^\$SYS/|^[^/]+/bridge/|/config$")  # a broker's or a bridge's own
 _PLUMBING = re.compile(  # levels of a topic that name neither a device nor a feature
     r"/(state|value)$|(?<=/)(binary_sensor|sensor|switch)/(?=.*/state$)"
@@ -54,57 +33,8 @@ _Parsed = Callable[[], Iterator[tuple[Chunk, list[dict[str, Any]]]]]
 _log = logging.getLogger("streamhmm")
 
 
-def _plain(text: str) -> str:
-    if "MQTT publish" in text:
-        text = _ZIGBEE.sub(r"\1 \2 \3", text)
-    return _TASMOTA.sub(r"\1 \2", text) if " = " in text else text
-
-
-def are_lines(lines: Sequence[str]) -> bool:
-    if any(_plain(line) != line for line in lines):
-        return True
-    lines = [line for line in lines if not _LONE_STAMP.fullmatch(line.strip())]
-    found = [match for line in lines if (match := _LINE.fullmatch(line.strip()))]
-    topics = [match["topic"] or match["levels"] for match in found]
-    real = [t for t in topics if re.search(r"[^\W\d]", t) and not dates.time_parts(t.split()[0])[0]]
-    return 2 * len(real) > len(lines)
-
-
-def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
-    """A table of times, topics and payloads. A line that has no topic goes on with the last."""
-    has_times = any((match := _LINE.match(_plain(line))) and match["time"] for line in first_lines)
-    names = [_TOPIC, _PAYLOAD, "tst"] if has_times else [_TOPIC, _PAYLOAD]
-
-    def read(wanted: Sequence[int]) -> Iterator[Chunk]:
-        for first, text in source.again():
-            rows: list[list[str]] = []
-            places = []
-            for number, line in enumerate(_plain(text).split("\n"), first):
-                match = _LINE.fullmatch(line.rstrip())
-                if (
-                    match
-                    and bool(match["time"]) == has_times
-                    and ": " not in (match["topic"] or match["levels"])
-                ):
-                    topic, payload = (
-                        match["topic"] or match["levels"],
-                        match["json"] or match["bare"],
-                    )
-                    rows.append([topic, payload, match["time"] or ""])
-                    places.append(f"line {number}")
-                elif rows and rows[-1][1][0] in "{[" and re.match(r'[\s"}\]]', line):
-                    rows[-1][1] += line
-                elif line.strip() and not _LONE_STAMP.fullmatch(line.strip()):
-                    rows.append(["", _NO_MESSAGE, ""])
-                    places.append(f"line {number}")
-            if rows:
-                yield from_rows([[row[c] for c in wanted] for row in rows], wanted, places)
-
-    return Contents(names, len(names), read, source.is_pipe)
-
-
 def are_columns(names: Iterable[str]) -> bool:
-    return {_TOPIC, _PAYLOAD} <= set(map(loose, names))
+    return {TOPIC, PAYLOAD} <= set(map(loose, names))
 
 
 def unpacked(log: Contents, name: str, wanted: Wanted, may_wait: bool = False) -> Contents:
@@ -128,13 +58,13 @@ class _Unpacker:
     def __init__(self, log: Contents, name: str, wanted: Wanted) -> None:
         self._log, self._name, self._wanted, self._is_pipe = log, name, wanted, log.is_pipe
         names = log.names or []
-        self._topic, self._payload = (list(map(loose, names)).index(n) for n in (_TOPIC, _PAYLOAD))
+        self._topic, self._payload = (list(map(loose, names)).index(n) for n in (TOPIC, PAYLOAD))
         others = [n for n in range(log.width) if n not in (self._topic, self._payload)]
         self._envelope = [names[n] for n in others if _ENVELOPE.fullmatch(loose(names[n]))]
         self._kept = {names[n]: n for n in others if names[n] not in self._envelope}
         # Fields that go by `payload.` and their path: the log has such a name, or the model does.
         as_paths = (f.removeprefix("payload.") for f in wanted.features if f.startswith("payload."))
-        self._taken = {_TOPIC, *self._kept, *as_paths}
+        self._taken = {TOPIC, *self._kept, *as_paths}
         options = wanted.options
         self._is_one_stream = bool(options.features_by) or list(options.streams_by) == [NO_COLUMN]
         self._bare_feature = VALUE if options.streams_by and not self._is_one_stream else None
@@ -151,12 +81,12 @@ class _Unpacker:
         if may_be_bare and not (may_wait and self._is_in_first_round()):
             self._bare_feature = features[0]  # as it would be live
             found, parsed = self._survey()
-        fields = [name for name in found.names if name != _TOPIC]
+        fields = [name for name in found.names if name != TOPIC]
         if not self._is_pipe:
             self._warn_once()
         if not fields:
             raise InputError(f"{self._name}: none of its messages holds a reading")
-        names = [_TOPIC, *self._kept, *fields]
+        names = [TOPIC, *self._kept, *fields]
 
         def read(wanted: Sequence[int]) -> Iterator[Chunk]:
             for chunk, records in parsed():
@@ -206,7 +136,7 @@ class _Unpacker:
         records = []
         for row, (topic, payload) in enumerate(zip(topics, payloads, strict=True)):
             try:
-                if not topic and payload == _NO_MESSAGE:
+                if not topic and payload == NO_MESSAGE:
                     raise Refusal("syntax", "it is not a topic followed by JSON or by one value")
                 has_none = payload in ("", "(null)") or _NO_READINGS.search(topic)
                 records.append(
@@ -237,7 +167,7 @@ class _Unpacker:
             if self._is_reading(data):
                 self._require_own_feature(topic, stream, feature)
             topic, fields = stream, {self._field("", feature): data}
-        return fields | {_TOPIC: "all" if self._is_one_stream else topic}
+        return fields | {TOPIC: "all" if self._is_one_stream else topic}
 
     def _require_own_feature(self, topic: str, stream: str, feature: str) -> None:
         other = self._topic_of.setdefault((stream, feature), topic)

@@ -141,7 +141,7 @@ def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) ->
     if are_recent and ends_like_a_time(feature.name):
         return "it holds other times"
     if are_recent and _is_counter([-part for part in parts]):
-        return "it only counts down, as times do if the newest is first; see --time"
+        return "it only counts down, as times do if the newest is first"
     if not _is_counter(parts):
         return None
     falls = sum(np.count_nonzero(np.diff(values) < 0) for values in seen)

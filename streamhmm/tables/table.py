@@ -351,7 +351,10 @@ class Table:
             stamps = [float(cell) for cell in self.sample[n] if NUMBER.fullmatch(cell)]
             are_large = len(stamps) == len(self.sample[n]) and stamps[0] > 1e9
             do_rise = are_large and stamps == sorted(stamps)
-            if do_rise or time_columns.run_from_1970(self.sample[n], ties=False):
+            are_times = time_columns.run_from_1970(self.sample[n], ties=False)
+            if do_rise or (
+                are_times and 4 * time_columns.count_steps(self.sample[n]) < len(stamps)
+            ):
                 found[free.pop(0)] = "time"
         default = numbered("x", len(free))
         names = wanted if len(wanted) == len(free) and set(wanted) != set(default) else default

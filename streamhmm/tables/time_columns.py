@@ -72,7 +72,10 @@ def find(
     counted = sorted((n for n in free if _counts_time(names[n], samples[n])), key=rank)
     if whole := best(True, True):
         is_patchy = counted and blanks(whole[0]) > blanks(counted[0]) + 1
-        is_coarse = counted and _is_far_finer(samples[counted[0]], samples[whole[0]])
+        is_outranked = (
+            counted and names_times(names[counted[0]]) and not names_times(names[whole[0]])
+        )
+        is_coarse = is_outranked and _is_far_finer(samples[counted[0]], samples[whole[0]])
         return counted[:1] if is_patchy or is_coarse else whole + halves
     if not (days := best(True, False)):
         clock = next(iter(best(False, True)), None)
@@ -179,10 +182,15 @@ def run_from_1970(sample: Sequence[str], ties: bool) -> bool:
     return bool(abs(signs.sum()) > 0.8 * (np.count_nonzero(signs) if ties else len(signs)))
 
 
+def count_steps(numbers: Sequence[str]) -> int:
+    """The different ones. A clock has fewer than a meter."""
+    return len(set(np.diff(list(map(float, numbers)))))
+
+
 def _is_vaguely_named(name: str, sample: Sequence[str]) -> bool:
     """As `created_at` is, which may be the time of an upload."""
     is_named = not _VAGUE_LAST_WORDS.isdisjoint(cells.words_of(name)[-1:])
-    return is_named and run_from_1970(sample, ties=True)
+    return is_named and run_from_1970(sample, ties=False)
 
 
 def unread_clock(

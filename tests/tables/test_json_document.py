@@ -326,7 +326,7 @@ def test_times_that_run_backwards_are_found_under_a_vague_name(tmp_path, name):
 def test_under_any_other_they_are_no_readings(tmp_path):
     loaded = Loaded(tmp_path, json.dumps(readings(POWER, time="wann")[::-1]))
     assert (list(loaded.values), loaded.times) == (["power"], [])
-    assert "see --time" in loaded.left_out["wann"]
+    assert "as times do" in loaded.left_out["wann"]
 
 
 def test_a_vague_name_counts_for_less(tmp_path):
@@ -445,5 +445,28 @@ def test_a_large_reading_is_no_time(tmp_path):
 
 
 def test_a_chart_is_not_turned_on_its_side(tmp_path):
-    with pytest.raises(InputError):
-        Loaded(tmp_path, json.dumps({"labels": list(range(24)), "data": [POWER, DAMP]}))
+    labels = [f"week {n}" for n in range(24)]
+    with pytest.raises(InputError, match='"labels": it holds too many different texts'):
+        Loaded(tmp_path, json.dumps({"labels": labels, "data": [POWER, DAMP]}))
+
+
+def test_no_device_is_lost_that_has_few_records(tmp_path):
+    records = [(f"-Nq{n:03}xYzAbCdEfGhIjK", row) for n, row in enumerate(readings(POWER))]
+    content = json.dumps({"hall": dict(records), "shed": dict(records[:3])})
+    streams = Loaded(tmp_path, content, streams_by=["series"]).streams
+    assert streams == {"hall": {"power": POWER}, "shed": {"power": POWER[:3]}}
+
+
+def test_the_time_of_an_upload_does_not_displace_that_of_a_reading(tmp_path):
+    rows = [
+        {"time": time, "device": name, "power": power, "ingest_ts": 1800000000 + 3 * n + place}
+        for n, power in enumerate(POWER)
+        for time in [f"2026-03-01T{n:02}:00:00"]
+        for place, name in enumerate("abc")
+    ]
+    assert Loaded(tmp_path, json.dumps(rows)).times[:2] == FIRST_TIMES
+
+
+def test_nor_is_the_start_of_a_session_the_time_of_its_rows(tmp_path):
+    rows = [{"run_start": SECONDS[n // 8], "power": power} for n, power in enumerate(POWER)]
+    assert Loaded(tmp_path, json.dumps(rows)).times == []

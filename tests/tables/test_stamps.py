@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from streamhmm.errors import InputError
 from tests.support.files import Loaded
 
 POWER = [3.5, 1, 4, 1, 5, 9, 2, 6] * 3
@@ -15,6 +16,7 @@ FORMS = {  # and why it gives no times
     "%a %b %d %H:%M:%S UTC %Y": None,
     "[%Y/%m/%d %H:%M:%S]": None,
     "%Y-%m-%d %H:%M:%S:": None,
+    "%Y-%m-%d %H:%M:%S +0000": None,
 }
 
 
@@ -37,3 +39,41 @@ def test_a_time_by_itself_is_no_message(tmp_path, caplog):
     pairs = zip(stamps("%b %d %H:%M:%S"), POWER, strict=True)
     content = "".join(f'{at} hall {{"power": {power}}}\n{at} \n' for at, power in pairs)
     assert (Loaded(tmp_path, content).streams, caplog.text) == ({"hall": {"power": POWER}}, "")
+
+
+@pytest.mark.parametrize(
+    "line", ["{n} hall {payload}", "hall {at} {payload}", "hall {size} {payload}"]
+)
+def test_nothing_else_that_changes_is_taken_for_a_part_of_the_topic(tmp_path, line):
+    payloads = [f'{{"power": {power}}}' for power in POWER]
+    pairs = enumerate(zip(stamps("%Y-%m-%dT%H:%M:%S"), payloads, strict=True))
+    lines = (line.format(n=n, at=at, size=len(each), payload=each) for n, (at, each) in pairs)
+    with pytest.raises(InputError, match="something that changes beside the topic"):
+        Loaded(tmp_path, "\n".join(lines))
+
+
+def test_but_a_device_may_have_a_number_in_its_name(tmp_path):
+    lines = (f'home/Plug {n} {{"power": {power}}}' for power in POWER for n in (1, 2))
+    assert list(Loaded(tmp_path, "\n".join(lines)).streams) == ["home/Plug 1", "home/Plug 2"]
+
+
+def test_times_may_begin_midway(tmp_path):
+    prefixes = [""] * 60 + [f"{at} " for at in stamps("%b %d %H:%M:%S")]
+    lines = (f"{prefix}hall/power {n % 7}" for n, prefix in enumerate(prefixes))
+    assert len(Loaded(tmp_path, "\n".join(lines)).streams["hall"]["power"]) == len(prefixes)
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y %H:%M:%S", "%Y-%m-%dT%H:%M:%S"])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("time\tdevice\tpower\n", "{}\tsite/hall\t{}"),
+        ("", "{} N/A {}"),
+        ("", "{} m/s {}"),
+        ("", "{} site/hall 20.5 {}"),
+        ("", "{} hall {} [OK]"),
+    ],
+)
+def test_a_table_is_no_log(tmp_path, form, header, row):
+    rows = map(row.format, stamps(form), POWER)
+    assert list(Loaded(tmp_path, header + "\n".join(rows)).values.values()) == [POWER]

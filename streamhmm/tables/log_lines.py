@@ -1,0 +1,115 @@
+"""A log of MQTT messages that has a line for each, as a table of topics, payloads and times."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from streamhmm.errors import InputError, quote
+from streamhmm.tables import cells, dates
+from streamhmm.tables.contents import Chunk, Contents, from_rows
+from streamhmm.tables.text import Text
+
+TOPIC, PAYLOAD = "topic", "payload"
+NO_MESSAGE = "{"  # the payload for a line that has no topic. More of it may follow
+_FEWEST_JUDGED = 20  # lines
+# The time before a message, as from `-F '%I %t %p'`, `ts` or `date`.
+_STAMP = r"""\[? (?P<time>
+    (?: \d{4}-\d\d-\d\d[T\ ]\d\d:[^\s\]]*[^\s\]:]
+      | (?: \d+[./-]\d+[./-]\d+,?\ + | (?: [^\W\d]{2,5}[.,]?\ + ){1,2} \d\d?\ + )?
+        \d\d?:\d\d:\d\d (?:\.\d+|,\d{3})? (?:\ [AP]M)? )
+    (?: \ (?:[A-Z]{3,5}|[+-]\d\d) \ \d{4} | \ (?:[A-Z]{2,3}T|UTC|[+-]\d\d:?\d\d) )?
+  | \d{10}(?:\d{3}){0,3}(?:\.\d+)?
+) \]? :?"""
+_LONE_STAMP = re.compile(_STAMP, re.VERBOSE)  # after a payload that ends its own line
+# As `mosquitto_sub -v` writes one.
+_LINE = re.compile(
+    f"(?: {_STAMP} \\s+ )?"
+    r"""
+    (?: (?P<topic> [^\s{\[",;][^{\[",;\t]*? ) \s (?P<json> [{\[].* )
+      | (?P<levels> [^\s{\[",;]*/[^{\[",;\t]* ) \s (?P<bare> \S+ ) )""",
+    re.VERBOSE,
+)
+# The same, as Tasmota's console and Zigbee2MQTT's log write it.
+_TASMOTA = re.compile(r"(?m)^\S+ (?:MQT|RSL): (\S+) = (.*?)(?: \(retained\))?$")
+_ZIGBEE = re.compile(r"(?m)^.*?(\d{4}-\S+ [\d:]+).* MQTT publish: topic '(.*?)', payload '(.*)'$")
+
+
+def _plain(text: str) -> str:
+    if "MQTT publish" in text:
+        text = _ZIGBEE.sub(r"\1 \2 \3", text)
+    return _TASMOTA.sub(r"\1 \2", text) if " = " in text else text
+
+
+def are_lines(lines: Sequence[str]) -> bool:
+    if any(_plain(line) != line for line in lines):
+        return True
+    lines = [line.strip() for line in lines if not _LONE_STAMP.fullmatch(line.strip())]
+    found = [match for line in lines if (match := _LINE.fullmatch(line)) and _is_a_message(match)]
+    return 2 * len(found) > len(lines) and not _heads_a_table(lines[0], found[-1])
+
+
+def _is_a_message(line: re.Match[str]) -> bool:
+    """A table's row may have a slash too, as in `N/A` or `m/s`, or end with `[OK]`."""
+    topic = line["topic"] or line["levels"]
+    if not re.search(r"[^\W\d]", topic) or dates.time_parts(topic.split()[0])[0]:
+        return False
+    if line["json"]:
+        return not re.fullmatch(r"\[[^\W\d]+\]", line["json"])
+    has_readings = any("." in word and cells.is_number(word) for word in topic.split())
+    return not (has_readings or cells.is_blank(topic) or cells.is_unit(topic.split()[0]))
+
+
+def _heads_a_table(first: str, row: re.Match[str]) -> bool:
+    """As `time device power` does."""
+    if not (row["time"] and row["bare"]) or _LINE.fullmatch(first):
+        return False
+    names = first.split("\t" if "\t" in first else None)
+    under = len(row["levels"].split()) + 2
+    return 0 <= len(names) - under <= 1 and all(name[:1].isalpha() for name in names)
+
+
+def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
+    """A table of times, topics and payloads. A line that has no topic goes on with the last."""
+    matches = [match for line in first_lines if (match := _LINE.match(_plain(line)))]
+    has_times = 2 * sum(bool(match["time"]) for match in matches) > len(matches)
+    names = [TOPIC, PAYLOAD, "tst"] if has_times else [TOPIC, PAYLOAD]
+
+    def read(wanted: Sequence[int]) -> Iterator[Chunk]:
+        for first, text in source.again():
+            rows: list[list[str]] = []
+            places = []
+            for number, line in enumerate(_plain(text).split("\n"), first):
+                match = _LINE.fullmatch(line.rstrip())
+                if (
+                    match
+                    and (match["time"] or not has_times)
+                    and ": " not in (match["topic"] or match["levels"])
+                ):
+                    topic, payload = (
+                        match["topic"] or match["levels"],
+                        match["json"] or match["bare"],
+                    )
+                    rows.append([topic, payload, match["time"] or ""])
+                    places.append(f"line {number}")
+                elif rows and rows[-1][1][0] in "{[" and re.match(r'[\s"}\]]', line):
+                    rows[-1][1] += line
+                elif line.strip() and not _LONE_STAMP.fullmatch(line.strip()):
+                    rows.append(["", NO_MESSAGE, ""])
+                    places.append(f"line {number}")
+            if first == 1:
+                _require_bare_topics(source.name, rows)
+            if rows:
+                yield from_rows([[row[c] for c in wanted] for row in rows], wanted, places)
+
+    return Contents(names, len(names), read, source.is_pipe)
+
+
+def _require_bare_topics(name: str, rows: list[list[str]]) -> None:
+    """A time, a count or a payload's length may have been taken for a part of each."""
+    topics = [row[0] for row in rows]
+    numbered = {t for t in topics if re.search(r"\d", t) and re.search(r"[ |]|^\d+$", t)}
+    have_lengths = all(topic.endswith(f" {len(payload)}") for topic, payload, _ in rows)
+    if len(rows) >= _FEWEST_JUDGED and (have_lengths or 2 * len(numbered) > len(rows)):
+        raise InputError(
+            f"{name}: its lines have something that changes beside the topic, as in"
+            f" {quote(topics[0])}; record them with mosquitto_sub -F '%I %t %p'"
+        )
