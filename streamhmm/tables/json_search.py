@@ -24,7 +24,7 @@ def tables_in(value: Any, path: KeyPath) -> Iterator[JsonTable]:
         yield from _tables_in_list(value, path)
     elif isinstance(value, dict) and _has_row_keys(value):
         yield _keyed_table(value, path)
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and not _is_plain(list(value.values())):
         times = [".".join([*path, key]) for key, item in value.items() if is_a_time(item)]
         for table in _tables_in_object(value, path):
             yield replace(table, times_beside=table.times_beside or times)

@@ -108,7 +108,7 @@ def _names_rows(key: str) -> bool:
 def is_a_time(value: Any) -> bool:
     text = "" if isinstance(value, dict | list) else str(value)
     counts_from_1970 = bool(re.fullmatch(r"\d{10,19}(\.\d+)?", text))
-    return counts_from_1970 or dates.time_parts(text)[0]
+    return counts_from_1970 or (isinstance(value, str) and dates.time_parts(text)[0])
 
 
 def without_lists(item: dict[str, Any]) -> dict[str, Any]:
