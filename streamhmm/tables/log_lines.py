@@ -11,13 +11,16 @@ from streamhmm.tables.text import Text
 TOPIC, PAYLOAD = "topic", "payload"
 NO_MESSAGE = "{"  # the payload for a line that has no topic. More of it may follow
 _FEWEST_JUDGED = 20  # lines
+_CLOCK = r"\d\d?:\d\d:\d\d (?:\.\d+|,\d{3})? (?:\ [AP]M)?"
+_ZONE = r"(?: \ (?:[A-Z]{2,3}T|UTC|[+-]\d\d:?\d\d) )?"
+_NAMED_DAY = r"(?: [^\W\d]{2,5}[.,]?\ + ){1,2} \d\d?\ +"  # such as Thu Mar 5
+_ZONE_AND_YEAR = r"\ (?:[A-Z]{3,5}|[+-]\d\d) \ \d{4}"
 # The time before a message, as from `-F '%I %t %p'`, `ts` or `date`.
-_STAMP = r"""\[? (?P<time>
-    (?: \d{4}-\d\d-\d\d[T\ ]\d\d:[^\s\]]*[^\s\]:]
-      | (?: \d+[./-]\d+[./-]\d+,?\ + | (?: [^\W\d]{2,5}[.,]?\ + ){1,2} \d\d?\ + )?
-        \d\d?:\d\d:\d\d (?:\.\d+|,\d{3})? (?:\ [AP]M)? )
-    (?: \ (?:[A-Z]{3,5}|[+-]\d\d) \ \d{4} | \ (?:[A-Z]{2,3}T|UTC|[+-]\d\d:?\d\d) )?
-  | \d{10}(?:\d{3}){0,3}(?:\.\d+)?
+_STAMP = rf"""\[? (?P<time>
+    \d{{4}}-\d\d-\d\d[T\ ]\d\d:[^\s\]]*[^\s\]:] {_ZONE}
+  | \d+[./-]\d+[./-]\d+,?\ + {_CLOCK} {_ZONE}
+  | (?:{_NAMED_DAY})? {_CLOCK} (?:{_ZONE_AND_YEAR})?
+  | \d{{10}} (?:\d{{3}}){{0,3}} (?:\.\d+)?
 ) \]? :?"""
 _LONE_STAMP = re.compile(_STAMP, re.VERBOSE)  # after a payload that ends its own line
 # As `mosquitto_sub -v` writes one.

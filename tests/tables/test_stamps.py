@@ -77,3 +77,10 @@ def test_times_may_begin_midway(tmp_path):
 def test_a_table_is_no_log(tmp_path, form, header, row):
     rows = map(row.format, stamps(form), POWER)
     assert list(Loaded(tmp_path, header + "\n".join(rows)).values.values()) == [POWER]
+
+
+@pytest.mark.parametrize("form", ["%H:%M:%S", "%b %d %H:%M:%S"])
+def test_only_a_whole_date_has_a_zone(tmp_path, form):
+    pairs = zip(stamps(form), POWER, strict=True)
+    lines = (f'{at} {side} wing {{"power": {p}}}' for at, p in pairs for side in ("EAST", "WEST"))
+    assert list(Loaded(tmp_path, "\n".join(lines)).streams) == ["EAST wing", "WEST wing"]
