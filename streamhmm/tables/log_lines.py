@@ -12,14 +12,14 @@ TOPIC, PAYLOAD = "topic", "payload"
 NO_MESSAGE = "{"  # the payload for a line that has no topic. More of it may follow
 _FEWEST_JUDGED = 20  # lines
 _CLOCK = r"\d\d?:\d\d:\d\d (?:\.\d+|,\d{3})? (?:\ [AP]M)?"
-_ZONE = r"(?: \ (?:[A-Z]{2,3}T|UTC|[+-]\d\d:?\d\d) )?"
+_ZONE = r"(?: \ (?:[A-Z]{2,3}T|UTC|[+-]\d\d:?\d\d) )?+"  # never given back to the topic
 _NAMED_DAY = r"(?: [^\W\d]{2,5}[.,]?\ + ){1,2} \d\d?\ +"  # such as Thu Mar 5
 _ZONE_AND_YEAR = r"\ (?:[A-Z]{3,5}|[+-]\d\d) \ \d{4}"
 # The time before a message, as from `-F '%I %t %p'`, `ts` or `date`.
 _STAMP = rf"""\[? (?P<time>
     \d{{4}}-\d\d-\d\d[T\ ]\d\d:[^\s\]]*[^\s\]:] {_ZONE}
   | \d+[./-]\d+[./-]\d+,?\ + {_CLOCK} {_ZONE}
-  | (?:{_NAMED_DAY})? {_CLOCK} (?:{_ZONE_AND_YEAR})?
+  | (?:{_NAMED_DAY})? {_CLOCK} (?:{_ZONE_AND_YEAR})?+
   | \d{{10}} (?:\d{{3}}){{0,3}} (?:\.\d+)?
 ) \]? :?"""
 _LONE_STAMP = re.compile(_STAMP, re.VERBOSE)  # after a payload that ends its own line

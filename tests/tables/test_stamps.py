@@ -84,3 +84,9 @@ def test_only_a_whole_date_has_a_zone(tmp_path, form):
     pairs = zip(stamps(form), POWER, strict=True)
     lines = (f'{at} {side} wing {{"power": {p}}}' for at, p in pairs for side in ("EAST", "WEST"))
     assert list(Loaded(tmp_path, "\n".join(lines)).streams) == ["EAST wing", "WEST wing"]
+
+
+def test_a_zone_is_no_topic(tmp_path):
+    pairs = zip(stamps("%a %b %d %H:%M:%S CET %Y"), POWER, strict=True)
+    with pytest.raises(InputError):
+        Loaded(tmp_path, "\n".join(f'{at} {{"power": {power}}}' for at, power in pairs))
