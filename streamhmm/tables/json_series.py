@@ -4,11 +4,10 @@ from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
 
-from streamhmm.readings.payloads import leaves
 from streamhmm.tables import dates
 from streamhmm.tables.cells import is_quantity, loose, words_of
 from streamhmm.tables.headings import hints_at_series, names_series
-from streamhmm.tables.json_tables import FEW, JsonTable, is_a_time, without_lists
+from streamhmm.tables.json_tables import FEW, JsonTable, is_a_time, tags_of
 
 # Keys with these words name no series.
 _OF_PAGES = {"page", "next", "prev", "previous", "cursor", "token", "offset", "links"}
@@ -42,7 +41,7 @@ def have_own_times(items: list[Any]) -> bool:
 
 def are_pages(items: list[Any], by_item: list[list[JsonTable]]) -> bool:
     """Or days: their rows follow each other in time, and they have no names of their own."""
-    tags = [dict(leaves(without_lists(item))) for item in items]
+    tags = list(map(tags_of, items))
     keys = [key for key in tags[0] if _OF_PAGES.isdisjoint(words_of(key))]
     if len(set(_names_among(tags, keys))) > 1 or not _share_a_zone(tags):
         return False
@@ -81,7 +80,7 @@ def _follow_each_other(pages: list[JsonTable], place: str | int) -> bool:
 
 def labels_of(items: list[Any], by_item: list[list[JsonTable]]) -> list[str]:
     """Their names, or else their places. Empty if their rows could not be put in order."""
-    tags = [dict(leaves(without_lists(item))) for item in items]
+    tags = list(map(tags_of, items))
     are_timed = all(any(table.is_timed for table in tables) for tables in by_item if tables)
     names = _names_among(tags, list(tags[0]))
     if len(set(names)) == len(items):
@@ -128,4 +127,4 @@ def _is_a_zone(key: str) -> bool:
 
 
 def _times_of(item: dict[str, Any]) -> tuple[Any, ...]:
-    return tuple(value for _, value in leaves(without_lists(item)) if is_a_time(value))
+    return tuple(value for value in tags_of(item).values() if is_a_time(value))

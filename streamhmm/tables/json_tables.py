@@ -80,7 +80,7 @@ class JsonTable:
 
     def own_readings(self) -> list[str]:
         """The paths of numbers that differ from row to row, outside any list."""
-        rows = [dict(leaves(without_lists(row))) for row in self.rows[:_LOOKED_AT]]
+        rows = list(map(tags_of, self.rows[:_LOOKED_AT]))
         numeric = (k for k, v in rows[0].items() if k in self.reading_keys and type(v) is not str)
         varied = (key for key in numeric if len({row.get(key) for row in rows}) > 1)
         return [".".join([*self.path, key]) for key in varied]
@@ -111,6 +111,11 @@ def is_a_time(value: Any) -> bool:
     return counts_from_1970 or (isinstance(value, str) and dates.time_parts(text)[0])
 
 
-def without_lists(item: dict[str, Any]) -> dict[str, Any]:
+def tags_of(item: dict[str, Any]) -> dict[str, Any]:
+    """Its values that are in no list, by their paths."""
+    return dict(leaves(_without_lists(item)))
+
+
+def _without_lists(item: dict[str, Any]) -> dict[str, Any]:
     kept = {key: value for key, value in item.items() if not isinstance(value, list)}
-    return {k: without_lists(v) if isinstance(v, dict) else v for k, v in kept.items()}
+    return {k: _without_lists(v) if isinstance(v, dict) else v for k, v in kept.items()}

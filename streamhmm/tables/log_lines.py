@@ -50,9 +50,13 @@ def are_lines(lines: Sequence[str]) -> bool:
     return 2 * len(found) > len(lines) and not _heads_a_table(lines[0], found[-1])
 
 
+def _topic_in(line: re.Match[str]) -> str:
+    return line["topic"] or line["levels"]
+
+
 def _is_a_message(line: re.Match[str]) -> bool:
     """A table's row may have a slash too, as in `N/A` or `m/s`, or end with `[OK]`."""
-    topic = line["topic"] or line["levels"]
+    topic = _topic_in(line)
     if not re.search(r"[^\W\d]", topic) or dates.time_parts(topic.split()[0])[0]:
         return False
     if line["json"]:
@@ -82,16 +86,9 @@ def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
             places = []
             for number, line in enumerate(_plain(text).split("\n"), first):
                 match = _LINE.fullmatch(line.rstrip())
-                if (
-                    match
-                    and (match["time"] or not has_times)
-                    and ": " not in (match["topic"] or match["levels"])
-                ):
-                    topic, payload = (
-                        match["topic"] or match["levels"],
-                        match["json"] or match["bare"],
-                    )
-                    rows.append([topic, payload, match["time"] or ""])
+                if match and (match["time"] or not has_times) and ": " not in _topic_in(match):
+                    payload = match["json"] or match["bare"]
+                    rows.append([_topic_in(match), payload, match["time"] or ""])
                     places.append(f"line {number}")
                 elif rows and rows[-1][1][0] in "{[" and re.match(r'[\s"}\]]', line):
                     rows[-1][1] += line

@@ -16,7 +16,6 @@ from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.model.conversion import numbered
 from streamhmm.model.observations import Feature
-from streamhmm.readings.values import NUMBER
 from streamhmm.tables import (
     cells,
     columns,
@@ -348,13 +347,7 @@ class Table:
         wanted, found = self.wanted.features, [""] * len(self.sample)
         free = [n for n, sample in enumerate(self.sample) if n not in self.dated and any(sample)]
         for n in free[:1] if len(free) > max(1, len(wanted)) else ():
-            stamps = [float(cell) for cell in self.sample[n] if NUMBER.fullmatch(cell)]
-            are_large = len(stamps) == len(self.sample[n]) and stamps[0] > 1e9
-            do_rise = are_large and stamps == sorted(stamps)
-            are_times = time_columns.run_from_1970(self.sample[n], ties=False)
-            if do_rise or (
-                are_times and 4 * time_columns.count_steps(self.sample[n]) < len(stamps)
-            ):
+            if time_columns.are_unnamed_times(self.sample[n]):
                 found[free.pop(0)] = "time"
         default = numbered("x", len(free))
         names = wanted if len(wanted) == len(free) and set(wanted) != set(default) else default

@@ -187,6 +187,14 @@ def count_steps(numbers: Sequence[str]) -> int:
     return len(set(np.diff(list(map(float, numbers)))))
 
 
+def are_unnamed_times(sample: Sequence[str]) -> bool:
+    """With no header: large numbers that never fall, or recent times in mostly even steps."""
+    stamps = [float(cell) for cell in sample if NUMBER.fullmatch(cell)]
+    if len(stamps) == len(sample) and stamps[0] > 1e9 and stamps == sorted(stamps):
+        return True
+    return run_from_1970(sample, ties=False) and 4 * count_steps(sample) < len(stamps)
+
+
 def _is_vaguely_named(name: str, sample: Sequence[str]) -> bool:
     """As `created_at` is, which may be the time of an upload."""
     is_named = not _VAGUE_LAST_WORDS.isdisjoint(cells.words_of(name)[-1:])
