@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import cast
 
 from streamhmm.errors import InputError, listing
-from streamhmm.tables import delimited, json_document, json_lines, log_lines, messages
+from streamhmm.tables import delimited, json_document, json_lines, log_lines, messages, serial_logs
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.contents import Contents
 from streamhmm.tables.request import Wanted
@@ -123,9 +123,13 @@ def _of_text(source: Text, head: str, whole: bool, wanted: Wanted) -> Contents |
         )
     if log_lines.are_lines(lines):
         return log_lines.from_lines(source, lines)
-    layout = layouts.find_layout(head, source.name, wanted, whole and not source.is_pipe)
-    if layout and (whole or layouts.is_settled(layout, head, wanted)):
-        return delimited.contents(source, layout)
+    if serial_logs.is_one(head, wanted):
+        if found := serial_logs.contents(source, head, whole, wanted):
+            return found
+    else:
+        layout = layouts.find_layout(head, source.name, wanted, whole and not source.is_pipe)
+        if layout and (whole or layouts.is_settled(layout, head, wanted)):
+            return delimited.contents(source, layout)
     if whole or len(head) > 1 << 22:
         raise InputError(f"{source.name}: has no rows")
     return None

@@ -101,7 +101,7 @@ def _first_to_head_times(rows: list[Row], filled: list[int], data: int) -> int:
     for number, ((line, row), (next_line, _)) in enumerate(pairwise(rows[: data + 1])):
         if filled[number] < least or next_line > line + 1:  # a blank line ends the titles
             continue
-        if any(_names_a_time(row[n]) for n in timed if n < len(row)):
+        if any(names_a_time(row[n]) for n in timed if n < len(row)):
             # But a row of units, of types or of what several sensors measure may say "time" too.
             describes = any(cells.is_unit(cell) or cell.lower() in _TYPES for cell in row)
             has_twins = len(set(filter(None, row))) < filled[number]
@@ -109,7 +109,7 @@ def _first_to_head_times(rows: list[Row], filled: list[int], data: int) -> int:
     return -1
 
 
-def _names_a_time(name: str) -> bool:
+def names_a_time(name: str) -> bool:
     words = set(cells.words_of(name))
     return words == {"t"} or bool(words & _TIMES and not words & {"zone", "format"})
 
@@ -142,7 +142,7 @@ def count_rows_about_sensors(
     names: list[str], below: list[list[str]], is_value: Callable[[str], bool]
 ) -> int:
     """Rows under a header that have no time, if several of their cells are words above numbers."""
-    time = next((n for n, name in enumerate(names) if _names_a_time(name)), None)
+    time = next((n for n, name in enumerate(names) if names_a_time(name)), None)
     if time is None:
         return 0
     for count, row in enumerate(below[: _MOST_ROWS_ABOUT_SENSORS + 1]):
@@ -157,7 +157,7 @@ def count_rows_about_sensors(
 def begins_with_unnamed_times(row: list[str], names: list[str]) -> bool:
     """A space parts a date from its time of day. The header may name one of them, or neither."""
     unnamed = len(row) - len(names)
-    times = unnamed + _names_a_time(names[0])
+    times = unnamed + names_a_time(names[0])
     has_loose_units = any(name.startswith(("(", "[")) for name in names)
     return unnamed > 0 and all(map(dates.is_dated, row[:times])) and not has_loose_units
 
@@ -165,7 +165,7 @@ def begins_with_unnamed_times(row: list[str], names: list[str]) -> bool:
 def heads_a_clock_with_a_reading(row: list[str], names: list[str]) -> bool:
     """Between spaces, `time power` over a date and its time of day."""
     are_halves = [dates.time_parts(cell) for cell in row[:2]] == [(True, False), (False, True)]
-    return are_halves and names[0].lower().startswith("time") and not _names_a_time(names[1])
+    return are_halves and names[0].lower().startswith("time") and not names_a_time(names[1])
 
 
 def are_row_names(first: list[str], line: str) -> bool:

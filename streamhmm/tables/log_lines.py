@@ -4,28 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 
 from streamhmm.errors import InputError, quote
-from streamhmm.tables import cells, dates
+from streamhmm.tables import cells, dates, stamps
 from streamhmm.tables.contents import Chunk, Contents, from_rows
 from streamhmm.tables.text import Text
 
 TOPIC, PAYLOAD = "topic", "payload"
 NO_MESSAGE = "{"  # the payload for a line that has no topic. More of it may follow
 _FEWEST_JUDGED = 20  # lines
-_CLOCK = r"\d\d?:\d\d:\d\d (?:\.\d+|,\d{3})? (?:\ [AP]M)?"
-_ZONE = r"(?: \ (?:[A-Z]{2,3}T|UTC|[+-]\d\d:?\d\d) )?+"  # never given back to the topic
-_NAMED_DAY = r"(?: [^\W\d]{2,5}[.,]?\ + ){1,2} \d\d?\ +"  # such as Thu Mar 5
-_ZONE_AND_YEAR = r"\ (?:[A-Z]{3,5}|[+-]\d\d) \ \d{4}"
-# The time before a message, as from `-F '%I %t %p'`, `ts` or `date`.
-_STAMP = rf"""\[? (?P<time>
-    \d{{4}}-\d\d-\d\d[T\ ]\d\d:[^\s\]]*[^\s\]:] {_ZONE}
-  | \d+[./-]\d+[./-]\d+,?\ + {_CLOCK} {_ZONE}
-  | (?:{_NAMED_DAY})? {_CLOCK} (?:{_ZONE_AND_YEAR})?+
-  | \d{{10}} (?:\d{{3}}){{0,3}} (?:\.\d+)?
-) \]? :?"""
-_LONE_STAMP = re.compile(_STAMP, re.VERBOSE)  # after a payload that ends its own line
 # As `mosquitto_sub -v` writes one.
 _LINE = re.compile(
-    f"(?: {_STAMP} \\s+ )?"
+    f"(?: {stamps.STAMP} \\s+ )?"
     r"""
     (?: (?P<topic> [^\s{\[",;][^{\[",;\t]*? ) \s (?P<json> [{\[].* )
       | (?P<levels> [^\s{\[",;]*/[^{\[",;\t]* ) \s (?P<bare> \S+ ) )""",
@@ -45,7 +33,7 @@ def _plain(text: str) -> str:
 def are_lines(lines: Sequence[str]) -> bool:
     if any(_plain(line) != line for line in lines):
         return True
-    lines = [line.strip() for line in lines if not _LONE_STAMP.fullmatch(line.strip())]
+    lines = [line.strip() for line in lines if not stamps.stands_alone(line)]
     found = [match for line in lines if (match := _LINE.fullmatch(line)) and _is_a_message(match)]
     return 2 * len(found) > len(lines) and not _heads_a_table(lines[0], found[-1])
 
@@ -58,6 +46,8 @@ def _is_a_message(line: re.Match[str]) -> bool:
     """A table's row may have a slash too, as in `N/A` or `m/s`, or end with `[OK]`."""
     topic = _topic_in(line)
     if not re.search(r"[^\W\d]", topic) or dates.time_parts(topic.split()[0])[0]:
+        return False
+    if stamps.stands_alone(topic):
         return False
     if line["json"]:
         return not re.fullmatch(r"\[[^\W\d]+\]", line["json"])
@@ -78,7 +68,7 @@ def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
     """A table of times, topics and payloads. A line that has no topic goes on with the last."""
     matches = [match for line in first_lines if (match := _LINE.match(_plain(line)))]
     has_times = 2 * sum(bool(match["time"]) for match in matches) > len(matches)
-    names = [TOPIC, PAYLOAD, "tst"] if has_times else [TOPIC, PAYLOAD]
+    names = [TOPIC, PAYLOAD, stamps.TIME] if has_times else [TOPIC, PAYLOAD]
 
     def read(wanted: Sequence[int]) -> Iterator[Chunk]:
         for first, text in source.again():
@@ -92,7 +82,7 @@ def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
                     places.append(f"line {number}")
                 elif rows and rows[-1][1][0] in "{[" and re.match(r'[\s"}\]]', line):
                     rows[-1][1] += line
-                elif line.strip() and not _LONE_STAMP.fullmatch(line.strip()):
+                elif line.strip() and not stamps.stands_alone(line):
                     rows.append(["", NO_MESSAGE, ""])
                     places.append(f"line {number}")
             if first == 1:

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import copy
 import gzip
 import io
 import re
@@ -122,6 +123,7 @@ class Text:
         self._head: list[tuple[int, str]] = []
         self._rest = self._open()
         self._is_spent = False
+        self._rewrite: Callable[[str], str] = str
 
     def _open(self) -> Iterator[tuple[int, str]]:
         try:
@@ -143,8 +145,17 @@ class Text:
         self._head += found
         return "".join(text for _, text in self._head), len(found) < wanted
 
+    def rewritten(self, rewrite: Callable[[str], str]) -> "Text":
+        """The same lines, each changed so when it is read again."""
+        other = copy.copy(self)
+        other._rewrite = rewrite
+        return other
+
     def again(self) -> Iterator[tuple[int, str]]:
-        """From the start. A file is opened anew if an earlier reader went on from its head."""
+        return ((line, self._rewrite(text)) for line, text in self._from_the_start())
+
+    def _from_the_start(self) -> Iterator[tuple[int, str]]:
+        """A file is opened anew if an earlier reader went on from its head."""
         # Not `yield from`, which would close a pipe when a reader stops early.
         if self.is_pipe:
             return chain([(1, "".join(text for _, text in self._head))], self._rest)

@@ -11,6 +11,8 @@ POWER = [3.5, 1, 4, 1, 5, 9, 2, 6] * 3
 FORMS = {  # and why it gives no times
     "%b %d %H:%M:%S": "it holds times with no year",
     "%H:%M:%S.%f": "it holds times of day with no date",
+    "%H:%M:%S.%f ->": "it holds times of day with no date",
+    "%Y-%m-%d %H:%M:%S -": None,
     "%d.%m.%Y %H:%M:%S": None,
     "%m/%d/%Y %I:%M:%S %p": None,
     "%a %b %d %H:%M:%S UTC %Y": None,
@@ -88,5 +90,5 @@ def test_only_a_whole_date_has_a_zone(tmp_path, form):
 
 def test_a_zone_is_no_topic(tmp_path):
     pairs = zip(stamps("%a %b %d %H:%M:%S CET %Y"), POWER, strict=True)
-    with pytest.raises(InputError):
-        Loaded(tmp_path, "\n".join(f'{at} {{"power": {power}}}' for at, power in pairs))
+    content = "\n".join(f'{at} {{"power": {power}}}' for at, power in pairs)
+    assert Loaded(tmp_path, content).streams == {None: {"power": POWER}}
