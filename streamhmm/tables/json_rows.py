@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from streamhmm.errors import InputError, listing
+from streamhmm.errors import InputError, listing, quote
 from streamhmm.readings.payloads import leaves
 from streamhmm.tables import dates
 from streamhmm.tables.headings import SERIES
@@ -34,6 +34,8 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any
             f"{name}: has a list of readings in each item; export it as CSV, or name the features"
             " if the items are the rows"
         )
+    if not features:
+        _require_one_level(found, best, name)
     taken = set(map(id, read))
     others = [table for table in tables if id(table) not in taken and len(table.rows) > 1]
     if lost := [".".join(table.path) for table in others if table.holds_any(features)]:
@@ -51,9 +53,23 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any
 def _outer_or_inner(tables: list[JsonTable], features: Sequence[str]) -> list[JsonTable]:
     """Days that each hold their hours are the rows only if they alone have the features."""
     inner = [table for table in tables if not table.holds_tables]
-    outer = [table for table in tables if table.holds_tables and table.has_cells_for(features)]
-    outer = [table for table in outer if len(table.rows) > FEW and have_own_times(table.rows)]
+    outer = [table for table in tables if _may_be_rows(table) and table.has_cells_for(features)]
     return inner if not outer or any(table.has_cells_for(features) for table in inner) else outer
+
+
+def _may_be_rows(outer: JsonTable) -> bool:
+    return outer.holds_tables and len(outer.rows) > FEW and have_own_times(outer.rows)
+
+
+def _require_one_level(tables: list[JsonTable], inner: JsonTable, name: str) -> None:
+    """An item that shares a reading with its own rows sums them up. Another may be the message."""
+    for outer in filter(_may_be_rows, tables):
+        holds_it = inner.path[: len(outer.path)] == outer.path
+        if holds_it and outer.own_readings() and outer.reading_keys.isdisjoint(inner.reading_keys):
+            raise InputError(
+                f"{name}: each item has readings, such as {listing(outer.own_readings(), 3)}, and"
+                f" a list of others under {quote(inner.path[-1])}; choose with --features"
+            )
 
 
 def _records(document: Any) -> list[JsonTable]:

@@ -20,6 +20,7 @@ from streamhmm.tables import (
     cells,
     columns,
     dates,
+    lists,
     ordering,
     shapes,
     summer_time,
@@ -85,7 +86,7 @@ class Table:
         # What to ask of a column that more rows could show to be a key.
         self.likely_key, self.possible_keys = self._shape.likely_key, self._shape.possible_keys
         self.restless_keys, self.open_keys = self._shape.restless_keys, self._shape.open_keys
-        self.notes = self._shape.notes  # on columns that were taken not to be keys
+        self.notes = self._shape.notes  # on columns taken not to be keys; reading rows adds more
         self.contents, self.names = self._shape.contents, self._told_apart(self._shape.names)
         self.stream_column = self._shape.stream_column
         self.place_of = self._shape.place_of
@@ -126,6 +127,7 @@ class Table:
     def candidates(self) -> list[int]:
         """The columns that may hold readings."""
         used = {*self.dated, *self.dating, self.stream_column, *self._shape.keys}
+        used.update(*self._lists_of_series.values())
         return [n for n, name in enumerate(self.names) if name and n not in used]
 
     def left_out(self) -> dict[str, str]:
@@ -139,6 +141,8 @@ class Table:
                 reasons[f"column {column + 1}"] = "it has no name"
             elif column == self._zone_column:
                 reasons[name] = "it gives the zone of the times"
+        for path in self._lists_of_series:
+            reasons[path] = "it holds a long list in each row, and a row needs one value"
         return reasons
 
     def numerals(self, column: int) -> Numerals:
@@ -234,7 +238,7 @@ class Table:
         return (columns.as_text(self._time_cells(chunk)) for chunk in chunks if chunk.size)
 
     def _require_a_reading_in_each_message(self) -> None:
-        if path := time_columns.list_of_times(self.names, self.sample, self.dated):
+        if path := lists.of_times(self.names, self.sample, self.dated):
             raise InputError(
                 f"{self.name}: has a list of readings in each item, under {quote(path)}; write one"
                 " reading a line, or name the features"
@@ -334,6 +338,13 @@ class Table:
                 return True
             last = known[-1:]
         return False
+
+    @functools.cached_property
+    def _lists_of_series(self) -> dict[str, list[int]]:
+        if not self.contents.is_messages:
+            return {}
+        rows = sum(map(len, self.cells_of(0)))
+        return lists.of_series(self._own_names, self.sample, rows)
 
     @functools.cached_property
     def _marks(self) -> dict[int, Marks]:

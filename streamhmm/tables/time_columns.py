@@ -210,14 +210,3 @@ def unread_clock(
         if is_named and all(re.match(r"\s*\d\d?[:h]\d\d", cell) for cell in sample[:20]):
             return column
     return None
-
-
-def list_of_times(
-    names: Sequence[str], samples: Sequence[Sequence[str]], dated: Dated
-) -> str | None:
-    """The path of a list in each message whose many items have times, and so are rows."""
-    for column, name in enumerate(names):
-        tenth_item = re.match(r"(.+?)\.9(\.|$)", name)
-        if tenth_item and (column in dated or any(map(is_recent, samples[column]))):
-            return tenth_item[1]
-    return None
