@@ -14,7 +14,7 @@ from streamhmm.errors import InputError
 from streamhmm.kernels.packing import Floats
 from streamhmm.kernels.resample import ABSENT
 from streamhmm.model.observations import Feature
-from streamhmm.readings.values import Unreadable, outside_domain, reader_for
+from streamhmm.readings.values import TRUTH, Unreadable, outside_domain, reader_for
 from streamhmm.tables import arrow, cells
 from streamhmm.tables.numerals import Numerals
 
@@ -75,6 +75,8 @@ def converter(feature: Feature, numerals: Numerals, lenient: bool) -> Callable[[
             return read_value(cell)
         if not cell.strip():
             return ABSENT
+        if (word := cell.strip().casefold()) in TRUTH:
+            numerals.switch_words.add(word)
         try:
             return read_value(numerals.plain(cell))
         except Unreadable:

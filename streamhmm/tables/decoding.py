@@ -56,13 +56,13 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
         pending[steps.stream] = times[len(commits) :].copy()
         return steps.stream, commits, times[: len(commits)]
 
+    parts: Iterator[Rows]
     if table.is_pipe:
         parts = checked_rows(table, model)
     else:
         require_one_device(table.open_keys, model)
-        for note in table.notes.values():
-            _log.warning("warning: %s", note)
-        parts = _read_ahead(read_rows(table, scorer.features, timed=rules is not None))
+        unread = read_rows(table, scorer.features, timed=rules is not None)
+        parts = _with_notes(table, _read_ahead(unread))
     for rows in parts:
         try:
             yield from map(push, steppers[rows.batch.stream].take_rows(rows.batch))
@@ -77,6 +77,16 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
         yield from map(push, stepper.finish(stream))
     for stream, decoder in decoders.items():
         yield stream, decoder.flush_many(), pending[stream] if table.time_columns else None
+
+
+def _with_notes(table: Table, parts: Iterator[Rows]) -> Iterator[Rows]:
+    """Each is logged once, before the rows that it is about."""
+    logged = 0
+    for rows in parts:
+        for note in list(table.notes.values())[logged:]:
+            _log.warning("warning: %s", note)
+            logged += 1
+        yield rows
 
 
 def _read_ahead(parts: Generator[Rows, None, None]) -> Iterator[Rows]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from streamhmm.errors import InputError, quote
 from streamhmm.model.observations import Feature
-from streamhmm.readings.values import NO_VALUE, TRUTH
 from streamhmm.tables import cells, columns
 from streamhmm.tables.labels import counted
 from streamhmm.tables.recorded import Recorded
@@ -106,16 +105,4 @@ class File(Recorded):
                 f"{where}: passed over {cells.plural(found.count, 'row')} with text in place of"
                 f" a number, such as {found.example}"
             )
-        return [rows], warnings + [note for each in features for note in self._switch_words(each)]
-
-    def _switch_words(self, feature: Feature) -> list[str]:
-        """Among numbers, "off" is 0. That suits a power, but not a thermostat's setting."""
-        if feature.symbols is not None:
-            return []
-        column = self._table.column(feature.name)
-        parts = (p for p in self._table.cells_of(column) if columns.as_numbers(p, ".") is None)
-        found = {cell.strip().casefold() for part in parts for cell in columns.distinct(part)[0]}
-        if found <= {*TRUTH, *NO_VALUE}:
-            return []
-        where = f"{self.name}, column {quote(feature.name)}"
-        return [f"{where}: read {quote(w)} as {TRUTH[w]}" for w in TRUTH if w in found]
+        return [rows], warnings

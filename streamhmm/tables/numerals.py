@@ -91,6 +91,7 @@ class Numerals:
         self._mark: str | None = None
         self._knows_unit = False
         self.unit = ""
+        self.switch_words: set[str] = set()  # those read as 0 or 1 so far, such as "off"
 
     @property
     def decimal(self) -> str:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamhmm.errors import InputError, quote
+from streamhmm.kernels.packing import Floats
 from streamhmm.kernels.resample import ABSENT
 from streamhmm.model.observations import Feature
+from streamhmm.readings.values import TRUTH
 from streamhmm.tables import cells, columns
 from streamhmm.tables.steps import Rows, by_stream
 from streamhmm.tables.table import Table
@@ -56,6 +58,8 @@ def read_chunks(
                 values[:, n] = converters[n](chunk.columns[column])
             if features[n].unit or features[n].symbols is None:
                 _require_unit(table, column, features[n].unit)
+            if features[n].symbols is None:
+                _note_switch_words(table, column, values[:, n])
             if strays is not None and (stray := values[:, n] == columns.STRAY).any():
                 row = int(stray.argmax())
                 example = f"{quote(chunk.columns[column][row].as_py())} on {chunk.place(row)}"
@@ -81,6 +85,16 @@ def _require_unit(table: Table, column: int, wanted: str) -> None:
             f"{table.name}, column {quote(table.names[column])}: is in {quote(unit)}, and the model"
             f' in {quote(wanted)}; convert it, or if they are the same, edit the model\'s "units"'
         )
+
+
+def _note_switch_words(table: Table, column: int, values: Floats) -> None:
+    """Among measurements, "off" is 0. That suits a power, but not a thermostat's setting."""
+    words = table.numerals(column).switch_words
+    if words and not np.isin(values[np.isfinite(values)], (0, 1)).all():
+        where = f"{table.name}, column {quote(table.names[column])}"
+        for word in sorted(words):
+            note = f"{where}: read {quote(word)} as {TRUTH[word]}"
+            table.notes[note] = note
 
 
 def _require_a_row_a_day(table: Table, rows: Rows) -> None:

@@ -490,6 +490,13 @@ def test_off_among_numbers_is_reported(tmp_path):
     ]
 
 
+def test_decode_reports_it_once_too(tmp_path, cli, caplog):
+    level_model().save(model := tmp_path / "model.json")
+    (path := tmp_path / "f.csv").write_text(table("power", [*POWER, "off", "OFF"]))
+    cli("decode", model, path)
+    assert caplog.text.count('column "power": read "off" as 0') == 1
+
+
 def test_a_long_duration_is_no_time(tmp_path):
     durations = [int(1e9 + 1e7 * power) for power in POWER]
     assert Loaded(tmp_path, table("cpu_time", durations)).values == {"cpu_time": durations}
