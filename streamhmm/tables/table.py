@@ -341,7 +341,7 @@ class Table:
 
     @functools.cached_property
     def _lists_of_series(self) -> dict[str, list[int]]:
-        if not self.contents.is_messages:
+        if not (self.contents.is_messages and self._own_names):
             return {}
         rows = sum(map(len, self.cells_of(0)))
         return lists.of_series(self._own_names, self.sample, rows)

@@ -64,3 +64,8 @@ def test_a_day_that_sums_up_its_hours_is_no_row(tmp_path):
         return [{"time": START + 600 * n + k, "power": POWER[k]} for k in range(10)]
 
     assert Loaded(tmp_path, json.dumps(messages(hours))).values == {"power": POWER[:10] * 32}
+
+
+def test_messages_may_hold_nothing(tmp_path):
+    with pytest.raises(InputError, match="no column holds readings"):
+        Loaded(tmp_path, json.dumps([{"more": []}, {"more": []}]))
