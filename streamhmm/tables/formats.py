@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import cast
 
 from streamhmm.errors import InputError, listing
-from streamhmm.tables import delimited, json_document, json_lines, log_lines, messages, serial_logs
+from streamhmm.tables import delimited, json_document, json_lines, log_lines, messages
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.contents import Contents
 from streamhmm.tables.request import Wanted
+from streamhmm.tables.serial_logs import SerialLog
 from streamhmm.tables.stopping import SIGNALS
 from streamhmm.tables.text import PIPE, Text
 
@@ -30,7 +31,9 @@ _FOREIGN = {
     b"\x28\xb5\x2f\xfd": "is compressed with zstd; unpack it, or use gzip",
     b"SQLite format": "is a database; export the readings as CSV",
 }
-_LINE_PROTOCOL = re.compile(r'[^\s{\["](\\.|[^\s\\])* [^\s=]+=("[^"]*"|[^\s"])+( \d{9,19})?')
+_LINE_PROTOCOL = re.compile(
+    r'(?![^\s,]*=)[^\s{\["](\\.|[^\s\\])* [^\s=]+=("[^"]*"|[^\s"])+( \d{9,19})?'
+)
 _log = logging.getLogger("streamhmm")
 
 
@@ -123,8 +126,8 @@ def _of_text(source: Text, head: str, whole: bool, wanted: Wanted) -> Contents |
         )
     if log_lines.are_lines(lines):
         return log_lines.from_lines(source, lines)
-    if serial_logs.is_one(head, wanted):
-        if found := serial_logs.contents(source, head, whole, wanted):
+    if (serial_log := SerialLog(source, head, wanted)).is_one():
+        if found := serial_log.contents(whole):
             return found
     else:
         layout = layouts.find_layout(head, source.name, wanted, whole and not source.is_pipe)

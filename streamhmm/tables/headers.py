@@ -12,6 +12,7 @@ _FEW_TITLES = 20  # lines
 _MOST_BARE_TITLES = 40  # such as a calibration's numbers
 _SOME_ROWS = 10
 _MAY_HOLD_READINGS = re.compile(r'["\s+-]*\d|.*\d:\d\d')  # a line, whatever its separator
+_BANNER = re.compile(r"=~=~|--- [A-Z]")  # as PuTTY and PlatformIO begin their logs
 _TIMES = {"time", "timestamp", "date", "datetime", "ts", "datum", "zeit", "uhrzeit", "zeitstempel"}
 _TIMES |= {"fecha", "hora", "heure", "horodate", "horodatage", "tijd", "when", "dt", "created"}
 _TYPES = {"float", "double", "int", "integer", "long", "number", "string", "boolean"}
@@ -71,7 +72,8 @@ def find_header(
     if any(wanted):
         return wanted.index(max(wanted))
     filled = [
-        0 if any(map(is_value, row)) else sum(not cells.is_blank(c) for c in row) for row in above
+        0 if any(map(is_value, row)) or _BANNER.match(row[0]) else _count_filled(row)
+        for row in above
     ]
     if data is not None and (header := _first_to_head_times(rows, filled, data)) >= 0:
         return header
@@ -93,10 +95,14 @@ def find_header(
     return header
 
 
+def _count_filled(row: list[str]) -> int:
+    return sum(not cells.is_blank(cell) for cell in row)
+
+
 def _first_to_head_times(rows: list[Row], filled: list[int], data: int) -> int:
     """Or -1. A table about the device may come before it, and be as wide or wider."""
     first = rows[data][1]
-    least = max(sum(not cells.is_blank(cell) for cell in first), 2)
+    least = max(_count_filled(first), 2)
     timed = [n for n, cell in enumerate(first) if dates.is_dated(cell) or cells.is_number(cell)]
     for number, ((line, row), (next_line, _)) in enumerate(pairwise(rows[: data + 1])):
         if filled[number] < least or next_line > line + 1:  # a blank line ends the titles

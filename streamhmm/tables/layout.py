@@ -180,7 +180,8 @@ def _under_header(
         names.insert(0, "")  # and so the rows lack a cell
     if len(names) != width:
         line = next(before for before, row in rows[last + 1 :] if len(row) == width) + 1
-        raise miscounted(name, line, width, len(names), separator)
+        error = miscounted(name, line, width, len(names), separator)
+        raise InputError(f"{error}, or mend the header")
     return TextLayout(separator, names, width, skip, units[:width], preamble)
 
 

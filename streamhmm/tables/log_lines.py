@@ -13,7 +13,7 @@ NO_MESSAGE = "{"  # the payload for a line that has no topic. More of it may fol
 _FEWEST_JUDGED = 20  # lines
 # As `mosquitto_sub -v` writes one.
 _LINE = re.compile(
-    f"(?: {stamps.STAMP} \\s+ )?"
+    f"(?: {stamps.pattern()} [,;]? \\s+ )?"
     r"""
     (?: (?P<topic> [^\s{\[",;][^{\[",;\t]*? ) \s (?P<json> [{\[].* )
       | (?P<levels> [^\s{\[",;]*/[^{\[",;\t]* ) \s (?P<bare> \S+ ) )""",

@@ -16,7 +16,7 @@ from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.time_columns import ends_like_a_time, is_recent
 
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
-_MOST_PHASES = 15
+_MOST_PHASES, _FEW_SETTINGS = 15, 5
 COUNTS_UP = "it only counts up"
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
 _ROW_NAMES |= {SERIES}
@@ -60,6 +60,8 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
             )
         elif example := _a_text_among_measurements(words):
             left_out[name] = f"its numbers are outnumbered by text, such as {quote(example)}"
+        elif example := _a_number_in_text(words):
+            left_out[name] = f"its numbers stand inside text, as in {quote(example)}"
         elif len(words) > min(MAX_SYMBOLS, max(10, count // 2)):
             example = min(words, key=cells.is_number)
             left_out[name] = f"it holds too many different texts, such as {quote(example)}"
@@ -104,6 +106,15 @@ def _a_text_among_measurements(words: Sequence[str]) -> str | None:
     numbers = set(words) - set(texts)
     are_measured = len(numbers) > max(10, len(texts)) and any("." in word for word in numbers)
     return texts[0] if texts and are_measured else None
+
+
+def _a_number_in_text(words: Sequence[str]) -> str | None:
+    """Such as `Reading27.28`, if many of the words differ only in their decimal numbers."""
+    forms = {word: re.sub(r"-?\d+\.\d+", "#", word) for word in words if not cells.is_number(word)}
+    for commonest, count in Counter(forms.values()).most_common(1):
+        if count > _FEW_SETTINGS:
+            return next(word for word, form in forms.items() if form == commonest)
+    return None
 
 
 def _words(inputs: Sequence[Recorded], name: str) -> Counter[str]:

@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
-from streamhmm.errors import InputError
+from streamhmm.errors import InputError, quote
 from streamhmm.model.scoring import scorer_of
+from streamhmm.tables import named_values
 from streamhmm.tables.decoding import decode_table
 from streamhmm.tables.request import ReadOptions
 from streamhmm.tables.table import Table
@@ -23,9 +24,11 @@ DATED = [
     "2026-03-15 10:00:{:02},123 ",
     "2026-03-15 10:00:{:02} - ",
     "15.03.2026 10:00:{:02}: ",
+    "[Sun Mar 15 10:00:{:02}.123 2026] ",
     "17735688{:02}.123 ",
 ]
 UNDATED = ["10:00:{:02}.123 -> ", "10:00:{:02}.123 > ", "Mar 15 10:00:{:02} "]
+NO_YEAR = "the times before the lines have no year"
 BODIES = [
     (["power,damp"], "{},{}"),
     (["Booting", "power\tdamp"], "{}\t{}"),
@@ -46,7 +49,7 @@ def test_the_time_is_no_part_of_the_first_reading(tmp_path, prefix, titles, row)
     loaded = Loaded(tmp_path, log(prefix, titles, row, POWER, DAMP))
     assert loaded.values == VALUES
     assert loaded.times[1:2] == (["2026-03-15T10:00:01"] if prefix in DATED else [])
-    assert list(loaded.left_out) == ([] if prefix in DATED else ["tst"])
+    assert list(loaded.left_out.values()) == ([] if prefix in DATED else [NO_YEAR])
 
 
 @pytest.mark.parametrize("prefix", DATED + UNDATED)
@@ -71,10 +74,82 @@ def test_but_a_symbol_may_look_like_one(tmp_path):
     assert Loaded(tmp_path, log("", ["event"], "{}", zones)).values == {"event": zones}
 
 
-@pytest.mark.parametrize("line", ["power:1.5 power:2.5", "pow\x7fr 1.5"])
-def test_a_garbled_line_is_named(tmp_path, line):
-    with pytest.raises(InputError, match="does not give each value its own name"):
-        Loaded(tmp_path, log("", [], "power:{}", POWER) + line)
+@pytest.mark.parametrize("line", ["power:1.5 power:2.5", "pow\x7fr 1.5", "Failed to read!"])
+def test_other_lines_are_counted(tmp_path, caplog, line):
+    content = log("", ["Booting"], "power:{}", POWER) + f"{line}\n{line}\n"
+    assert Loaded(tmp_path, content).values == {"power": POWER}
+    assert caplog.text.count(f"passed over 3 lines of other text, such as {quote(line)}") == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "values"),
+    [
+        ("Air temp = 20.1 *C", {"Air temp": "20.1 °C"}),
+        ("Humidity: 50 % Heat index: 21", {"Humidity": "50 %", "Heat index": "21"}),
+        ("a: 1 Heat index: 21", {"a": "1", "Heat index": "21"}),
+        ("PM2.5: 4 | co2:+400 - fan=ON", {"PM2.5": "4", "co2": "+400", "fan": "ON"}),
+        ("at=10:00:05, t: 20,13;", {"at": "10:00:05", "t": "20,13"}),
+        ("t: 20.1 C 68.2 F", {}),
+        ("Port 0: Range: 37", {}),
+    ],
+)
+def test_each_number_has_its_name_or_the_line_is_not_read(line, values):
+    assert named_values.in_line(line) == values
+
+
+def test_a_device_on_a_line_of_its_own_is_not_ignored(tmp_path):
+    content = log("", [], "Node_ID:{}\npower:{}", [1, 2] * 12, POWER)
+    for options in ({}, {"streams_by": ["Node_ID"]}):
+        with pytest.raises(InputError, match="has lines of its own"):
+            Loaded(tmp_path, content, **options)
+    assert "power" in Loaded(tmp_path, content, streams_by=["none"]).values
+
+
+@pytest.mark.parametrize(
+    "row", ["--- Sensor {} ---\npower:{}\ndamp:50.5", 'topic: home/plug{}, qos: 0\n{{"power": {}}}']
+)
+def test_nor_is_one_in_a_title(tmp_path, row):
+    with pytest.raises(InputError, match="has lines of its own"):
+        Loaded(tmp_path, log("", [], row, [1, 2] * 12, POWER))
+
+
+def test_a_device_beside_its_reading_is_a_stream(tmp_path):
+    loaded = Loaded(tmp_path, log("", ["Device 7"], "device:{} power:{}", [1, 2] * 12, POWER))
+    assert loaded.streams == {"1": {"power": POWER[::2]}, "2": {"power": POWER[1::2]}}
+
+
+def test_numbers_inside_text_are_no_symbols(tmp_path):
+    with pytest.raises(InputError, match='stand inside text, as in "Reading19'):
+        Loaded(tmp_path, log("", [], "Reading{}", POWER))
+
+
+@pytest.mark.parametrize("banner", ["=~=~=~= PuTTY log 2026.03.15 =~=~=~=", "--- Filters: a, b"])
+def test_a_banner_is_no_header(tmp_path, banner):
+    loaded = Loaded(tmp_path, log("", [banner], "{},{}", POWER, DAMP))
+    assert loaded.values == {"x0": POWER, "x1": DAMP}
+
+
+@pytest.mark.parametrize("pulls", [[-1000, 250, -1306] * 8, [-1000, -1306, -1030] * 8])
+@pytest.mark.parametrize("row", ["{}", "{},7.5"])
+def test_a_reading_is_no_zone(tmp_path, pulls, row):
+    loaded = Loaded(tmp_path, log(DATED[2], [], row, pulls))
+    assert (loaded.values, loaded.times[0]) == ({"x0": pulls}, "2026-03-15T10:00:00")
+
+
+def test_a_missing_value_is_no_mark(tmp_path):
+    content = log("2026-03-15 10:00:{:02} ", [], "{} {}", [*POWER[:-2], "-", "-"], DAMP)
+    assert Loaded(tmp_path, content).values["x1"] == DAMP
+
+
+def test_a_value_with_a_unit_is_no_part_of_a_time(tmp_path):
+    content = log("2026-03-15 10:00:{:02},", [], "{} ppm", [743, 410, 655] * 8)
+    assert Loaded(tmp_path, content).values == {"x0": [743, 410, 655] * 8}
+
+
+@pytest.mark.parametrize("end", ["MSK", "p. m.", "Europe/Berlin"])
+def test_a_time_that_cannot_be_read_whole_is_not_read_in_part(tmp_path, end):
+    loaded = Loaded(tmp_path, log(f"2026-03-15 01:00:{{:02}} {end},", [], "{}", POWER))
+    assert (loaded.times, list(loaded.values.values())) == ([], [POWER])
 
 
 def test_a_comma_after_a_bare_time_may_mark_decimals(tmp_path):

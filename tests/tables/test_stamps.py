@@ -13,6 +13,8 @@ FORMS = {  # and why it gives no times
     "%H:%M:%S.%f": "it holds times of day with no date",
     "%H:%M:%S.%f ->": "it holds times of day with no date",
     "%Y-%m-%d %H:%M:%S -": None,
+    "%Y-%m-%d %H:%M:%S,123:": None,
+    "%Y-%m-%dT%H:%M:%S;": None,
     "%d.%m.%Y %H:%M:%S": None,
     "%m/%d/%Y %I:%M:%S %p": None,
     "%a %b %d %H:%M:%S UTC %Y": None,

@@ -1,0 +1,135 @@
+"""The first lines of a text, each as a time and the rest, and whether a device printed them."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import dropwhile, pairwise, takewhile
+
+from streamhmm.tables import cells, dates, headers, named_values, stamps
+from streamhmm.tables.request import Wanted
+
+Line = re.Match[str]  # with the groups `time`, `mark` and `rest`
+_JUDGED = 100  # lines
+_FEW_SYMBOLS = 10
+_SEPARATOR = re.compile(r"[,;\t|]")
+_ZONE = re.compile(r"[A-Z]+|[+-][\d:]+")
+_YEAR_OR_OFFSET = re.compile(r"(19|20)\d\d|[+-]\d\d")
+
+
+def _any_line(may_have_zone: bool, may_have_dash: bool) -> re.Pattern[str]:
+    stamp = stamps.pattern(may_have_zone, may_have_dash)
+    return re.compile(rf"^ (?: {stamp} (?:\ +|$) )? (?P<rest>.*)", re.VERBOSE | re.MULTILINE)
+
+
+def _each_has_a_zone(text: str) -> bool:
+    """One, or two over a year. Otherwise -1306 after a time is a reading."""
+    timed = (line for line in _any_line(False, False).finditer(text) if line["time"])
+    zones = [_ZONE.match(line["rest"]) for line in timed]
+    return all(zones) and len({zone[0] for zone in zones if zone}) <= 2
+
+
+class PrintedLines:
+    """`pattern` fits each line of the whole text."""
+
+    def __init__(self, head: str) -> None:
+        text = "\n".join(head[: 1 << 16].split("\n")[:_JUDGED])
+        has_zone = _each_has_a_zone(text)
+        # Unless each time has one after it, a dash is a missing reading.
+        dashed = (line for line in _any_line(has_zone, True).finditer(text) if line["time"])
+        has_dash = all("-" in line["mark"] for line in dashed if line["rest"])
+        self.pattern = _any_line(has_zone, has_dash)
+        self.lines = [line for line in self.pattern.finditer(text) if line["rest"].strip()]
+
+    def have_times_before_them(self) -> bool:
+        """And not in a cell of their own."""
+        titles = list(takewhile(lambda line: not line["time"], self.lines))
+        body = self.lines[len(titles) :]
+        if _are_most(body, _has_a_mark):
+            return True
+        if not body or any(map(_heads_times, titles)):
+            return False
+        if _are_most(body, _runs_into_a_reading):
+            return True
+        return not titles and _run_into_names(body)
+
+    def are_records(self) -> bool:
+        """Most of those with numbers, from the first record on."""
+        with_digits = (line for line in self.lines if re.search(r"\d", line["rest"]))
+        return _are_most(list(dropwhile(_is_no_record, with_digits)), _is_a_record)
+
+    def name_measurements(self, wanted: Wanted) -> bool:
+        """With no times before them, `zone:1` may be a symbol and `Serial: 123` a title."""
+        found = (named_values.in_line(line["rest"]) for line in self.lines)
+        records = [record for record in found if record]
+        if len(records) < 2 or not self.are_records():
+            return False
+        if any(wanted.is_name(name) for record in records for name in record):
+            return True
+        every_cell = [cell for line in self.lines for cell in _cells_of(line)]
+        if any(wanted.is_symbol(cell) or wanted.is_name(cell) for cell in every_cell):
+            return False
+        if 2 * len(set(map(tuple, records))) > len(records):
+            return False
+        values = {value for record in records for value in record.values()}
+        are_measured = len(values) > _FEW_SYMBOLS or any(re.search(r"\d[. ]", v) for v in values)
+        return are_measured or max(map(len, records)) > 1
+
+
+def is_json(line: Line) -> bool:
+    return bool(re.match(r'\{\s*"', line["rest"]))
+
+
+def _is_a_record(line: Line) -> bool:
+    return is_json(line) or bool(named_values.in_line(line["rest"]))
+
+
+def _is_no_record(line: Line) -> bool:
+    return not _is_a_record(line)
+
+
+def _are_most(lines: Sequence[Line], is_such: Callable[[Line], bool]) -> bool:
+    return 2 * sum(map(is_such, lines)) > len(lines)
+
+
+def _cells_of(line: Line) -> list[str]:
+    return [cell.strip() for cell in _SEPARATOR.split(line["rest"])]
+
+
+def _heads_times(title: Line) -> bool:
+    """As `Local time,power` does."""
+    first = _cells_of(title)[0]
+    return headers.names_a_time(first) and not any(map(dates.is_dated, first.split()))
+
+
+def _has_a_mark(line: Line) -> bool:
+    """As in `[10:00:00] 20.5`, but not in `10:00:00 - 15/03/2026,20.5` or `[10:00:00] ; 20.5`."""
+    first = _cells_of(line)[0]
+    return bool(line["mark"] and first) and not dates.is_dated(first)
+
+
+def _runs_into_a_reading(line: Line) -> bool:
+    """As in `10:00:00 20.5,50`. In `10:00:00 20.5 50` the time is a cell like the others."""
+    if not line["time"]:
+        return False
+    if _is_a_record(line):
+        return True
+    first, *others = _cells_of(line)
+    if others:
+        are_parted_by_spaces = any(re.search(r"\d [\d-]", cell) for cell in [first, *others])
+        is_a_reading = cells.is_number(first) and not _YEAR_OR_OFFSET.fullmatch(first)
+        return is_a_reading and not are_parted_by_spaces
+    return cells.is_number(first.split()[0]) and not _would_make_cells(line["time"])
+
+
+def _would_make_cells(time: str) -> bool:
+    """Between spaces. Neither `Mar 15 10:00:00` would, nor a time with `,123` at its end."""
+    if re.search(r",\d", time):
+        return False
+    return stamps.is_epoch(time) or dates.is_dated(time.split()[0])
+
+
+def _run_into_names(lines: Sequence[Line]) -> bool:
+    """As in `10:00:00 hall,20.5`. The end of a time, such as `MSK` or `p.m.`, seldom changes."""
+    rows = [_cells_of(line) for line in lines if line["time"] and "," not in line["time"]]
+    firsts = [row[0] for row in rows if len(row) > 1 and not dates.is_dated(row[0])]
+    names = [cell for cell in firsts if cell[:1].isalpha()]
+    return 2 * len(names) > len(lines) and sum(a != b for a, b in pairwise(names)) > len(names) / 4
