@@ -19,7 +19,7 @@ from streamhmm.errors import InputError
 from streamhmm.tables import headers
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.contents import Chunk, Contents, counted_from, from_rows
-from streamhmm.tables.text import Text, count_lines
+from streamhmm.tables.text import Lines, count_lines
 
 _TOTAL = re.compile(r"(?i)(totals?|sum|average|avg|mean|(min|max)(imum)?):?")
 _LAST_LINES = 12
@@ -27,7 +27,7 @@ _log = logging.getLogger("streamhmm")
 _Block = tuple[int, str]  # some lines, after the number of the first
 
 
-def contents(source: Text, layout: layouts.TextLayout) -> Contents:
+def contents(source: Lines, layout: layouts.TextLayout) -> Contents:
     def blocks() -> Iterator[_Block]:
         for line, text in source.again():
             if (above := layout.skip + 1 - line) > 0:

@@ -16,10 +16,10 @@ from streamhmm.tables.contents import Chunk, Contents, counted_from
 from streamhmm.tables.fields import Fields
 from streamhmm.tables.headings import DEVICES
 from streamhmm.tables.request import Wanted
-from streamhmm.tables.text import Text
+from streamhmm.tables.text import Lines
 
 
-def contents(source: Text, head: str, asked: Wanted) -> Contents:
+def contents(source: Lines, head: str, asked: Wanted) -> Contents:
     # A recording may first show a feature on any line. On a pipe, a later line is not yet known.
     fields = Fields(source.name, asked, source.is_pipe)
     for line, text in [(1, head)] if source.is_pipe else source.again():

@@ -11,6 +11,7 @@ Line = re.Match[str]  # with the groups `time`, `mark` and `rest`
 _JUDGED = 100  # lines
 _FEW_SYMBOLS = 10
 _SEPARATOR = re.compile(r"[,;\t|]")
+_JSON = re.compile(r'\{\s*"')
 _ZONE = re.compile(r"[A-Z]+|[+-][\d:]+")
 _YEAR_OR_OFFSET = re.compile(r"(19|20)\d\d|[+-]\d\d")
 
@@ -75,7 +76,7 @@ class PrintedLines:
 
 
 def is_json(line: Line) -> bool:
-    return bool(re.match(r'\{\s*"', line["rest"]))
+    return bool(_JSON.match(line["rest"]))
 
 
 def _is_a_record(line: Line) -> bool:

@@ -1,9 +1,10 @@
 """Printed lines that hold JSON or named values, as JSON Lines."""
 
-import json
 import logging
 import re
 from collections import Counter
+
+from pydantic_core import to_json
 
 from streamhmm.errors import InputError, quote
 from streamhmm.tables import cells, headings, named_values, stamps
@@ -31,7 +32,7 @@ class JsonWriter:
             self._devices.add_record({})
         elif values := named_values.in_line(record):
             self._devices.add_record(values)
-            record = json.dumps(values)
+            record = to_json(values).decode()
         else:
             self._pass_over(record)
             return ""

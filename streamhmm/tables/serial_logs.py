@@ -14,7 +14,7 @@ from streamhmm.tables.contents import Contents
 from streamhmm.tables.printed_lines import Line, PrintedLines
 from streamhmm.tables.printed_records import JsonWriter
 from streamhmm.tables.request import Wanted
-from streamhmm.tables.text import Text
+from streamhmm.tables.text import Rewritten, Text
 
 
 class SerialLog:
@@ -54,7 +54,7 @@ class SerialLog:
         source, wanted = self._source, self._wanted
         head = self._rewriter(JsonWriter(source.name, wanted, self._has_dates).write)(self._head)
         writer = JsonWriter(source.name, wanted, self._has_dates, source.is_pipe)
-        found = json_lines.contents(source.rewritten(self._rewriter(writer.write)), head, wanted)
+        found = json_lines.contents(Rewritten(source, self._rewriter(writer.write)), head, wanted)
         writer.report()  # all of a file's lines have been read, and none of a pipe's
         return found
 
@@ -71,7 +71,7 @@ class SerialLog:
         write: Callable[[Line], str] = _without_time
         if self._has_dates:
             write, layout = _time_as_a_cell(layout.separator), _with_time_column(layout)
-        return delimited.contents(source.rewritten(self._rewriter(write, titles)), layout)
+        return delimited.contents(Rewritten(source, self._rewriter(write, titles)), layout)
 
     def _with_commas_settled(self, layout: layouts.TextLayout) -> layouts.TextLayout:
         """After a time and a space, `20,5` may be one value or two."""

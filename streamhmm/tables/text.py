@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import copy
 import gzip
 import io
 import re
@@ -15,6 +14,7 @@ from select import select
 import numpy as np
 
 from streamhmm.errors import InputError
+from streamhmm.tables.spool import Spool
 from streamhmm.tables.stopping import SIGNALS, Stopped
 
 PIPE = Path("-")
@@ -123,7 +123,6 @@ class Text:
         self._head: list[tuple[int, str]] = []
         self._rest = self._open()
         self._is_spent = False
-        self._rewrite: Callable[[str], str] = str
 
     def _open(self) -> Iterator[tuple[int, str]]:
         try:
@@ -145,17 +144,8 @@ class Text:
         self._head += found
         return "".join(text for _, text in self._head), len(found) < wanted
 
-    def rewritten(self, rewrite: Callable[[str], str]) -> "Text":
-        """The same lines, each changed so when it is read again."""
-        other = copy.copy(self)
-        other._rewrite = rewrite
-        return other
-
     def again(self) -> Iterator[tuple[int, str]]:
-        return ((line, self._rewrite(text)) for line, text in self._from_the_start())
-
-    def _from_the_start(self) -> Iterator[tuple[int, str]]:
-        """A file is opened anew if an earlier reader went on from its head."""
+        """From the start. A file is opened anew if an earlier reader went on from its head."""
         # Not `yield from`, which would close a pipe when a reader stops early.
         if self.is_pipe:
             return chain([(1, "".join(text for _, text in self._head))], self._rest)
@@ -163,3 +153,25 @@ class Text:
             return self._open()
         self._is_spent = True
         return chain(self._head, self._rest)
+
+
+class Rewritten:
+    """The same lines, each changed. That is slow, so a file's blocks are kept for later passes."""
+
+    def __init__(self, source: Text, rewrite: Callable[[str], str]) -> None:
+        self.name, self.is_pipe = source.name, source.is_pipe
+        self._source, self._rewrite = source, rewrite
+        self._spool = Spool(source.name)
+        self._kept: dict[int, int] = {}  # keys in the spool, by first line
+
+    def again(self) -> Iterator[tuple[int, str]]:
+        for line, text in self._source.again():
+            if self.is_pipe:
+                yield line, self._rewrite(text)
+                continue
+            if line not in self._kept:
+                self._kept[line] = self._spool.put(self._rewrite(text))
+            yield line, self._spool.get(self._kept[line])
+
+
+Lines = Text | Rewritten

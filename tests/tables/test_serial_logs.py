@@ -7,7 +7,7 @@ import pytest
 
 from streamhmm.errors import InputError, quote
 from streamhmm.model.scoring import scorer_of
-from streamhmm.tables import named_values
+from streamhmm.tables import named_values, text
 from streamhmm.tables.decoding import decode_table
 from streamhmm.tables.request import ReadOptions
 from streamhmm.tables.table import Table
@@ -188,3 +188,9 @@ def test_a_pipe_gives_the_states_of_the_file(tmp_path, monkeypatch, prefix, titl
     monkeypatch.setattr(sys, "stdin", pipe)
     assert states(PIPE) == states(path)
     assert (len(states(path)), len(set(states(path)))) == (24, 2)
+
+
+@pytest.mark.parametrize(("titles", "row"), BODIES)
+def test_a_log_of_many_blocks(tmp_path, monkeypatch, titles, row):
+    monkeypatch.setattr(text, "BLOCK", 256)
+    assert Loaded(tmp_path, log(DATED[1], titles, row, POWER, DAMP)).values == VALUES
