@@ -126,7 +126,10 @@ def _of_text(source: Text, head: str, whole: bool, wanted: Wanted) -> Contents |
         )
     if log_lines.are_lines(lines):
         return log_lines.from_lines(source, lines)
-    if (serial_log := SerialLog(source, head, wanted)).is_one():
+    serial_log = SerialLog(source, head, wanted)
+    if not whole and serial_log.needs_more_lines():
+        return None
+    if serial_log.is_one():
         if found := serial_log.contents(whole):
             return found
     else:

@@ -5,33 +5,40 @@ import re
 
 from streamhmm.tables import cells
 
-_GAP = r"(?: [\s,;|>] | -\ | \.\.+ )*+"
+_LOG_LEVEL = r"\[? (?:DEBUG|INFO|WARNING) \]? :? \ "
+_GAP = rf"(?: [\s,;|>] | -\ | \.\.+ | {_LOG_LEVEL} )*+"
 _NAME = r"[^\W\d] [^\s,;|:=\"{]*+ (?: \ [^\s\d,;|:=\"{] [^\s,;|:=\"{]*+ ){0,5}+"
-_MORE_DIGITS = r"(?: [,:] -?\d [\d.]*+ )*+"  # after a decimal comma, or a clock's colons
-_WORD = r"[^\s\d,;|:=.-] [^\s,;|:=]*+ (?!\ *[:=])"
+_WORD = r"[^\s\d,;|:=.-] [^\s,;|:=]*+ (?!\ *[:=])"  # and no name
+# With any decimal comma, or a clock's colons.
+_NUMBER = r"(?: [+-]?\d+,\d+(?![\d.]) | [+-]?\.?\d | (?i:nan)\b ) [^\s,;|:=]*+ (?: :[\d.]++ )*+"
+_TEXT = rf"[^\s,;|:=]++ (?: \ {_WORD} )*+"
 _END_OF_FIELD = r"\ ? (?: [,;|\t] | -\ | $ ) | \ \ "
 _PAIR = re.compile(
-    rf"""{_GAP} ({_NAME}) \ * [:=] \s* ([^\s,;|:=]++ {_MORE_DIGITS}) (?![:=])
-    (?= (?:(?<=\d)|(?<=(?i:nan))) \ ({_WORD}) ({_END_OF_FIELD})? )?""",
+    rf"""{_GAP} (?P<name>{_NAME}) \ * [:=] \s*
+    (?> (?P<number>{_NUMBER}) (?= \ (?P<word>{_WORD}) (?P<end>{_END_OF_FIELD})? )?
+      | (?P<text>{_TEXT}) ) (?![:=])""",
     re.VERBOSE,
 )
-_END_OF_LINE = re.compile(rf"{_GAP} $", re.VERBOSE)
+_END_OF_LINE = re.compile(rf"{_GAP} (?P<note>[^\d:=]*+) $", re.VERBOSE)
 
 
 def in_line(line: str) -> dict[str, str]:
-    """Empty unless that is all of the line, and each name comes once. A number keeps its unit."""
+    """Empty unless each number has a name of its own. It keeps its unit."""
     values: dict[str, str] = {}
     place = 0
     while pair := _PAIR.match(line, place):
-        name, value, word, end_of_field = pair.groups()
+        name, number, word, end_of_field, text = pair.groups()
         if name in values:
             return {}
         place = pair.end()
         # Any other word begins the next name.
         if word and (end_of_field is not None or _is_unit(word)):
-            value, place = f"{value} {word.replace('*', '°')}", pair.end(3)
-        values[name] = value
-    return values if _END_OF_LINE.match(line, place) else {}
+            number, place = f"{number} {word}", pair.end("word")
+        values[name] = text or number.replace("*", "°")
+    end = _END_OF_LINE.match(line, place)
+    if not (end and values):
+        return {}
+    return {"note": end["note"]} | values if end["note"] else values
 
 
 @functools.lru_cache(1 << 10)

@@ -8,10 +8,12 @@ from streamhmm.tables import cells, dates, headers, named_values, stamps
 from streamhmm.tables.request import Wanted
 
 Line = re.Match[str]  # with the groups `time`, `mark` and `rest`
-_JUDGED = 100  # lines
+_JUDGED, _JUDGED_AT_THE_END = 100, 20  # lines
+_MOST_WAITING = 40  # lines of a pipe, so that rows outnumber its titles
 _FEW_SYMBOLS = 10
 _SEPARATOR = re.compile(r"[,;\t|]")
 _JSON = re.compile(r'\{\s*"')
+_MESSAGE = re.compile(r"\.\.|!")  # such as "Starting...", which is no header
 _ZONE = re.compile(r"[A-Z]+|[+-][\d:]+")
 _YEAR_OR_OFFSET = re.compile(r"(19|20)\d\d|[+-]\d\d")
 
@@ -38,6 +40,7 @@ class PrintedLines:
         dashed = (line for line in _any_line(has_zone, True).finditer(text) if line["time"])
         has_dash = all("-" in line["mark"] for line in dashed if line["rest"])
         self.pattern = _any_line(has_zone, has_dash)
+        self._last_texts = head[-(1 << 14) :].rstrip().split("\n")[-_JUDGED_AT_THE_END:]
         self.lines = [line for line in self.pattern.finditer(text) if line["rest"].strip()]
 
     def have_times_before_them(self) -> bool:
@@ -55,24 +58,52 @@ class PrintedLines:
     def are_records(self) -> bool:
         """Most of those with numbers, from the first record on."""
         with_digits = (line for line in self.lines if re.search(r"\d", line["rest"]))
-        return _are_most(list(dropwhile(_is_no_record, with_digits)), _is_a_record)
+        body = list(dropwhile(_is_no_record, with_digits))
+        if not _are_most(body, _is_a_record):
+            return False
+        return is_json(body[0]) or len(_cells_of(body[0])) == 1 or not self._have_a_header()
 
     def name_measurements(self, wanted: Wanted) -> bool:
         """With no times before them, `zone:1` may be a symbol and `Serial: 123` a title."""
-        found = (named_values.in_line(line["rest"]) for line in self.lines)
-        records = [record for record in found if record]
-        if len(records) < 2 or not self.are_records():
+        if not self.are_records():
+            return False
+        if is_json(self.lines[-1]):
+            return True
+        records = self._named_values()
+        if 2 * len(set(map(tuple, records))) > len(records):
+            return False
+        if not any(map(named_values.in_line, self._last_texts)) or self._have_a_header():
             return False
         if any(wanted.is_name(name) for record in records for name in record):
             return True
         every_cell = [cell for line in self.lines for cell in _cells_of(line)]
         if any(wanted.is_symbol(cell) or wanted.is_name(cell) for cell in every_cell):
             return False
-        if 2 * len(set(map(tuple, records))) > len(records):
-            return False
         values = {value for record in records for value in record.values()}
         are_measured = len(values) > _FEW_SYMBOLS or any(re.search(r"\d[. ]", v) for v in values)
         return are_measured or max(map(len, records)) > 1
+
+    def may_be_titles(self, wanted: Wanted) -> bool:
+        """Until a pipe has shown more, lines such as `Serial: 123` could be those or readings."""
+        forms = list(map(tuple, self._named_values()))
+        are_many = 0 < len(self.lines) <= min(2 * len(forms), _MOST_WAITING)
+        wanted_forms = [form for form in forms if any(map(wanted.is_name, form))]
+        are_readings = len(set(wanted_forms)) < len(wanted_forms)  # since one has come again
+        if not are_many or are_readings or self._have_a_header():
+            return False
+        return not any(wanted.is_symbol(cell) for cell in _cells_of(self.lines[-1]))
+
+    def _named_values(self) -> list[dict[str, str]]:
+        return list(filter(None, (named_values.in_line(line["rest"]) for line in self.lines)))
+
+    def _have_a_header(self) -> bool:
+        """With a name for each cell of the first record, which is then a table's row."""
+        titles = list(takewhile(_is_no_record, self.lines))
+        if not 0 < len(titles) < len(self.lines) or _MESSAGE.search(titles[-1]["rest"]):
+            return False
+        names, row = _cells_of(titles[-1]), _cells_of(self.lines[len(titles)])
+        could_be_a_cell = len(row) > 1 or not re.search(r"[. ]", row[0])
+        return len(names) == len(row) and could_be_a_cell
 
 
 def is_json(line: Line) -> bool:
@@ -104,7 +135,9 @@ def _heads_times(title: Line) -> bool:
 def _has_a_mark(line: Line) -> bool:
     """As in `[10:00:00] 20.5`, but not in `10:00:00 - 15/03/2026,20.5` or `[10:00:00] ; 20.5`."""
     first = _cells_of(line)[0]
-    return bool(line["mark"] and first) and not dates.is_dated(first)
+    if not (line["mark"] and first):
+        return False
+    return not (line["mark"].endswith("-") and dates.is_dated(first.split()[0]))
 
 
 def _runs_into_a_reading(line: Line) -> bool:

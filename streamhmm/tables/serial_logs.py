@@ -32,6 +32,9 @@ class SerialLog:
             return self._first.have_times_before_them()
         return self._first.name_measurements(self._wanted)
 
+    def needs_more_lines(self) -> bool:
+        return self._source.is_pipe and self._first.may_be_titles(self._wanted)
+
     def contents(self, whole: bool) -> Contents | None:
         """None if more text is needed."""
         found = self._as_records() if self._first.are_records() else self._as_table(whole)

@@ -16,7 +16,7 @@ from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.time_columns import ends_like_a_time, is_recent
 
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
-_MOST_PHASES, _FEW_SETTINGS = 15, 5
+_MOST_PHASES = _MOST_SETTINGS = 15
 COUNTS_UP = "it only counts up"
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
 _ROW_NAMES |= {SERIES}
@@ -112,7 +112,7 @@ def _a_number_in_text(words: Sequence[str]) -> str | None:
     """Such as `Reading27.28`, if many of the words differ only in their decimal numbers."""
     forms = {word: re.sub(r"-?\d+\.\d+", "#", word) for word in words if not cells.is_number(word)}
     for commonest, count in Counter(forms.values()).most_common(1):
-        if count > _FEW_SETTINGS:
+        if count > _MOST_SETTINGS:
             return next(word for word, form in forms.items() if form == commonest)
     return None
 

@@ -91,6 +91,10 @@ def test_other_lines_are_counted(tmp_path, caplog, line):
         ("at=10:00:05, t: 20,13;", {"at": "10:00:05", "t": "20,13"}),
         ("t: 20.1 C 68.2 F", {}),
         ("Port 0: Range: 37", {}),
+        ("RGB: 132,116,165", {}),
+        ("WARNING t=20.1*C", {"t": "20.1°C"}),
+        ("Status: Too dry Soil: 671", {"Status": "Too dry", "Soil": "671"}),
+        ("t: 26 C too hot", {"t": "26 C", "note": "too hot"}),
     ],
 )
 def test_each_number_has_its_name_or_the_line_is_not_read(line, values):
@@ -106,11 +110,38 @@ def test_a_device_on_a_line_of_its_own_is_not_ignored(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "row", ["--- Sensor {} ---\npower:{}\ndamp:50.5", 'topic: home/plug{}, qos: 0\n{{"power": {}}}']
+    "row",
+    [
+        "--- {} ---\npower:{}",
+        'topic: home/{}, qos: 0\n{{"power": {}}}',
+        "{} power={} damp=50",
+        "Readings of device: {}\npower:{}",
+    ],
 )
 def test_nor_is_one_in_a_title(tmp_path, row):
-    with pytest.raises(InputError, match="has lines of its own"):
-        Loaded(tmp_path, log("", [], row, [1, 2] * 12, POWER))
+    with pytest.raises(InputError, match="print the device on each line"):
+        Loaded(tmp_path, log("", [], row, ["hall", "shed"] * 12, POWER))
+
+
+def test_but_a_title_that_holds_names_no_device(tmp_path):
+    content = log("", [], "{}\npower:{}", ["Idle"] * 12 + ["Busy"] * 12, POWER)
+    assert Loaded(tmp_path, content).values == {"power": POWER}
+
+
+@pytest.mark.parametrize("cell", ["A4:11:38:2B", "node:1", "unit=W"])
+def test_a_header_shows_a_table(tmp_path, cell):
+    loaded = Loaded(tmp_path, log("", ["tag,power,damp"], cell + ",{},{}", POWER, DAMP))
+    assert loaded.values == VALUES
+
+
+def test_also_after_times(tmp_path):
+    content = log(UNDATED[0], ["tag,power"], "node:1,{}", [20, 28, 21] * 8)
+    assert Loaded(tmp_path, content).values == {"power": [20, 28, 21] * 8}
+
+
+def test_many_titles_are_no_readings(tmp_path):
+    titles = [f"{name}={n}.5" for n in range(30) for name in ("Gain", "Offset")]
+    assert Loaded(tmp_path, log("", [*titles, "power,damp"], "{},{}", POWER, DAMP)).values == VALUES
 
 
 def test_a_device_beside_its_reading_is_a_stream(tmp_path):
@@ -120,7 +151,8 @@ def test_a_device_beside_its_reading_is_a_stream(tmp_path):
 
 def test_numbers_inside_text_are_no_symbols(tmp_path):
     with pytest.raises(InputError, match='stand inside text, as in "Reading19'):
-        Loaded(tmp_path, log("", [], "Reading{}", POWER))
+        Loaded(tmp_path, log("", [], "Reading{}.5", [*range(19, 39)] * 2))
+    assert len(Loaded(tmp_path, log("", ["mode"], "heat{}", POWER)).values["mode"]) == len(POWER)
 
 
 @pytest.mark.parametrize("banner", ["=~=~=~= PuTTY log 2026.03.15 =~=~=~=", "--- Filters: a, b"])
@@ -175,8 +207,11 @@ def test_a_time_in_a_cell_of_its_own_stays_whole(tmp_path, row):
     assert (loaded.times[1], list(loaded.values.values())) == ("2026-03-15T10:00:01", [POWER])
 
 
-@pytest.mark.parametrize("prefix", [DATED[1], UNDATED[0]])
-@pytest.mark.parametrize(("titles", "row"), BODIES)
+@pytest.mark.parametrize("prefix", [DATED[1], UNDATED[0], ""])
+@pytest.mark.parametrize(
+    ("titles", "row"),
+    [*BODIES, (["Logger: 12", "power: 0.1 W", "damp: 2 %", "Gain: 3", "power,damp"], "{},{}")],
+)
 def test_a_pipe_gives_the_states_of_the_file(tmp_path, monkeypatch, prefix, titles, row):
     def states(path):
         table = Table(path, ReadOptions(), scorer_of(level_model()).features)
