@@ -45,9 +45,9 @@ def _topic_in(line: re.Match[str]) -> str:
 def _is_a_message(line: re.Match[str]) -> bool:
     """A table's row may have a slash too, as in `N/A` or `m/s`, or end with `[OK]`."""
     topic = _topic_in(line)
-    if not re.search(r"[^\W\d]", topic) or dates.time_parts(topic.split()[0])[0]:
+    if not re.search(r"[^\W\d]", topic):
         return False
-    if stamps.stands_alone(topic):
+    if dates.time_parts(topic.split()[0])[0] or stamps.stands_alone(topic):
         return False
     if line["json"]:
         return not re.fullmatch(r"\[[^\W\d]+\]", line["json"])

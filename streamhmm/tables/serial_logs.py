@@ -55,7 +55,10 @@ class SerialLog:
 
     def _as_records(self) -> Contents:
         source, wanted = self._source, self._wanted
-        head = self._rewriter(JsonWriter(source.name, wanted, self._has_dates).write)(self._head)
+        head = ""  # a file's fields come from all of its lines, and a pipe's from the first
+        if source.is_pipe:
+            quiet_writer = JsonWriter(source.name, wanted, self._has_dates)
+            head = self._rewriter(quiet_writer.write)(self._head)
         writer = JsonWriter(source.name, wanted, self._has_dates, source.is_pipe)
         found = json_lines.contents(Rewritten(source, self._rewriter(writer.write)), head, wanted)
         writer.report()  # all of a file's lines have been read, and none of a pipe's
