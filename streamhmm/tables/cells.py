@@ -13,7 +13,9 @@ NULL = "NaN"  # a sensor said that it has no value; an empty cell says nothing
 
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_WITH_UNIT = re.compile(r"(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉$€£¥])[^\s:]{0,11})")
+_WITH_UNIT = re.compile(
+    r"(?!0[xX][\dA-Fa-f])(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉$€£¥])[^\s:]{0,11})"
+)
 _CURRENCY_FIRST = re.compile(r"([+−-]?)([$€£¥])\s?(.+)")
 _UNIT_WORDS = re.compile("kilo|milli|watts?|volts?|amperes?|amps?|celsius|fahrenheit|-?hours?")
 _MEGA = re.compile(r"\bM(?=[WVJΩ]|Hz|Pa)")  # which only its case tells from milli

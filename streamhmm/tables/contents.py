@@ -35,6 +35,7 @@ class Contents:
     units: Sequence[str] = ()  # by column, where a row under the header has them
     preamble: str = ""  # what stands above the rows, which may name their zone
     may_group_with_points: bool = False  # so that 1.234 may be over a thousand
+    has_times_above: bool = False  # if so, a row takes its time from an earlier line
     left_out: dict[str, str] = field(default_factory=dict)  # why, by column
 
     def held(self) -> Self:

@@ -199,8 +199,10 @@ def _difference(pipe: Table, file: Table, given: _Streams, wanted: _Streams) -> 
     if pipe.time_names and file.time_names and file.time_names != pipe.time_names:
         option = quote(",".join(file.time_names))
         return f"later lines show that its times are in another column; say --time {option}"
+    # Where lines were left out, so may the time above a row have been.
+    timed = slice(-1 if file.contents.has_times_above else 0, None)
     for name in given.keys() | wanted.keys():
-        if cause := _difference_in(given.get(name), wanted.get(name)):
+        if cause := _difference_in(given.get(name), wanted.get(name), timed):
             return cause
     return None
 
@@ -210,7 +212,8 @@ def _remedy(file: Table) -> str:
     return f"say --streams-by {keys}, or --streams-by {NO_COLUMN} if they are one"
 
 
-def _difference_in(given: Batch | None, wanted: Batch | None) -> str | None:
+def _difference_in(given: Batch | None, wanted: Batch | None, timed: slice) -> str | None:
+    """`timed` are the rows whose times must agree."""
     if given is None or wanted is None or len(given) != len(wanted):
         return (
             "later lines name a feature that the first were taken to hold;"
@@ -219,7 +222,7 @@ def _difference_in(given: Batch | None, wanted: Batch | None) -> str | None:
     if given.times is not None and wanted.times is not None:
         if is_newest_first(given.times) and not is_newest_first(wanted.times):
             return "its newest row comes first; give it as a file"
-        if (np.abs(given.times - wanted.times) > _AUTUMN_HOUR).any():
+        if (np.abs(given.times - wanted.times)[timed] > _AUTUMN_HOUR).any():
             return "later lines show that its times were misread; say --dates, or give it as a file"
     if not np.array_equal(given.values, wanted.values, equal_nan=True):
         return "later lines show that its values were misread; say --decimal, or give it as a file"

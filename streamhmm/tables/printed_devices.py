@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 
 from streamhmm.errors import InputError, listing, quote
-from streamhmm.tables import cells, headings
+from streamhmm.tables import cells, headings, named_values
 from streamhmm.tables.request import NO_COLUMN, Wanted
 
 _CLOCK_OR_DATE = re.compile(r"\d+[:/.-]\d+[:/.-][\d.]+")
@@ -22,7 +22,7 @@ class DeviceWatch:
     def __init__(self, name: str, wanted: Wanted) -> None:
         self._name, self._wanted = name, wanted
         self._said = set(map(cells.loose, wanted.options.streams_by))
-        self._is_a_key: dict[str, bool] = {}  # by name
+        self._keys: dict[_Form, list[str]] = {}
         self._first_values: dict[str, str] = {}  # by key
         self._with_key = Counter[str]()  # records, by key
         self._records = 0  # since the first key
@@ -33,28 +33,32 @@ class DeviceWatch:
     def add_text(self, text: str) -> None:
         self._title = f"{self._title} {_CLOCK_OR_DATE.sub('', text)}".strip()[-500:]
 
-    def add_record(self, values: dict[str, str]) -> None:
+    def add_record(self, names: _Form, line: str) -> None:
         if NO_COLUMN in self._said:
             return
-        self._require_keys_beside_readings(values)
-        if len(values) > 1:
-            self._require_one_first_name(*values)
+        if names not in self._keys:
+            self._add_form(names, named_values.in_line(line))
+        for key in self._keys[names]:
+            self._require_beside_readings(key, line)
+        self._records += bool(self._first_values)
         if self._title:
-            if titles := self._titles[tuple(values)].taking_turns(self._title):
+            if titles := self._titles[names].taking_turns(self._title):
                 raise self._refusal(f"the lines {listing(titles, 2)} may tell devices apart")
             self._title = ""
 
-    def _require_keys_beside_readings(self, values: dict[str, str]) -> None:
-        for name, value in values.items():
-            if name not in self._is_a_key:
-                self._is_a_key[name] = self._may_be_a_key(name, value)
-            if self._is_a_key[name]:
-                has_changed = self._first_values.setdefault(name, value) != value
-                if has_changed and self._records >= 2 * self._with_key[name]:
-                    cause = f"{quote(name)} may tell devices apart, but has lines of its own"
-                    raise self._refusal(cause)
-                self._with_key[name] += 1
-        self._records += bool(self._first_values)
+    def _add_form(self, names: _Form, values: dict[str, str]) -> None:
+        keys = [name for name in names if name in values and self._may_be_a_key(name, values[name])]
+        self._keys[names] = keys
+        self._first_values = {key: values[key] for key in keys} | self._first_values
+        named = [name for name in values if not named_values.is_a_note(name)]
+        if len(named) > 1:
+            self._require_one_first_name(values[named[0]], *named)
+
+    def _require_beside_readings(self, key: str, line: str) -> None:
+        is_seldom = self._records >= 2 * self._with_key[key]
+        if is_seldom and named_values.in_line(line).get(key) != self._first_values[key]:
+            raise self._refusal(f"{quote(key)} may tell devices apart, but has lines of its own")
+        self._with_key[key] += 1
 
     def _may_be_a_key(self, name: str, value: str) -> bool:
         if self._said:
@@ -66,9 +70,11 @@ class DeviceWatch:
             return len(value) == 1 or not cells.is_quantity(value)
         return headings.names_series(last_word) or headings.hints_at_series(name)
 
-    def _require_one_first_name(self, first: str, *others: str) -> None:
-        """In `kitchen temp=20 hum=50`, the room would be part of the first name alone."""
-        known = self._first_names.setdefault((first.rpartition(" ")[2], *others), first)
+    def _require_one_first_name(self, value: str, first: str, *others: str) -> None:
+        """Only that would hold the room in `hall temp=20 hum=50` or `hall: Air temp: 20`."""
+        has_a_number = not value[0].isalpha()
+        last_word = [word for word in first.split() if not word.isdecimal()][-1]
+        known = self._first_names.setdefault((last_word if has_a_number else "", *others), first)
         if known != first:
             raise self._refusal(f"lines begin with {listing([known, first])}, as if of two devices")
 

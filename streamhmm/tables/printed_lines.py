@@ -1,10 +1,11 @@
 """The first lines of a text, each as a time and the rest, and whether a device printed them."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from itertools import dropwhile, pairwise, takewhile
 
-from streamhmm.tables import cells, dates, headers, named_values, stamps
+from streamhmm.tables import cells, dates, headers, named_values, printed_times, stamps
 from streamhmm.tables.request import Wanted
 
 Line = re.Match[str]  # with the groups `time`, `mark` and `rest`
@@ -16,11 +17,18 @@ _JSON = re.compile(r'\{\s*"')
 _MESSAGE = re.compile(r"\.\.|!")  # such as "Starting...", which is no header
 _ZONE = re.compile(r"[A-Z]+|[+-][\d:]+")
 _YEAR_OR_OFFSET = re.compile(r"(19|20)\d\d|[+-]\d\d")
+# What an ESP32 prints at each start, before the user's program runs.
+_BOOT = r"""ets\ \w{3}\ +\d+\ 20\d\d\ | ESP-ROM:esp | Build:\w{3}\ +\d+\ 20\d\d$ | rst:0x\w+\ \(
+    | Saved\ PC:0x | configsip:\ | SPIWP:0x | clk_drv:0x | mode:\w+,\ clock\ div:
+    | load:0x\w{8},len: | ho\ \d+\ tail\ \d+\ room | entry\ 0x\w{8}$"""
+_BOOT_LINE = re.compile(rf"^(?:{_BOOT})", re.VERBOSE | re.MULTILINE)
 
 
 def _any_line(may_have_zone: bool, may_have_dash: bool) -> re.Pattern[str]:
     stamp = stamps.pattern(may_have_zone, may_have_dash)
-    return re.compile(rf"^ (?: {stamp} (?:\ +|$) )? (?P<rest>.*)", re.VERBOSE | re.MULTILINE)
+    level = rf"(?: {named_values.LOG_LEVEL} (?:-\ )? )?"
+    line = rf"^ (?: {stamp} (?:\ +{level}|$) )? (?: (?:{_BOOT}) .* )? (?P<rest>.*)"
+    return re.compile(line, re.VERBOSE | re.MULTILINE)
 
 
 def _each_has_a_zone(text: str) -> bool:
@@ -42,6 +50,22 @@ class PrintedLines:
         self.pattern = _any_line(has_zone, has_dash)
         self._last_texts = head[-(1 << 14) :].rstrip().split("\n")[-_JUDGED_AT_THE_END:]
         self.lines = [line for line in self.pattern.finditer(text) if line["rest"].strip()]
+        self.last_time = next((line["time"] for line in self.lines[::-1] if line["time"]), "")
+        self.has_dates = stamps.is_epoch(self.last_time) or dates.time_parts(self.last_time)[0]
+        self.has_boot_text = bool(_BOOT_LINE.search(text))
+        self.texts = self.taken_apart(text)[1]
+
+    def taken_apart(self, text: str) -> tuple[Sequence[str | None], Sequence[str]]:
+        """The time before each line, and the rest. If lines have none, a lone time is the rest."""
+        parts = self.pattern.split(text)  # what is between lines, then each group
+        times, rests = parts[1::4], parts[3::4]
+        if self.last_time:
+            return times, rests
+        return times, [rest or time or "" for time, rest in zip(times, rests, strict=True)]
+
+    @functools.cached_property
+    def named_values(self) -> list[dict[str, str]]:
+        return list(filter(None, (_named_values(line["rest"]) for line in self.lines)))
 
     def have_times_before_them(self) -> bool:
         """And not in a cell of their own."""
@@ -58,43 +82,42 @@ class PrintedLines:
     def are_records(self) -> bool:
         """Most of those with numbers, from the first record on."""
         with_digits = (line for line in self.lines if re.search(r"\d", line["rest"]))
-        body = list(dropwhile(_is_no_record, with_digits))
+        from_the_first = dropwhile(_is_no_record, with_digits)
+        body = [line for line in from_the_first if not printed_times.are_dated(line["rest"])]
         if not _are_most(body, _is_a_record):
             return False
-        return is_json(body[0]) or len(_cells_of(body[0])) == 1 or not self._have_a_header()
+        return is_json(body[0]["rest"]) or len(_cells_of(body[0])) == 1 or not self._have_a_header()
 
     def name_measurements(self, wanted: Wanted) -> bool:
         """With no times before them, `zone:1` may be a symbol and `Serial: 123` a title."""
         if not self.are_records():
             return False
-        if is_json(self.lines[-1]):
+        if is_json(self.lines[-1]["rest"]):
             return True
-        records = self._named_values()
+        records = self.named_values
         if 2 * len(set(map(tuple, records))) > len(records):
             return False
-        if not any(map(named_values.in_line, self._last_texts)) or self._have_a_header():
+        if not any(map(_named_values, self._last_texts)) or self._have_a_header():
             return False
         if any(wanted.is_name(name) for record in records for name in record):
             return True
         every_cell = [cell for line in self.lines for cell in _cells_of(line)]
         if any(wanted.is_symbol(cell) or wanted.is_name(cell) for cell in every_cell):
             return False
-        values = {value for record in records for value in record.values()}
-        are_measured = len(values) > _FEW_SYMBOLS or any(re.search(r"\d[. ]", v) for v in values)
-        return are_measured or max(map(len, records)) > 1
+        first_cells = {_cells_of(line)[0] for line in self.lines if _is_a_record(line)}
+        are_spaced = any(re.search(r"\d[. ]", cell) for cell in first_cells)
+        has_several_names = any(len(re.findall(r"[^\W\d][:=]", text)) > 1 for text in self.texts)
+        return len(first_cells) > _FEW_SYMBOLS or are_spaced or has_several_names
 
     def may_be_titles(self, wanted: Wanted) -> bool:
         """Until a pipe has shown more, lines such as `Serial: 123` could be those or readings."""
-        forms = list(map(tuple, self._named_values()))
+        forms = list(map(tuple, self.named_values))
         are_many = 0 < len(self.lines) <= min(2 * len(forms), _MOST_WAITING)
         wanted_forms = [form for form in forms if any(map(wanted.is_name, form))]
         are_readings = len(set(wanted_forms)) < len(wanted_forms)  # since one has come again
         if not are_many or are_readings or self._have_a_header():
             return False
         return not any(wanted.is_symbol(cell) for cell in _cells_of(self.lines[-1]))
-
-    def _named_values(self) -> list[dict[str, str]]:
-        return list(filter(None, (named_values.in_line(line["rest"]) for line in self.lines)))
 
     def _have_a_header(self) -> bool:
         """With a name for each cell of the first record, which is then a table's row."""
@@ -106,12 +129,18 @@ class PrintedLines:
         return len(names) == len(row) and could_be_a_cell
 
 
-def is_json(line: Line) -> bool:
-    return bool(_JSON.match(line["rest"]))
+def is_json(text: str) -> bool:
+    return bool(_JSON.match(text))
+
+
+def _named_values(text: str) -> dict[str, str]:
+    """Only a line that names all its numbers is evidence of a log."""
+    values = named_values.in_line(text)
+    return {} if named_values.lacks_names(values) else values
 
 
 def _is_a_record(line: Line) -> bool:
-    return is_json(line) or bool(named_values.in_line(line["rest"]))
+    return is_json(line["rest"]) or bool(_named_values(line["rest"]))
 
 
 def _is_no_record(line: Line) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from streamhmm.errors import InputError, quote
-from streamhmm.tables import dates, delimited, json_lines, stamps
+from streamhmm.tables import delimited, json_lines, stamps
 from streamhmm.tables import layout as layouts
 from streamhmm.tables.contents import Contents
 from streamhmm.tables.printed_lines import Line, PrintedLines
@@ -23,14 +23,12 @@ class SerialLog:
     def __init__(self, source: Text, head: str, wanted: Wanted) -> None:
         self._source, self._head, self._wanted = source, head, wanted
         self._first = PrintedLines(head)
-        times = [line["time"] for line in self._first.lines if line["time"]]
-        self._time = times[-1] if times else ""
-        self._has_dates = stamps.is_epoch(self._time) or dates.time_parts(self._time)[0]
 
     def is_one(self) -> bool:
-        if self._time:
-            return self._first.have_times_before_them()
-        return self._first.name_measurements(self._wanted)
+        first = self._first
+        if first.last_time:
+            return first.have_times_before_them()
+        return first.has_boot_text or first.name_measurements(self._wanted)
 
     def needs_more_lines(self) -> bool:
         return self._source.is_pipe and self._first.may_be_titles(self._wanted)
@@ -38,9 +36,9 @@ class SerialLog:
     def contents(self, whole: bool) -> Contents | None:
         """None if more text is needed."""
         found = self._as_records() if self._first.are_records() else self._as_table(whole)
-        if found and self._time and not self._has_dates:
+        if found and self._first.last_time and not self._first.has_dates:
             reason = "the times before the lines have no year"
-            return replace(found, left_out=found.left_out | {self._time: reason})
+            return replace(found, left_out=found.left_out | {self._first.last_time: reason})
         return found
 
     def _rewriter(
@@ -54,15 +52,12 @@ class SerialLog:
         return lambda text: self._first.pattern.sub(written, text)
 
     def _as_records(self) -> Contents:
-        source, wanted = self._source, self._wanted
-        head = ""  # a file's fields come from all of its lines, and a pipe's from the first
-        if source.is_pipe:
-            quiet_writer = JsonWriter(source.name, wanted, self._has_dates)
-            head = self._rewriter(quiet_writer.write)(self._head)
-        writer = JsonWriter(source.name, wanted, self._has_dates, source.is_pipe)
-        found = json_lines.contents(Rewritten(source, self._rewriter(writer.write)), head, wanted)
-        writer.report()  # all of a file's lines have been read, and none of a pipe's
-        return found
+        writer = JsonWriter(self._source.name, self._wanted, self._first)
+        lines = Rewritten(self._source, writer.rewrite, writer.other_text.report)
+        _, head = next(lines.again())
+        found = json_lines.contents(lines, head, self._wanted)
+        rounds = writer.rounds
+        return replace(found, has_times_above=bool(rounds.times_above), left_out=rounds.left_out)
 
     def _as_table(self, whole: bool) -> Contents | None:
         source = self._source
@@ -75,7 +70,7 @@ class SerialLog:
         layout = self._with_commas_settled(layout)
         titles = set(bare.split("\n")[: layout.skip])
         write: Callable[[Line], str] = _without_time
-        if self._has_dates:
+        if self._first.has_dates:
             write, layout = _time_as_a_cell(layout.separator), _with_time_column(layout)
         return delimited.contents(Rewritten(source, self._rewriter(write, titles)), layout)
 

@@ -156,22 +156,31 @@ class Text:
 
 
 class Rewritten:
-    """The same lines, each changed. That is slow, so a file's blocks are kept for later passes."""
+    """The same lines, each changed once. What may be read again is kept."""
 
-    def __init__(self, source: Text, rewrite: Callable[[str], str]) -> None:
+    def __init__(
+        self,
+        source: Text,
+        rewrite: Callable[[str], str],
+        report: Callable[[bool], None] | None = None,
+    ) -> None:
+        """`report` is called with whether the text has ended: then, and as a pipe goes on."""
         self.name, self.is_pipe = source.name, source.is_pipe
-        self._source, self._rewrite = source, rewrite
+        self._source, self._rewrite, self._report = source, rewrite, report or (lambda _: None)
         self._spool = Spool(source.name)
         self._kept: dict[int, int] = {}  # keys in the spool, by first line
 
     def again(self) -> Iterator[tuple[int, str]]:
         for line, text in self._source.again():
-            if self.is_pipe:
-                yield line, self._rewrite(text)
+            if self.is_pipe and line > 1:
+                rewritten = self._rewrite(text)
+                self._report(False)
+                yield line, rewritten
                 continue
             if line not in self._kept:
                 self._kept[line] = self._spool.put(self._rewrite(text))
             yield line, self._spool.get(self._kept[line])
+        self._report(True)
 
 
 Lines = Text | Rewritten

@@ -16,7 +16,7 @@ from streamhmm.model.model import MAX_GAP_TICKS
 from streamhmm.model.observations import Feature
 from streamhmm.readings.batch import Batch
 from streamhmm.readings.grid import rules_for
-from streamhmm.tables import cells, infer_period, survey
+from streamhmm.tables import cells, infer_period, survey, turns
 from streamhmm.tables.calendar import calendar_columns
 from streamhmm.tables.dataset import Dataset, as_dataset, read_streams
 from streamhmm.tables.recorded import Recorded
@@ -57,6 +57,8 @@ def load_training(
     else:
         features, left_out = survey.choose_features(inputs)
     streams = read_streams(inputs, features, timed=pace is not None)
+    if not chosen and [(each.name, each.symbols) for each in features] == [("x0", None)]:
+        turns.require_one_reading(inputs[0].name, streams.batches[0].values[:, 0])
     useless = {} if chosen else _useless(features, streams.batches)
     if useless:
         left_out |= useless

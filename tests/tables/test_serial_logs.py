@@ -1,6 +1,7 @@
 """A device's printed lines, as a serial monitor saves them."""
 
 import io
+import random
 import sys
 
 import pytest
@@ -29,6 +30,15 @@ DATED = [
 ]
 UNDATED = ["10:00:{:02}.123 -> ", "10:00:{:02}.123 > ", "Mar 15 10:00:{:02} "]
 NO_YEAR = "the times before the lines have no year"
+BOOT = [
+    "ets Jul 29 2019 12:21:46",
+    "rst:0x1 (POWERON_RESET),boot:0x13 (SPI_FAST_FLASH_BOOT)",
+    "configsip: 0, SPIWP:0xee",
+    "mode:DIO, clock div:1",
+    "load:0x3fff0030,len:1344",
+    "load:0x40078000,len:13964",
+    "entry 0x400805f0",
+]
 BODIES = [
     (["power,damp"], "{},{}"),
     (["Booting", "power\tdamp"], "{}\t{}"),
@@ -74,7 +84,7 @@ def test_but_a_symbol_may_look_like_one(tmp_path):
     assert Loaded(tmp_path, log("", ["event"], "{}", zones)).values == {"event": zones}
 
 
-@pytest.mark.parametrize("line", ["power:1.5 power:2.5", "pow\x7fr 1.5", "Failed to read!"])
+@pytest.mark.parametrize("line", ["power:1power:", "pow\x7fr 1.5", "Failed to read!"])
 def test_other_lines_are_counted(tmp_path, caplog, line):
     content = log("", ["Booting"], "power:{}", POWER) + f"{line}\n{line}\n"
     assert Loaded(tmp_path, content).values == {"power": POWER}
@@ -89,15 +99,19 @@ def test_other_lines_are_counted(tmp_path, caplog, line):
         ("a: 1 Heat index: 21", {"a": "1", "Heat index": "21"}),
         ("PM2.5: 4 | co2:+400 - fan=ON", {"PM2.5": "4", "co2": "+400", "fan": "ON"}),
         ("at=10:00:05, t: 20,13;", {"at": "10:00:05", "t": "20,13"}),
-        ("t: 20.1 C 68.2 F", {}),
-        ("Port 0: Range: 37", {}),
-        ("RGB: 132,116,165", {}),
+        ("t: 20.1 C 68.2 F", {"t": "20.1 C", "t.1": "68.2 F"}),
+        ("Port 0: Range: 37", {"Port": "0", "Range": "37"}),
+        ("Probe 1: 37 Probe 2:5", {"Probe 1": "37", "Probe 2": "5"}),
+        ("Accel X: 1 Y: 2 Gyro X: 3 Y: 4", {"Accel X": "1", "Y": "2", "Gyro X": "3", "Y.1": "4"}),
+        ("t: 26 (max 30) h: 40", {"t": "26", "note": "(max 30)", "h": "40"}),
+        ("t: 26 C at 10:00:05", {"t": "26 C", "note": "at 10:00:05"}),
+        ("20.5 t: 26", {}),
         ("WARNING t=20.1*C", {"t": "20.1°C"}),
         ("Status: Too dry Soil: 671", {"Status": "Too dry", "Soil": "671"}),
         ("t: 26 C too hot", {"t": "26 C", "note": "too hot"}),
     ],
 )
-def test_each_number_has_its_name_or_the_line_is_not_read(line, values):
+def test_each_value_gets_a_name(line, values):
     assert named_values.in_line(line) == values
 
 
@@ -115,6 +129,7 @@ def test_a_device_on_a_line_of_its_own_is_not_ignored(tmp_path):
         "--- {} ---\npower:{}",
         'topic: home/{}, qos: 0\n{{"power": {}}}',
         "{} power={} damp=50",
+        "{}: Mains power: {}",
         "Readings of device: {}\npower:{}",
     ],
 )
@@ -210,7 +225,12 @@ def test_a_time_in_a_cell_of_its_own_stays_whole(tmp_path, row):
 @pytest.mark.parametrize("prefix", [DATED[1], UNDATED[0], ""])
 @pytest.mark.parametrize(
     ("titles", "row"),
-    [*BODIES, (["Logger: 12", "power: 0.1 W", "damp: 2 %", "Gain: 3", "power,damp"], "{},{}")],
+    [
+        *BODIES,
+        ([], "power: {},{},7"),
+        (BOOT, "power:{} damp:{}"),
+        (["Logger: 12", "power: 0.1 W", "damp: 2 %", "Gain: 3", "power,damp"], "{},{}"),
+    ],
 )
 def test_a_pipe_gives_the_states_of_the_file(tmp_path, monkeypatch, prefix, titles, row):
     def states(path):
@@ -229,3 +249,108 @@ def test_a_pipe_gives_the_states_of_the_file(tmp_path, monkeypatch, prefix, titl
 def test_a_log_of_many_blocks(tmp_path, monkeypatch, titles, row):
     monkeypatch.setattr(text, "BLOCK", 256)
     assert Loaded(tmp_path, log(DATED[1], titles, row, POWER, DAMP)).values == VALUES
+
+
+@pytest.mark.parametrize("prefix", [DATED[1], UNDATED[0], ""])
+@pytest.mark.parametrize(("titles", "row"), [([], "{},{}"), *BODIES])
+def test_boot_text_is_neither_header_nor_reading(tmp_path, prefix, titles, row):
+    once = log(prefix, [*BOOT, *titles], row, POWER, DAMP)
+    values = Loaded(tmp_path, once + once.replace("10:00", "10:01")).values
+    names = ["x0", "x1"] if (titles, row) == ([], "{},{}") else list(VALUES)
+    assert values == dict(zip(names, [POWER * 2, DAMP * 2], strict=True))
+
+
+@pytest.mark.parametrize("level", ["- INFO - ", "INFO ", "[INFO] "])
+def test_a_level_is_no_part_of_the_first_reading(tmp_path, level):
+    loaded = Loaded(tmp_path, log(DATED[2] + level, [], "{},{}", POWER, DAMP))
+    assert loaded.values == {"x0": POWER, "x1": DAMP}
+
+
+@pytest.mark.parametrize("prefix", [DATED[1], ""])
+@pytest.mark.parametrize("row", ["acc: {},{}", "acc:{},{}", "acc = {} {}", "acc: {} g, {} g"])
+def test_several_numbers_after_a_name_are_several_readings(tmp_path, prefix, row):
+    assert Loaded(tmp_path, log(prefix, [], row, POWER, DAMP)).values == {
+        "acc": POWER,
+        "acc.1": DAMP,
+    }
+
+
+def test_also_three_of_three_digits(tmp_path):
+    red, green = [*range(130, 142), *range(232, 220, -1)], [116] * 12 + [197] * 12
+    values = Loaded(tmp_path, log(UNDATED[0], [], "RGB: {},{},{}", red, green, red[::-1])).values
+    assert values == {"RGB": red, "RGB.1": green, "RGB.2": red[::-1]}
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        "{:,.1f}".format,
+        "{:,.1f} W".format,
+        lambda number: f"{number:.1f}".replace(".", ","),
+        lambda number: f"{number:,.1f}".replace(",", " "),
+    ],
+)
+def test_but_one_number_stays_whole(tmp_path, spell):
+    power = [999.5, 1002.5, 1_234_567.5] * 8
+    content = log(DATED[1], [], "power: {}", map(spell, power))
+    assert Loaded(tmp_path, content).values == {"power": power}
+
+
+def test_a_reading_is_not_lost_for_the_words_after_it(tmp_path):
+    notes = ["too high, over 25!" if power > 25 else "" for power in POWER]
+    loaded = Loaded(tmp_path, log(DATED[1], [], "power: {} W {}", POWER, notes))
+    assert loaded.values["power"] == POWER
+
+
+def test_nor_in_silence_for_the_words_before_it(tmp_path):
+    alarms = ["(3) mains: " if power > 25 else "" for power in POWER]
+    with pytest.raises(InputError, match='have "power" among other text'):
+        Loaded(tmp_path, log(DATED[1], [], "{}power: {}", alarms, POWER))
+
+
+def test_a_pipe_reports_all_that_it_passed_over(monkeypatch, caplog):
+    content = log(DATED[1], [], "power: {}\nRetrying", POWER).encode()
+    pipe = io.TextIOWrapper(io.BufferedReader(Pipe(*content.splitlines(keepends=True))))
+    monkeypatch.setattr(sys, "stdin", pipe)
+    table = Table(PIPE, ReadOptions(), scorer_of(level_model()).features)
+    assert sum(len(some) for _, some, _ in decode_table(level_model(), table, 8)) == 24
+    assert 'passed over 24 lines of other text, such as "Retrying"' in caplog.messages[-1]
+    assert len(caplog.messages) <= 3
+
+
+def test_a_form_gives_what_its_line_would():
+    words = ["t", "Air t", "Probe 2", "CO2", ":", ": ", " = ", " ", "  ", ",", ";", "W", "%", "*C"]
+    words += ["20", "-1.5", "+3", "10:00:05", "0x1F", "nan", "(", ")", "ON", "\t", "t: ", "h="]
+    rng = random.Random(1)
+    lines = ["t: " + "".join(rng.choices(words, k=rng.randint(1, 7))) for _ in range(5000)]
+    records = 0
+    for line in lines:
+        (form,), parts = named_values.forms_and_parts([line])
+        filled = "\n".join(map("=".join, named_values.in_line(form).items()))
+        for part in parts if filled else ():
+            filled = filled.replace(named_values.HOLE, part, 1)
+        assert filled == "\n".join(map("=".join, named_values.in_line(line).items())), line
+        records += bool(filled)
+    assert records > 1000
+
+
+@pytest.mark.parametrize("levels", [(315, 409), (315, 328, 409)])
+def test_unnamed_readings_in_turn_are_not_one_series(tmp_path, levels):
+    rng = random.Random(1)
+    content = log("", [], "{:.1f}", [rng.gauss(level, 1) for level in levels * 20])
+    with pytest.raises(InputError, match=f"seem to be {len(levels)} readings in turn"):
+        Loaded(tmp_path, content)
+    assert len(Loaded(tmp_path, content, features=["x0"]).values["x0"]) == 20 * len(levels)
+
+
+def test_whole_numbers_inside_text_are_no_symbols_if_they_never_come_back(tmp_path):
+    numbers = [*range(300, 320), *[512] * 40]
+    with pytest.raises(InputError, match='stand inside text, as in "Reading 0x'):
+        Loaded(tmp_path, log("", [], "Reading {:#x} raw", numbers))
+    steps = [n for n in [*range(20), *range(19, -1, -1)] for _ in range(3)]
+    assert len(Loaded(tmp_path, log("", ["mode"], "step-{}", steps)).values["mode"]) == 120
+
+
+def test_a_hex_code_has_no_unit(tmp_path):
+    codes = ["0x11"] * 20 + ["0xFE"] * 4
+    assert Loaded(tmp_path, log("", ["code,power"], "{},{}", codes, POWER)).values["code"] == codes
