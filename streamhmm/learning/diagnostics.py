@@ -45,7 +45,8 @@ def cautions(
     for chosen, text in ((absent, "never occurs"), (never_left, "is never left")):
         if chosen.any():
             which = listing(np.array(names, object)[chosen], 5)
-            said.append(f"state {which} {text} in the data, so not all of it could be learned")
+            subject = f"state {which}" if chosen.sum() == 1 else f"each of the states {which}"
+            said.append(f"{subject} {text} in the data, so not all of it could be learned")
     if len(names) == 1 and not searched:
         said.append(
             f"{quote(names[0])} is the only state; a blank label means unknown, not another"

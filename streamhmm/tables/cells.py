@@ -14,7 +14,7 @@ NULL = "NaN"  # a sensor said that it has no value; an empty cell says nothing
 _SPACES = " \u00a0\u202f'’"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _WITH_UNIT = re.compile(
-    r"(?!0[xX][\dA-Fa-f])(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉$€£¥])[^\s:]{0,11})"
+    r"(?!0[xX][\dA-Fa-f])(.*?\d)\s*(?![eE][+-]?\d+$)((?:[^\W\d]|[%°‰℃℉$€£¥]|[*^](?=[CF]))[^\s:]{0,11})"
 )
 _CURRENCY_FIRST = re.compile(r"([+−-]?)([$€£¥])\s?(.+)")
 _UNIT_WORDS = re.compile("kilo|milli|watts?|volts?|amperes?|amps?|celsius|fahrenheit|-?hours?")
@@ -112,7 +112,7 @@ def split_unit(cell: str) -> tuple[str, str]:
 def loose_unit(unit: str) -> str:
     """So that °C, [C] and degC are one, and so are kW and kilowatts."""
     spelled = _MEGA.sub("mega", unicodedata.normalize("NFKC", unit))
-    bare = re.sub(r"^deg|[\s°()\[\]]", "", spelled.casefold())
+    bare = re.sub(r"^deg|^[*^]|[\s°()\[\]]", "", spelled.casefold())
     return _UNIT_WORDS.sub(lambda word: word[0][0], bare)
 
 

@@ -22,7 +22,7 @@ _ZONES |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pd
 _OFFSET = r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
 _CLOCK = re.compile(
     rf"""(?: ^ | (?<=\d)[t:_-] | ,?\s+ (?:at\s+|-\s+)? )
-    (?P<hour>\d\d?) : (?P<minute>\d\d) (?: : (?P<second>\d\d (?:[.,]\d+|:\d{{3}})?) )?
+    (?P<hour>\d\d?) : (?P<minute>\d\d|\d(?=:\d)) (?: : (?P<second>\d\d? (?:[.,]\d+|:\d{{3}})?) )?
     \s* (?: (?P<half>[ap]) (?:\.?m\.?|$) )?
     \s* (?P<zone> z | utc | (?!oct|sat|sept) [a-z]{{2,3}}t\b )?
     \s* (?: {_OFFSET} (?:\s+[a-z]+$|\s*\(.*\)|\s*\[.*\])? )?""",

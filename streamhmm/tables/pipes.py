@@ -38,6 +38,7 @@ _BETWEEN_CHECKS = 1.0  # seconds, while no line brings anything new
 _MOST_CAUTION = 50  # log odds
 _NOT_SHOWN = "no line has shown that; taking them as one device"
 _AUTUMN_HOUR = 3600 * SECOND  # which pass a time is in depends on lines that were left out
+_ALL_ROWS, _LAST_ROW = slice(None), slice(-1, None)
 _log = logging.getLogger("streamhmm")
 _Streams = dict[str | None, Batch]
 
@@ -199,8 +200,8 @@ def _difference(pipe: Table, file: Table, given: _Streams, wanted: _Streams) -> 
     if pipe.time_names and file.time_names and file.time_names != pipe.time_names:
         option = quote(",".join(file.time_names))
         return f"later lines show that its times are in another column; say --time {option}"
-    # Where lines were left out, so may the time above a row have been.
-    timed = slice(-1 if file.contents.has_times_above else 0, None)
+    # The file lacks the pipe's middle lines, and one of those may hold the time of a later row.
+    timed = _LAST_ROW if file.contents.has_times_above else _ALL_ROWS
     for name in given.keys() | wanted.keys():
         if cause := _difference_in(given.get(name), wanted.get(name), timed):
             return cause

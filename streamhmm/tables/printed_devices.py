@@ -13,7 +13,7 @@ from streamhmm.tables.request import NO_COLUMN, Wanted
 _CLOCK_OR_DATE = re.compile(r"\d+[:/.-]\d+[:/.-][\d.]+")
 _MOST_TITLES = 100
 _FEWEST_RETURNS = 4
-_Form = tuple[str, ...]  # the names on a line
+_Names = tuple[str, ...]  # the names on a line
 
 
 class DeviceWatch:
@@ -22,18 +22,18 @@ class DeviceWatch:
     def __init__(self, name: str, wanted: Wanted) -> None:
         self._name, self._wanted = name, wanted
         self._said = set(map(cells.loose, wanted.options.streams_by))
-        self._keys: dict[_Form, list[str]] = {}
+        self._keys: dict[_Names, list[str]] = {}
         self._first_values: dict[str, str] = {}  # by key
         self._with_key = Counter[str]()  # records, by key
         self._records = 0  # since the first key
-        self._first_names: dict[_Form, str] = {}
+        self._first_names: dict[_Names, str] = {}
         self._title = ""  # the text since the last record
-        self._titles = defaultdict[_Form, _Titles](_Titles)
+        self._titles = defaultdict[_Names, _Titles](_Titles)
 
     def add_text(self, text: str) -> None:
         self._title = f"{self._title} {_CLOCK_OR_DATE.sub('', text)}".strip()[-500:]
 
-    def add_record(self, names: _Form, line: str) -> None:
+    def add_record(self, names: _Names, line: str) -> None:
         if NO_COLUMN in self._said:
             return
         if names not in self._keys:
@@ -46,7 +46,7 @@ class DeviceWatch:
                 raise self._refusal(f"the lines {listing(titles, 2)} may tell devices apart")
             self._title = ""
 
-    def _add_form(self, names: _Form, values: dict[str, str]) -> None:
+    def _add_form(self, names: _Names, values: dict[str, str]) -> None:
         keys = [name for name in names if name in values and self._may_be_a_key(name, values[name])]
         self._keys[names] = keys
         self._first_values = {key: values[key] for key in keys} | self._first_values
@@ -71,7 +71,7 @@ class DeviceWatch:
         return headings.names_series(last_word) or headings.hints_at_series(name)
 
     def _require_one_first_name(self, value: str, first: str, *others: str) -> None:
-        """Only that would hold the room in `hall temp=20 hum=50` or `hall: Air temp: 20`."""
+        """In `hall temp=20 hum=50` and `hall: Air temp: 20`, only the first name has the room."""
         has_a_number = not value[0].isalpha()
         last_word = [word for word in first.split() if not word.isdecimal()][-1]
         known = self._first_names.setdefault((last_word if has_a_number else "", *others), first)

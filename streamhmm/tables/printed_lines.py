@@ -15,8 +15,10 @@ _FEW_SYMBOLS = 10
 _SEPARATOR = re.compile(r"[,;\t|]")
 _JSON = re.compile(r'\{\s*"')
 _MESSAGE = re.compile(r"\.\.|!")  # such as "Starting...", which is no header
+_MEASURED = re.compile(r"[+-]?\d+[.,]\d+\D*|[+-]?\d+ ?(%|°.)")
 _ZONE = re.compile(r"[A-Z]+|[+-][\d:]+")
 _YEAR_OR_OFFSET = re.compile(r"(19|20)\d\d|[+-]\d\d")
+_LEVEL = r"(?: \[? (?:DEBUG|INFO) \]? :? \ (?:-\ )? )?"  # a warning's number is no reading
 # What an ESP32 prints at each start, before the user's program runs.
 _BOOT = r"""ets\ \w{3}\ +\d+\ 20\d\d\ | ESP-ROM:esp | Build:\w{3}\ +\d+\ 20\d\d$ | rst:0x\w+\ \(
     | Saved\ PC:0x | configsip:\ | SPIWP:0x | clk_drv:0x | mode:\w+,\ clock\ div:
@@ -26,8 +28,7 @@ _BOOT_LINE = re.compile(rf"^(?:{_BOOT})", re.VERBOSE | re.MULTILINE)
 
 def _any_line(may_have_zone: bool, may_have_dash: bool) -> re.Pattern[str]:
     stamp = stamps.pattern(may_have_zone, may_have_dash)
-    level = rf"(?: {named_values.LOG_LEVEL} (?:-\ )? )?"
-    line = rf"^ (?: {stamp} (?:\ +{level}|$) )? (?: (?:{_BOOT}) .* )? (?P<rest>.*)"
+    line = rf"^ (?: {stamp} (?:\ +{_LEVEL}|$) )? (?: (?:{_BOOT}) .* )? (?P<rest>.*)"
     return re.compile(line, re.VERBOSE | re.MULTILINE)
 
 
@@ -58,14 +59,16 @@ class PrintedLines:
     def taken_apart(self, text: str) -> tuple[Sequence[str | None], Sequence[str]]:
         """The time before each line, and the rest. If lines have none, a lone time is the rest."""
         parts = self.pattern.split(text)  # what is between lines, then each group
-        times, rests = parts[1::4], parts[3::4]
+        place, step = self.pattern.groupindex, self.pattern.groups + 1
+        times, rests = parts[place["time"] :: step], parts[place["rest"] :: step]
         if self.last_time:
             return times, rests
         return times, [rest or time or "" for time, rest in zip(times, rests, strict=True)]
 
     @functools.cached_property
-    def named_values(self) -> list[dict[str, str]]:
-        return list(filter(None, (_named_values(line["rest"]) for line in self.lines)))
+    def records(self) -> list[dict[str, str]]:
+        """The named values of the lines that have some."""
+        return list(filter(None, (_record_in(line["rest"]) for line in self.lines)))
 
     def have_times_before_them(self) -> bool:
         """And not in a cell of their own."""
@@ -83,7 +86,7 @@ class PrintedLines:
         """Most of those with numbers, from the first record on."""
         with_digits = (line for line in self.lines if re.search(r"\d", line["rest"]))
         from_the_first = dropwhile(_is_no_record, with_digits)
-        body = [line for line in from_the_first if not printed_times.are_dated(line["rest"])]
+        body = [line for line in from_the_first if not printed_times.in_line(line["rest"])]
         if not _are_most(body, _is_a_record):
             return False
         return is_json(body[0]["rest"]) or len(_cells_of(body[0])) == 1 or not self._have_a_header()
@@ -94,24 +97,25 @@ class PrintedLines:
             return False
         if is_json(self.lines[-1]["rest"]):
             return True
-        records = self.named_values
+        records = self.records
         if 2 * len(set(map(tuple, records))) > len(records):
             return False
-        if not any(map(_named_values, self._last_texts)) or self._have_a_header():
+        if not any(map(_record_in, self._last_texts)) or self._have_a_header():
             return False
         if any(wanted.is_name(name) for record in records for name in record):
             return True
         every_cell = [cell for line in self.lines for cell in _cells_of(line)]
         if any(wanted.is_symbol(cell) or wanted.is_name(cell) for cell in every_cell):
             return False
-        first_cells = {_cells_of(line)[0] for line in self.lines if _is_a_record(line)}
-        are_spaced = any(re.search(r"\d[. ]", cell) for cell in first_cells)
-        has_several_names = any(len(re.findall(r"[^\W\d][:=]", text)) > 1 for text in self.texts)
-        return len(first_cells) > _FEW_SYMBOLS or are_spaced or has_several_names
+        texts = {_without_other_cells(line["rest"]) for line in self.lines if _is_a_record(line)}
+        are_measured = len(texts) > _FEW_SYMBOLS or any(
+            re.search(r"\d[. ]|\d,\d", t) for t in texts
+        )
+        return are_measured or max(map(len, records)) > 1
 
     def may_be_titles(self, wanted: Wanted) -> bool:
         """Until a pipe has shown more, lines such as `Serial: 123` could be those or readings."""
-        forms = list(map(tuple, self.named_values))
+        forms = list(map(tuple, self.records))
         are_many = 0 < len(self.lines) <= min(2 * len(forms), _MOST_WAITING)
         wanted_forms = [form for form in forms if any(map(wanted.is_name, form))]
         are_readings = len(set(wanted_forms)) < len(wanted_forms)  # since one has come again
@@ -133,14 +137,30 @@ def is_json(text: str) -> bool:
     return bool(_JSON.match(text))
 
 
-def _named_values(text: str) -> dict[str, str]:
-    """Only a line that names all its numbers is evidence of a log."""
-    values = named_values.in_line(text)
-    return {} if named_values.lacks_names(values) else values
+def is_a_message(record: dict[str, str]) -> bool:
+    """As `Error: timeout after 5 ms` and `Probe 2: OK` are: its numbers may be no readings."""
+    (name, value), *_ = record.items()
+    if name.split()[-1].isdecimal() and value[0].isalpha():
+        return True
+    return any(re.search(r"\d", note) for note in _notes(record))
+
+
+def _notes(record: dict[str, str]) -> list[str]:
+    return [value for name, value in record.items() if named_values.is_a_note(name)]
+
+
+def _record_in(text: str) -> dict[str, str]:
+    """Its named values, unless it may as well be a message or a table's row."""
+    record = named_values.in_line(text)
+    if not record or not is_a_message(record):
+        return record
+    has_cells = any(re.search(r"[,;\t|]\s*-?\d", note) for note in _notes(record))
+    values = (value for name, value in record.items() if not named_values.is_a_note(name))
+    return record if any(map(_MEASURED.fullmatch, values)) and not has_cells else {}
 
 
 def _is_a_record(line: Line) -> bool:
-    return is_json(line["rest"]) or bool(_named_values(line["rest"]))
+    return is_json(line["rest"]) or bool(_record_in(line["rest"]))
 
 
 def _is_no_record(line: Line) -> bool:
@@ -153,6 +173,12 @@ def _are_most(lines: Sequence[Line], is_such: Callable[[Line], bool]) -> bool:
 
 def _cells_of(line: Line) -> list[str]:
     return [cell.strip() for cell in _SEPARATOR.split(line["rest"])]
+
+
+def _without_other_cells(text: str) -> str:
+    """`zone:1,20.5` may be a symbol and a reading. `power:20,5` has a decimal comma."""
+    row = re.match(r"([^\s,;|]+[:=]\d+)(?!,\d+\s*$)[,;\t|]", text)
+    return row[1] if row else text
 
 
 def _heads_times(title: Line) -> bool:
@@ -178,7 +204,7 @@ def _runs_into_a_reading(line: Line) -> bool:
     first, *others = _cells_of(line)
     if others:
         are_parted_by_spaces = any(re.search(r"\d [\d-]", cell) for cell in [first, *others])
-        is_a_reading = cells.is_number(first) and not _YEAR_OR_OFFSET.fullmatch(first)
+        is_a_reading = cells.is_quantity(first) and not _YEAR_OR_OFFSET.fullmatch(first)
         return is_a_reading and not are_parted_by_spaces
     return cells.is_number(first.split()[0]) and not _would_make_cells(line["time"])
 

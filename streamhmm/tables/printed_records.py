@@ -1,24 +1,27 @@
 """Printed lines that hold JSON or named values, as JSON Lines."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from pydantic_core import to_json
 
-from streamhmm.tables import named_values, printed_lists, printed_times, stamps
+from streamhmm.tables import cells, named_values, printed_times, stamps
 from streamhmm.tables.named_values import HOLE
 from streamhmm.tables.printed_devices import DeviceWatch
-from streamhmm.tables.printed_lines import PrintedLines
+from streamhmm.tables.printed_lines import PrintedLines, is_a_message
+from streamhmm.tables.printed_lists import Lists
 from streamhmm.tables.printed_text import OtherText
 from streamhmm.tables.request import Wanted
 
 _MOST_FORMS = 10_000
+_DROPPED = "%.0s"  # takes a part, and writes nothing
 
 
 @dataclass(frozen=True)
-class _Form:
-    """What becomes of the lines that differ only in their numbers."""
+class _Template:
+    """What becomes of all lines of one form."""
 
-    template: str  # of a JSON object, for `%` and those numbers
+    json: str  # for `%` and the parts that were in the form's holes
     names: tuple[str, ...] = ()
     is_a_record: bool = False
     is_a_time: bool = False
@@ -28,59 +31,83 @@ class JsonWriter:
     """Give it a log's blocks in order. Any other line becomes a blank one, and is reported."""
 
     def __init__(self, name: str, wanted: Wanted, first: PrintedLines) -> None:
-        self._first = first
-        self._lists = printed_lists.names_of_lists(first.named_values, wanted)
-        self.rounds = printed_times.Rounds([] if first.has_dates else first.texts)
+        self._first, self._wanted = first, wanted
+        self._lists = Lists(first.records, wanted)
         self._devices = DeviceWatch(name, wanted)
+        self.rounds = printed_times.Rounds([] if first.has_dates else first.texts)
         self.other_text = OtherText(name, wanted)
-        self._forms: dict[str, _Form] = {}
-        self._last_times: dict[tuple[str, ...], str] = {}  # as JSON's fields, by their names
+        self._templates: dict[str, _Template] = {}  # by form
+        self._readings = _usual_readings(first.records)
 
     def rewrite(self, text: str) -> str:
         times, lines = self._first.taken_apart(text)
-        blanked, parts = named_values.forms_and_parts(lines)
-        forms = list(map(self._form, blanked, lines))
-        templates = "\n".join([form.template for form in forms])
-        objects = (templates % tuple(parts)).split("\n")
-        return "\n".join(map(self._written, times, lines, forms, objects))
+        forms, parts = named_values.forms_and_parts(lines)
+        templates = list(map(self._template, forms, lines))
+        objects = ("\n".join([each.json for each in templates]) % tuple(parts)).split("\n")
+        self.other_text.lines += text.count("\n")
+        return "\n".join(map(self._written, times, lines, templates, objects))
 
-    def _written(self, time: str | None, line: str, form: _Form, json: str) -> str:
-        if form.is_a_record:
-            self._devices.add_record(form.names, line)
+    def _written(self, time: str | None, line: str, template: _Template, json: str) -> str:
+        """Times become the first fields of a record, just after its brace."""
+        if template.is_a_record:
+            self._devices.add_record(template.names, line)
             if time and self._first.has_dates:
                 return f'{{"{stamps.TIME}":"{time}",{json[1:]}'
-            return "".join(["{", *self._last_times.values(), json[1:]])
-        if form.is_a_time:
-            self._last_times[form.names] = f"{json[1:-1]},"
+            if self.rounds.names:
+                return f"{{{self.rounds.fields_for(template.names)}{json[1:]}"
+            return json
+        if template.is_a_time:
+            self.rounds.begin(template.names, f"{json[1:-1]},")
         elif line.strip():
             self._devices.add_text(line)
             self.other_text.add(line)
         return ""
 
-    def _form(self, form: str, line: str) -> _Form:
-        if form not in self._forms:
-            if len(self._forms) == _MOST_FORMS:
-                self._forms.clear()
-            self._forms[form] = self._parsed(form, line)
-        return self._forms[form]
+    def _template(self, form: str, line: str) -> _Template:
+        if form not in self._templates:
+            if len(self._templates) == _MOST_FORMS:
+                self._templates.clear()
+            self._templates[form] = self._new_template(form, line)
+        return self._templates[form]
 
-    def _parsed(self, form: str, line: str) -> _Form:
-        if form == HOLE:
-            return _Form("%s", is_a_record=True)
+    def _new_template(self, form: str, line: str) -> _Template:
+        if form == HOLE:  # the line is JSON already
+            return _Template("%s", is_a_record=True)
         times = printed_times.in_line(line, form)
-        if times and self.rounds.times_above.issuperset(times):
-            return _Form(_json_template(times), tuple(times), is_a_time=True)
-        values = named_values.in_line(form)
-        if not values or times.keys() & self.rounds.left_out or printed_times.are_dated(line):
-            return _Form("%.0s" * form.count(HOLE))
-        self.other_text.expect(values)
-        fields = printed_lists.taken_apart(values, self._lists)
-        return _Form(_json_template(fields), tuple(values), is_a_record=True)
+        if times and self.rounds.names.issuperset(times):
+            return _Template(_as_json(times), tuple(times), is_a_time=True)
+        record, blank_record = named_values.in_line(line), named_values.in_line(form)
+        if times or not blank_record or not self._holds_readings(record):
+            return _Template(_DROPPED * form.count(HOLE))
+        self.other_text.expect(record)
+        fields = self._lists.taken_apart(record, blank_record)
+        return _Template(_as_json(fields), tuple(record), is_a_record=True)
+
+    def _holds_readings(self, record: dict[str, str]) -> bool:
+        is_a_bad_time = self.rounds.names.issuperset(record)
+        if is_a_bad_time or self._lists.is_garbled(record):
+            return False
+        if not is_a_message(record):
+            return True
+        numbers = _numbers_in(record)
+        return any(name in self._readings or self._wanted.is_name(name) for name in numbers)
 
 
-def _template(form: str) -> str:
-    return form.replace("%", "%%").replace(HOLE, "%s")
+def _usual_readings(records: list[dict[str, str]]) -> set[str]:
+    """The names of numbers, except those that only an odd message has."""
+    counts = Counter(name for record in records for name in _numbers_in(record))
+    in_plain_lines = {name for record in records if not is_a_message(record) for name in record}
+    return {name for name in counts if name in in_plain_lines or counts[name] > len(records) / 10}
 
 
-def _json_template(values: dict[str, str]) -> str:
-    return to_json({_template(n): _template(value) for n, value in values.items()}).decode()
+def _numbers_in(record: dict[str, str]) -> list[str]:
+    return [name for name, value in record.items() if cells.is_quantity(value)]
+
+
+def _as_json(values: dict[str, str]) -> str:
+    """With `%s` in each hole."""
+
+    def escaped(text: str) -> str:
+        return text.replace("%", "%%").replace(HOLE, "%s")
+
+    return to_json({escaped(name): escaped(value) for name, value in values.items()}).decode()

@@ -10,8 +10,8 @@ from streamhmm.tables import cells
 from streamhmm.tables.request import Wanted
 
 _MOST_FORMS = 1000
-_MOST_GARBLED = 2  # lines of one form
-_NAME_OF_A_NUMBER = re.compile(r"([^\W\d][\w.]*+) *[:=]\s*[+-]?\.?\d")
+_MOST_GARBLED, _GARBLED_SHARE = 2, 0.05  # lines of one form
+_NAME_OF_A_NUMBER = re.compile(r"\b([^\W\d]\w*+(?: [^\W\d]\w*+){0,5}+) *[:=]\s*[+-]?\.?\d")
 _log = logging.getLogger("streamhmm")
 
 
@@ -20,7 +20,8 @@ class OtherText:
 
     def __init__(self, name: str, wanted: Wanted) -> None:
         self._name, self._features = name, wanted.features
-        self._last_words = _last_words(self._features)  # of the names of readings
+        self._readings = set(map(cells.loose, self._features))
+        self.lines = 0  # of any kind, so far
         self._counts = Counter[str]()  # by the first line of each form
         self._first_of_form: dict[str, str] = {}
         self._total = self._reported = 0
@@ -28,7 +29,7 @@ class OtherText:
     def expect(self, names: Iterable[str]) -> None:
         """They are readings, unless the features have been named."""
         if not self._features:
-            self._last_words |= _last_words(names)
+            self._readings.update(map(cells.loose, names))
 
     def add(self, line: str) -> None:
         """A device prints a form of line on purpose if it comes often."""
@@ -38,7 +39,7 @@ class OtherText:
             return
         first = self._first_of_form.setdefault(form, line)
         self._counts[first] += 1
-        if self._counts[first] > _MOST_GARBLED:
+        if self._counts[first] > max(_MOST_GARBLED, _GARBLED_SHARE * self.lines):
             self._require_no_reading(line)
 
     def report(self, is_the_end: bool) -> None:
@@ -53,12 +54,8 @@ class OtherText:
 
     def _require_no_reading(self, line: str) -> None:
         for name in _NAME_OF_A_NUMBER.findall(line):
-            if cells.loose(name) in self._last_words:
+            if cells.loose(name) in self._readings:
                 raise InputError(
-                    f"{self._name}: lines such as {quote(line)} have {quote(name)} among other"
-                    " text; print only names and values on them, or remove them"
+                    f"{self._name}: lines such as {quote(line)} hold {quote(name)}, but cannot be"
+                    " read; print them like its other lines, or remove them"
                 )
-
-
-def _last_words(names: Iterable[str]) -> set[str]:
-    return {cells.loose(name.rpartition(" ")[2]) for name in names}

@@ -1,17 +1,22 @@
-"""Times that a device prints on lines of their own, as `Time: 2026-03-15 10:00:00`."""
+"""Times that a device prints on lines of their own, as `Time: 2026-03-15 10:00:00`.
+
+A round is one line of each kind of readings. A time goes with the round below it.
+"""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from streamhmm.tables import cells, dates, named_values, stamps
-from streamhmm.tables.time_columns import names_times
+from streamhmm.tables import dates, named_values, stamps
+from streamhmm.tables.time_columns import is_recent, names_times
 
 _LABELLED = re.compile(r"(?:(?P<name>[^\d\0:=]+?)\s*[:=]\s*)?(?P<time>.*)")
+_DECORATION = " \t-=*#>[]"
+_MOST_ROUNDS = 0.8  # which must have a time, since a line may be lost
 _IN_DOUBT = (
     "its lines may go with the readings above them or below; if below, remove those above the first"
 )
-_DECORATION = " \t-=*#>[]"
+Names = tuple[str, ...]  # on one line
 
 
 def in_line(line: str, form: str | None = None) -> dict[str, str]:
@@ -23,31 +28,52 @@ def in_line(line: str, form: str | None = None) -> dict[str, str]:
     return {}
 
 
-def are_dated(line: str) -> bool:
-    """Unlike a number named `Time`, which may be a reading."""
-    return any(map(dates.is_dated, in_line(line).values()))
-
-
 def _one_time(line: str) -> dict[str, str]:
     found = _LABELLED.match(line.strip(_DECORATION))
     return {found["name"] or stamps.TIME: found["time"]} if found else {}
 
 
 def _is_a_time(name: str, value: str) -> bool:
-    is_a_count = name != stamps.TIME and len(name) > 1 and names_times(name)
-    return dates.is_dated(value) or (is_a_count and cells.is_quantity(value))
+    return dates.is_dated(value) or (is_recent(value) and names_times(name))
 
 
 class Rounds:
-    """`lines` are a log's first. A round is one line of each form of readings."""
+    """`lines` are a log's first. `names` are those of the times that are used."""
 
     def __init__(self, lines: Sequence[str]) -> None:
         times = list(map(in_line, lines))
-        forms = [() if times[n] else tuple(named_values.in_line(t)) for n, t in enumerate(lines)]
-        rounds = max(Counter(filter(None, forms)).values(), default=len(lines))
-        counts = Counter(name for found in times for name in found)
-        names = [name for name, count in counts.items() if count > max(1, 0.8 * rounds)]
-        first = next((n for n, found in enumerate(times) if found.keys() & names), 0)
-        are_in_doubt = any(form in forms[first:] for form in forms[:first] if form)
-        self.times_above = set[str]() if are_in_doubt else set(names)
-        self.left_out = dict.fromkeys(names if are_in_doubt else (), _IN_DOUBT)
+        readings = [() if times[n] else tuple(named_values.in_line(t)) for n, t in enumerate(lines)]
+        self.names = _in_each_round(times, readings)
+        self.left_out: dict[str, str] = {}
+        first = next((n for n, found in enumerate(times) if self.names.intersection(found)), 0)
+        if any(names in readings[first:] for names in readings[:first] if names):
+            self.names, self.left_out = set(), dict.fromkeys(sorted(self.names), _IN_DOUBT)
+        self._fields: dict[Names, str] = {}
+        self._timed: set[Names] = set()  # the readings that have had those times
+
+    def begin(self, names: Names, fields: str) -> None:
+        """`fields` are a line's times as they stand in JSON, each with a comma after it."""
+        if self._timed:
+            self._fields, self._timed = {}, set()
+        self._fields[names] = fields
+
+    def fields_for(self, names: Names) -> str:
+        """If readings come again with no new time above them, they have none."""
+        if names in self._timed:
+            self._fields.clear()
+        self._timed.add(names)
+        is_whole = sum(map(len, self._fields)) == len(self.names)
+        return "".join(self._fields.values()) if is_whole else ""
+
+
+def _in_each_round(times: Sequence[dict[str, str]], readings: Sequence[Names]) -> set[str]:
+    """One of them must go on, unlike the time of the last start."""
+    rounds = max(Counter(filter(None, readings)).values(), default=0)
+    by_name = defaultdict[str, list[str]](list)
+    for found in times:
+        for name, time in found.items():
+            by_name[name].append(time)
+    names = {name for name in by_name if len(by_name[name]) > _MOST_ROUNDS * rounds}
+    names -= {name for line in readings if len(line) > 1 for name in line}
+    goes_on = any(len(set(by_name[name])) > max(1, rounds / 2) for name in names)
+    return names if rounds and goes_on else set()

@@ -57,7 +57,7 @@ class SerialLog:
         _, head = next(lines.again())
         found = json_lines.contents(lines, head, self._wanted)
         rounds = writer.rounds
-        return replace(found, has_times_above=bool(rounds.times_above), left_out=rounds.left_out)
+        return replace(found, has_times_above=bool(rounds.names), left_out=rounds.left_out)
 
     def _as_table(self, whole: bool) -> Contents | None:
         source = self._source

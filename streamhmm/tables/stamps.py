@@ -3,7 +3,7 @@
 import re
 
 _MILLISECONDS = r",(?:\d{3})+ (?:Z|[+-][\d:]+)? (?=[\s\]:])"  # as Python's logging writes them
-_CLOCK = rf"\d\d?:\d\d:\d\d (?:\.\d+|{_MILLISECONDS})? (?:\ [AP]M\b)?"
+_CLOCK = rf"\d\d?:\d\d?:\d\d? (?:\.\d+|{_MILLISECONDS})? (?:\ [AP]M\b)?"
 _ISO = rf"\d{{4}}-\d\d-\d\d[T\ ]\d\d:[^\s\],;|]*[^\s\],;|:] (?:{_MILLISECONDS})?"
 _ZONE = r"(?: \ (?:[A-Z]{2,3}T|UTC|[+-]\d\d:?\d\d) (?![\w.]|:\S) )?"
 _NAMED_DAY = r"(?: [^\W\d]{2,5}[.,]?\ + ){1,2} \d\d?\ +"  # such as Thu Mar 5

@@ -20,7 +20,7 @@ _MOST_PHASES = _MOST_SETTINGS = 15
 COUNTS_UP = "it only counts up"
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
 _ROW_NAMES |= {SERIES}
-_NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?")
+_NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?(\.\d+)?")
 _DECIMAL, _ANY_NUMBER = re.compile(r"-?\d+\.\d+"), re.compile(r"0x[\dA-Fa-f]+|-?\d+(\.\d+)?")
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from streamhmm.errors import InputError
 from streamhmm.model.scoring import scorer_of
 from streamhmm.tables import text
 from streamhmm.tables.decoding import decode_table
@@ -51,6 +52,32 @@ def test_nor_one_that_heads_many_rounds(tmp_path):
     day = rounds("power: {power}\n")
     loaded = Loaded(tmp_path, f"Date: 2026-03-15\n{day}Date: 2026-03-16\n{day}")
     assert (loaded.values, loaded.times) == ({"power": POWER * 2}, [])
+
+
+def test_nor_one_that_stands_still(tmp_path):
+    loaded = Loaded(tmp_path, rounds("Last sync: 2026-03-15 09:00:00\npower: {power}\n"))
+    assert (loaded.values, loaded.times) == ({"power": POWER}, [])
+
+
+@pytest.mark.parametrize("instead", ["", "No time\n", "Time: 165:165:85\n"])
+@pytest.mark.parametrize(
+    "time", ["Time: 2026-03-15 10:00:{s:02}", "Date: 15/3/2026\nTime: 10:00:{s:02}"]
+)
+def test_a_round_with_none_does_not_get_the_last(tmp_path, time, instead):
+    lost = time.format(s=5).split("\n")[-1] + "\n"
+    content = rounds(time + "\npower: {power}\n").replace(lost, instead)
+    loaded = Loaded(tmp_path, content)
+    assert loaded.values == {"power": POWER}
+    assert [time for time in loaded.times if time.startswith("2026")] == TIMES[:5] + TIMES[6:]
+
+
+def test_one_whose_name_a_reading_has_is_refused(tmp_path):
+    with pytest.raises(InputError, match='hold "Time", but cannot be read'):
+        Loaded(tmp_path, rounds("Time: 2026-03-15 10:00:{s:02}\nTime: {s}03 power: {power}\n"))
+
+
+def test_a_duration_is_a_reading(tmp_path):
+    assert Loaded(tmp_path, rounds("Time: {power} ms\n")).values == {"Time": POWER}
 
 
 def test_a_long_pipe_is_not_stopped_for_where_its_lines_were_cut(monkeypatch):

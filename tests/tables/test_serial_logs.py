@@ -84,7 +84,19 @@ def test_but_a_symbol_may_look_like_one(tmp_path):
     assert Loaded(tmp_path, log("", ["event"], "{}", zones)).values == {"event": zones}
 
 
-@pytest.mark.parametrize("line", ["power:1power:", "pow\x7fr 1.5", "Failed to read!"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "power:1power:",
+        "power:1.5 power:2.5",
+        "power:1.5 50.5",
+        "pow\x7fr 1.5",
+        "Failed to read!",
+        "Error: timeout after 501 ms",
+        "Warning! power: 28.5 is over 25",
+        "Last 40 lines, mean power: 20.5",
+    ],
+)
 def test_other_lines_are_counted(tmp_path, caplog, line):
     content = log("", ["Booting"], "power:{}", POWER) + f"{line}\n{line}\n"
     assert Loaded(tmp_path, content).values == {"power": POWER}
@@ -94,19 +106,22 @@ def test_other_lines_are_counted(tmp_path, caplog, line):
 @pytest.mark.parametrize(
     ("line", "values"),
     [
-        ("Air temp = 20.1 *C", {"Air temp": "20.1 °C"}),
+        ("Air temp = 20.1 *C", {"Air temp": "20.1 *C"}),
         ("Humidity: 50 % Heat index: 21", {"Humidity": "50 %", "Heat index": "21"}),
         ("a: 1 Heat index: 21", {"a": "1", "Heat index": "21"}),
         ("PM2.5: 4 | co2:+400 - fan=ON", {"PM2.5": "4", "co2": "+400", "fan": "ON"}),
         ("at=10:00:05, t: 20,13;", {"at": "10:00:05", "t": "20,13"}),
-        ("t: 20.1 C 68.2 F", {"t": "20.1 C", "t.1": "68.2 F"}),
+        ("t: 20.1 C 68.2 F", {"t": "20.1 C 68.2 F"}),
         ("Port 0: Range: 37", {"Port": "0", "Range": "37"}),
         ("Probe 1: 37 Probe 2:5", {"Probe 1": "37", "Probe 2": "5"}),
         ("Accel X: 1 Y: 2 Gyro X: 3 Y: 4", {"Accel X": "1", "Y": "2", "Gyro X": "3", "Y.1": "4"}),
         ("t: 26 (max 30) h: 40", {"t": "26", "note": "(max 30)", "h": "40"}),
         ("t: 26 C at 10:00:05", {"t": "26 C", "note": "at 10:00:05"}),
+        ("[5000] t: 26", {"prefix": "5000", "t": "26"}),
+        ("Relay 1: ON t: 26", {"Relay 1": "ON", "t": "26"}),
         ("20.5 t: 26", {}),
-        ("WARNING t=20.1*C", {"t": "20.1°C"}),
+        ("x: 1.5 y:- 2.5", {}),
+        ("WARNING t=20.1*C", {"t": "20.1*C"}),
         ("Status: Too dry Soil: 671", {"Status": "Too dry", "Soil": "671"}),
         ("t: 26 C too hot", {"t": "26 C", "note": "too hot"}),
     ],
@@ -130,6 +145,9 @@ def test_a_device_on_a_line_of_its_own_is_not_ignored(tmp_path):
         'topic: home/{}, qos: 0\n{{"power": {}}}',
         "{} power={} damp=50",
         "{}: Mains power: {}",
+        "Status: OK, {} 1\npower:{}",
+        "ROM = 28 FF {} 4C\npower:{}",
+        "Probe 1: {}\npower:{}",
         "Readings of device: {}\npower:{}",
     ],
 )
@@ -147,6 +165,11 @@ def test_but_a_title_that_holds_names_no_device(tmp_path):
 def test_a_header_shows_a_table(tmp_path, cell):
     loaded = Loaded(tmp_path, log("", ["tag,power,damp"], cell + ",{},{}", POWER, DAMP))
     assert loaded.values == VALUES
+
+
+def test_so_do_a_few_symbols_before_other_cells(tmp_path):
+    zones = ["zone:1"] * 12 + ["zone:2"] * 12
+    assert Loaded(tmp_path, log("", [], "{},{}", zones, POWER)).values == {"x0": zones, "x1": POWER}
 
 
 def test_also_after_times(tmp_path):
@@ -275,10 +298,24 @@ def test_several_numbers_after_a_name_are_several_readings(tmp_path, prefix, row
     }
 
 
-def test_also_three_of_three_digits(tmp_path):
-    red, green = [*range(130, 142), *range(232, 220, -1)], [116] * 12 + [197] * 12
-    values = Loaded(tmp_path, log(UNDATED[0], [], "RGB: {},{},{}", red, green, red[::-1])).values
-    assert values == {"RGB": red, "RGB.1": green, "RGB.2": red[::-1]}
+@pytest.mark.parametrize("row", ["RGB: {},{},{}", "RGB: {} {} {}", "RGB:{:4},{:4},{:4}"])
+@pytest.mark.parametrize("dark", [30, 130, 995])
+def test_also_if_they_look_like_thousands(tmp_path, row, dark):
+    red, green = [*range(dark, dark + 12), *range(232, 220, -1)], [116] * 12 + [197] * 12
+    values = Loaded(tmp_path, log(UNDATED[0], [], row, red, green, green[::-1])).values
+    assert values == {"RGB": red, "RGB.1": green, "RGB.2": green[::-1]}
+
+
+@pytest.mark.parametrize("row", ["acc: {} {}", "acc: {}; {}"])
+def test_also_with_decimal_commas(tmp_path, row):
+    content = log("", [], row, POWER, map(float, DAMP)).replace(".", ",")
+    assert Loaded(tmp_path, content).values == {"acc": POWER, "acc.1": DAMP}
+
+
+def test_no_item_of_a_list_changes_its_place(tmp_path):
+    content = log("", [], "acc: {},{},{}", POWER, DAMP, POWER) + "acc: 1.5,,2.5\nacc: 50.5,3.5\n"
+    values = Loaded(tmp_path, content).values
+    assert (values["acc"], values["acc.2"]) == ([*POWER, 1.5], [*POWER, 2.5])
 
 
 @pytest.mark.parametrize(
@@ -304,7 +341,7 @@ def test_a_reading_is_not_lost_for_the_words_after_it(tmp_path):
 
 def test_nor_in_silence_for_the_words_before_it(tmp_path):
     alarms = ["(3) mains: " if power > 25 else "" for power in POWER]
-    with pytest.raises(InputError, match='have "power" among other text'):
+    with pytest.raises(InputError, match='hold "power", but cannot be read'):
         Loaded(tmp_path, log(DATED[1], [], "{}power: {}", alarms, POWER))
 
 
@@ -354,3 +391,24 @@ def test_whole_numbers_inside_text_are_no_symbols_if_they_never_come_back(tmp_pa
 def test_a_hex_code_has_no_unit(tmp_path):
     codes = ["0x11"] * 20 + ["0xFE"] * 4
     assert Loaded(tmp_path, log("", ["code,power"], "{},{}", codes, POWER)).values["code"] == codes
+
+
+@pytest.mark.parametrize("unit", ["C", "^C", " *C"])
+def test_the_first_reading_may_have_a_unit(tmp_path, unit):
+    loaded = Loaded(tmp_path, log("12/25/2023 16:36:{} ", [], f"{{}}{unit}, {{}}%", POWER, DAMP))
+    assert (loaded.values, loaded.times[1]) == ({"x0": POWER, "x1": DAMP}, "2023-12-25T16:36:01")
+
+
+def test_a_clock_needs_no_leading_zeros(tmp_path):
+    loaded = Loaded(tmp_path, log("2021-05-27,16:4:{},", [], "{}", POWER))
+    assert loaded.times == [f"2021-05-27T16:04:{second:02}" for second in range(24)]
+
+
+def test_a_number_in_brackets_is_a_column(tmp_path):
+    loaded = Loaded(tmp_path, log("[{}503] ", [], "power: {}, damp: {}", POWER, DAMP))
+    assert (loaded.values, loaded.left_out) == (VALUES, {"prefix": "it only counts up"})
+
+
+def test_a_number_with_no_name_does_not_make_its_line_a_symbol(tmp_path):
+    loaded = Loaded(tmp_path, log("", [], "damp: {:.1f}% Temperature {} C", DAMP, sorted(POWER)))
+    assert (loaded.values, list(loaded.left_out)) == ({"damp": DAMP}, ["note"])
