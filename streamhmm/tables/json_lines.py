@@ -1,10 +1,12 @@
 """JSON Lines. Arrow parses a block whose lines all have the same keys, and Python any other."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow import json as arrow_json
 from pydantic_core import to_json
 
@@ -12,7 +14,7 @@ from streamhmm.errors import InputError
 from streamhmm.readings.payloads import NOT_THERE, leaves, read_json
 from streamhmm.tables import arrow
 from streamhmm.tables.cells import NULL, STREAM, as_cell, loose
-from streamhmm.tables.contents import Chunk, Contents, counted_from
+from streamhmm.tables.contents import Chunk, Contents, counted_from, picked_from
 from streamhmm.tables.fields import Fields
 from streamhmm.tables.headings import DEVICES
 from streamhmm.tables.request import Wanted
@@ -31,7 +33,7 @@ def contents(source: Lines, head: str, asked: Wanted) -> Contents:
             table = _regular(source.name, line, text)
             if table is not None and all(_is_filled(table, names[c]) for c in wanted):
                 columns = {c: table[names[c]].combine_chunks() for c in wanted}
-                yield Chunk(columns, len(table), counted_from("line", line))
+                yield Chunk(columns, len(table), _places(line, text))
             elif found := list(_records(source.name, line, text)):
                 records = [record for _, record in found]
                 places = [f"line {number}" for number, _ in found]
@@ -40,6 +42,18 @@ def contents(source: Lines, head: str, asked: Wanted) -> Contents:
 
     found = Contents(names, len(names), read, source.is_pipe, is_messages=True)
     return fields.without_others(found)
+
+
+def _places(first: int, text: str) -> Callable[[int], str]:
+    place = counted_from("line", first)
+    has_gaps = text.startswith("\n") or "\n\n" in text
+    return picked_from(place, _filled_lines(text).tolist()) if has_gaps else place
+
+
+def _filled_lines(text: str) -> NDArray[np.intp]:
+    """Which of the lines that end are not empty, from 0."""
+    ends = np.flatnonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
+    return np.flatnonzero(np.diff(ends, prepend=-1) > 1)
 
 
 def _keys_in(name: str, line: int, text: str) -> Iterable[Iterable[str]]:
@@ -89,7 +103,8 @@ def _records(name: str, first: int, text: str) -> Iterator[tuple[int, dict[str, 
 
 def _regular(name: str, line: int, text: str) -> Any:
     """None if a value is null or left out, because Arrow cannot tell those apart."""
-    _, first = next(_records(name, line, text[: text.find("\n") + 1]), (0, {}))
+    end = text.find("\n", len(text) - len(text.lstrip("\n")))
+    _, first = next(_records(name, line, text[: end + 1]), (0, {}))
     kinds = {str: pa.string(), float: pa.float64(), int: pa.float64()}
     if not first or not kinds.keys() >= set(map(type, first.values())):
         return None
@@ -105,7 +120,7 @@ def _regular(name: str, line: int, text: str) -> Any:
         )
     except pa.ArrowInvalid:
         return None
-    whole = len(table) == text.count("\n") and not any(
+    whole = len(table) == len(_filled_lines(text)) and not any(
         column.null_count for column in table.columns
     )
     return table if whole else None

@@ -4,6 +4,7 @@ Lines that differ only in their numbers have one form, which can be parsed in pl
 A form has a HOLE for each number, and so the patterns here take a hole wherever they take a digit.
 """
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -40,11 +41,12 @@ _CHANGING_PART = re.compile(
     r"""( [-+\d{] (?:
         (?<=^\{) \ *" .*                                 # a whole line of JSON
       | (?: (?<=[:=,;\t][^{]) | (?<=^\[\d)               # or a number, where no name can have one
-          | (?<=[:=,;\d\ ]\ [^{]) (?!\d?\ *[:=]) )
-        (?: (?<=\d) | (?=\d) ) [\d.]*+
+          | (?<=\ \d) (?!\d?\ *[:=]) | (?<=[:=,;\d\ ]\ [-+]) )
+        (?: (?<=\d) | (?=\d) ) [\d.]*+ (?: [\w.]++ (?![:=]) )?
     ) )""",
     re.VERBOSE | re.MULTILINE,
 )
+_is_unit = functools.lru_cache(1 << 10)(cells.is_unit)
 
 
 def forms_and_parts(lines: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -55,7 +57,10 @@ def forms_and_parts(lines: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def in_line(line: str) -> dict[str, str]:
     """The values of a line or a form, by name. Empty unless it begins with a name and a value."""
-    line = _NUMBER_IN_BRACKETS.sub(r"prefix=\1; ", _NUMBERED_DEVICE.sub(r"\1=\2; ", line))
+    if device := _NUMBERED_DEVICE.match(line):
+        line = f"{device[1]}={device[2]}; {line[device.end() :]}"
+    elif prefix := _NUMBER_IN_BRACKETS.match(line):
+        line = f"prefix={prefix[1]}; {line[prefix.end() :]}"
     values: dict[str, str] = {}
     place = 0
     while place < len(line):
@@ -90,7 +95,7 @@ def _end_of_value(line: str, start: int) -> int:
     """A value is text, or all the numbers up to the next word that is no unit."""
     end = start
     while number := _NEXT_NUMBER.match(line, end):
-        has_a_unit = number["word"] and (number["end"] is not None or cells.is_unit(number["word"]))
+        has_a_unit = number["word"] and (number["end"] is not None or _is_unit(number["word"]))
         end = number.end("word") if has_a_unit else number.end()
     if end == start and (text := _TEXT.match(line, start)):
         return text.end()

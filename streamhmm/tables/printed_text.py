@@ -11,6 +11,7 @@ from streamhmm.tables.request import Wanted
 
 _MOST_FORMS = 1000
 _MOST_GARBLED, _GARBLED_SHARE = 2, 0.05  # lines of one form
+_DIGITS = re.compile(r"[-+\d]+")
 _NAME_OF_A_NUMBER = re.compile(r"\b([^\W\d]\w*+(?: [^\W\d]\w*+){0,5}+) *[:=]\s*[+-]?\.?\d")
 _log = logging.getLogger("streamhmm")
 
@@ -34,12 +35,13 @@ class OtherText:
     def add(self, line: str) -> None:
         """A device prints a form of line on purpose if it comes often."""
         self._total += 1
-        form = re.sub(r"[+-]?\d+", "", line)
+        form = _DIGITS.sub("", line)
         if form not in self._first_of_form and len(self._first_of_form) == _MOST_FORMS:
             return
         first = self._first_of_form.setdefault(form, line)
         self._counts[first] += 1
-        if self._counts[first] > max(_MOST_GARBLED, _GARBLED_SHARE * self.lines):
+        may_have_names = ":" in line or "=" in line
+        if may_have_names and self._counts[first] > max(_MOST_GARBLED, _GARBLED_SHARE * self.lines):
             self._require_no_reading(line)
 
     def report(self, is_the_end: bool) -> None:

@@ -11,6 +11,8 @@ from streamhmm.tables import dates, named_values, stamps
 from streamhmm.tables.time_columns import is_recent, names_times
 
 _LABELLED = re.compile(r"(?:(?P<name>[^\d\0:=]+?)\s*[:=]\s*)?(?P<time>.*)")
+# A short number that is all of a value, as in `power: 20.5, ...`.
+_A_READING = re.compile(r"(?<!\d)[:=] *-?\d{1,7}(\.\d+)?([,;]| *$| +[^\W\d]+ *[:=,;]| +%)")
 _DECORATION = " \t-=*#>[]"
 _MOST_ROUNDS = 0.8  # which must have a time, since a line may be lost
 _IN_DOUBT = (
@@ -21,6 +23,8 @@ Names = tuple[str, ...]  # on one line
 
 def in_line(line: str, form: str | None = None) -> dict[str, str]:
     """Its times by name, if it has nothing else. Given its form, they are cut from that."""
+    if _A_READING.search(line):  # which spares most lines the slow test
+        return {}
     for parse in _one_time, named_values.in_line:
         found = parse(line)
         if found and all(_is_a_time(name, value) for name, value in found.items()):

@@ -412,3 +412,10 @@ def test_a_number_in_brackets_is_a_column(tmp_path):
 def test_a_number_with_no_name_does_not_make_its_line_a_symbol(tmp_path):
     loaded = Loaded(tmp_path, log("", [], "damp: {:.1f}% Temperature {} C", DAMP, sorted(POWER)))
     assert (loaded.values, list(loaded.left_out)) == ({"damp": DAMP}, ["note"])
+
+
+@pytest.mark.parametrize("row", ["power: {}\nSent", '\n{{"power": "{}"}}'])
+def test_a_bad_cell_has_its_line_after_lines_with_no_row(tmp_path, row):
+    content = "\n" * row.startswith("power") + log("", [], row, [*POWER, "2.5.1"])
+    with pytest.raises(InputError, match=r'line 50, column "power": "2\.5\.1"'):
+        Loaded(tmp_path, content)
