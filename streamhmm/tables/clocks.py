@@ -45,6 +45,7 @@ class Clock:
     ) -> None:
         stated = dates.zone_in(heading) or stated
         self.zone = stated or zone
+        self._has_zeros = any(re.search(r":0\d", cell) for cell in sample)
         self._numerals = numerals
         self._order: dates.Order = order or "dmy"
         self._read_count: Callable[[str, tzinfo], int] | None = None
@@ -145,6 +146,8 @@ class Clock:
             return self._read_count(text, zone)
         if cell.strip().isdecimal() and len(cell.strip()) < 9:
             raise Unreadable("is a number among dates")
+        if self._has_zeros and dates.lacks_a_zero(cell):
+            raise Unreadable("is shorter than the other times")
         return dates.read_moment(cell, self._order, zone)
 
     def _at_once(self, column: Any) -> Integers | None:

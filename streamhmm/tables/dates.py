@@ -28,11 +28,13 @@ _CLOCK = re.compile(
     \s* (?: {_OFFSET} (?:\s+[a-z]+$|\s*\(.*\)|\s*\[.*\])? )?""",
     re.VERBOSE | re.ASCII,
 )
+_SHORT_CLOCK = re.compile(r"\d:(\d:\d|\d\d:\d(?!\d))")
 _COMPACT = re.compile(
     r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d)(?::?(\d\d))?(?::?(\d\d(?:\.\d+)?))?)?(z?)"
 )
 _DOTTED_CLOCK = re.compile(rf"(?P<day>{NUMERIC_DAY}) (?P<clock>\d\d?\.\d\d(\.\d\d)?)")
-_DURATION = re.compile(r"/pt?\d[\dymwdths]*$")  # after the start of an interval
+# After the start of an interval, or after a date.
+_DURATION_OR_WEEKDAY = re.compile(r"/pt?\d[\dymwdths]*$| \([a-z]+day\)")
 _MONTH = re.compile(r"(?<![a-z_])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)")
 _PLACE = re.compile(r"\b[A-Z][a-z]{3,9}(?:/[A-Z][\w-]+){1,2}")
 _LEAP = 5  # an order is wrong if time moves this many times as far or as unevenly under it
@@ -56,7 +58,7 @@ def _split(cell: str) -> tuple[str, re.Match[str] | None]:
     """The text of the day, and the time of day."""
     if len(cell) > 80:
         return "?", None
-    text = _DURATION.sub("", " ".join(cell.lower().split()))
+    text = _DURATION_OR_WEEKDAY.sub("", " ".join(cell.lower().split()))
     text = text if text.replace(".", "").isdecimal() else expanded(text)
     if dotted := _DOTTED_CLOCK.fullmatch(text):
         text = f"{dotted['day']} {dotted['clock'].replace('.', ':')}"
@@ -69,7 +71,12 @@ def time_parts(cell: str) -> tuple[bool, bool]:
     """Whether a cell is a date, a time of day, or both."""
     day, clock = _split(cell)
     has_day = any(read_day(day, order) for order in ORDERS)
-    return has_day, bool(clock and (has_day or not day))
+    return has_day, bool(clock and (has_day or not (day or lacks_a_zero(cell))))
+
+
+def lacks_a_zero(cell: str) -> bool:
+    """As `16:4:02` and `16:04:2` do. With no date beside it, that may be a name."""
+    return bool(_SHORT_CLOCK.search(cell))
 
 
 def is_dated(cell: str) -> bool:

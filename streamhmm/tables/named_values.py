@@ -17,7 +17,7 @@ _NOTE = "note"  # the name of other words on a line
 _LEVEL = r"\[? (?:DEBUG|INFO|WARNING) \]? :? \ "
 _GAP = rf"(?: [\s,;|>] | -\ | \.\.+ | {_LEVEL} )*+"
 # The 2 in `Probe 2: 5`, but not the hour in `at 2:00:05`.
-_INDEX = r"\ (?: \d(?!:[\d\0]+:) | \d\d(?!:[+-]?[\d\0]) ) (?=\ *[:=])"
+_INDEX = r"\ (?: \d(?!:[\d\0]+:) | \d\d(?!:[+-]?[\d\0]) | \d\d?\.\d ) (?=\ *[:=])"
 _NAME = rf"""[^\W\d] [^\s,;|:=\"{{]*+ (?: \ [^\s\d\0,;|:=\"{{] [^\s,;|:=\"{{]*+ ){{0,5}}+
     (?:{_INDEX})?"""
 _WORD = rf"[^\s\d\0,;|:=.-] [^\s,;|:=]*+ (?! \ *[:=] | {_INDEX} )"  # that is no name
@@ -34,14 +34,15 @@ _OTHER_WORDS = re.compile(
     rf"{_GAP} (?P<note> (?: (?!{_NAME} \ *[:=]) (?: [^\s,;|:=] | (?<=[\d\0]): )++ [\s,;|]*+ )*+ )",
     re.VERBOSE,
 )
-_NUMBERED_DEVICE = re.compile(r"^(\s*[^\W\d]+) (\d+):\s+(?=[^\W\d]\w* *[:=])")  # `Port 0: x: 3`
-_NUMBER_IN_BRACKETS = re.compile(r"^\[ *([\d\0.]+)\] ")  # `[5000] x: 3`
+# As in `Port 0: x: 3` and `[5000] x: 3`.
+_NUMBERED_DEVICE = re.compile(r"^(\s*[^\W\d]+) ([\d\0]+):\s+(?=[^\W\d]\w* *[:=])")
+_NUMBER_IN_BRACKETS = re.compile(r"^\[ *([\d\0.]+)\] ")
 # It takes one character and then looks back, which is several times as quick as looking first.
 _CHANGING_PART = re.compile(
     r"""( [-+\d{] (?:
         (?<=^\{) \ *" .*                                 # a whole line of JSON
       | (?: (?<=[:=,;\t][^{]) | (?<=^\[\d)               # or a number, where no name can have one
-          | (?<=\ \d) (?!\d?\ *[:=]) | (?<=[:=,;\d\ ]\ [-+]) )
+          | (?<=\ \d) (?!\d?(?:\.\d)?\ *[:=]) | (?<=[:=,;\d\ ]\ [-+]) )
         (?: (?<=\d) | (?=\d) ) [\d.]*+ (?: [\w.]++ (?![:=]) )?
     ) )""",
     re.VERBOSE | re.MULTILINE,

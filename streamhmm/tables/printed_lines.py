@@ -17,7 +17,7 @@ _JSON = re.compile(r'\{\s*"')
 _MESSAGE = re.compile(r"\.\.|!")  # such as "Starting...", which is no header
 _MEASURED = re.compile(r"[+-]?\d+[.,]\d+\D*|[+-]?\d+ ?(%|°.)")
 _ZONE = re.compile(r"[A-Z]+|[+-][\d:]+")
-_YEAR_OR_OFFSET = re.compile(r"(19|20)\d\d|[+-]\d\d")
+_YEAR_OR_OFFSET = re.compile(r"(19|20)\d\d|[+-]\d\d( [A-Z]{3,})?")
 _LEVEL = r"(?: \[? (?:DEBUG|INFO) \]? :? \ (?:-\ )? )?"  # a warning's number is no reading
 # What an ESP32 prints at each start, before the user's program runs.
 _BOOT = r"""ets\ \w{3}\ +\d+\ 20\d\d\ | ESP-ROM:esp | Build:\w{3}\ +\d+\ 20\d\d$ | rst:0x\w+\ \(
@@ -98,11 +98,11 @@ class PrintedLines:
         if is_json(self.lines[-1]["rest"]):
             return True
         records = self.records
-        if 2 * len(set(map(tuple, records))) > len(records):
+        if 2 * len(set(map(tuple, records))) > len(records) and not self._repeat_a_name(wanted):
             return False
         if not any(map(_record_in, self._last_texts)) or self._have_a_header():
             return False
-        if any(wanted.is_name(name) for record in records for name in record):
+        if any(wanted.is_in(name) for record in records for name in record):
             return True
         every_cell = [cell for line in self.lines for cell in _cells_of(line)]
         if any(wanted.is_symbol(cell) or wanted.is_name(cell) for cell in every_cell):
@@ -115,13 +115,18 @@ class PrintedLines:
 
     def may_be_titles(self, wanted: Wanted) -> bool:
         """Until a pipe has shown more, lines such as `Serial: 123` could be those or readings."""
-        forms = list(map(tuple, self.records))
-        are_many = 0 < len(self.lines) <= min(2 * len(forms), _MOST_WAITING)
-        wanted_forms = [form for form in forms if any(map(wanted.is_name, form))]
-        are_readings = len(set(wanted_forms)) < len(wanted_forms)  # since one has come again
-        if not are_many or are_readings or self._have_a_header():
+        texts = [text for text in self.texts if text.strip()]
+        if not 0 < len(texts) <= _MOST_WAITING or self._repeat_a_name(wanted):
             return False
-        return not any(wanted.is_symbol(cell) for cell in _cells_of(self.lines[-1]))
+        times = [text for text in texts if printed_times.in_line(text)]
+        if 2 * (len(self.records) + len(times)) < len(texts) or self._have_a_header():
+            return False
+        return not any(wanted.is_symbol(cell.strip()) for cell in _SEPARATOR.split(texts[-1]))
+
+    def _repeat_a_name(self, wanted: Wanted) -> bool:
+        """One that is wanted, in lines of one form. A title would have it once."""
+        forms = [tuple(record) for record in self.records if any(map(wanted.is_in, record))]
+        return len(set(forms)) < len(forms)
 
     def _have_a_header(self) -> bool:
         """With a name for each cell of the first record, which is then a table's row."""
@@ -220,5 +225,5 @@ def _run_into_names(lines: Sequence[Line]) -> bool:
     """As in `10:00:00 hall,20.5`. The end of a time, such as `MSK` or `p.m.`, seldom changes."""
     rows = [_cells_of(line) for line in lines if line["time"] and "," not in line["time"]]
     firsts = [row[0] for row in rows if len(row) > 1 and not dates.is_dated(row[0])]
-    names = [cell for cell in firsts if cell[:1].isalpha()]
+    names = [cell for cell in firsts if cell[:1].isalpha() or cell.startswith("0x")]
     return 2 * len(names) > len(lines) and sum(a != b for a, b in pairwise(names)) > len(names) / 4

@@ -1,4 +1,4 @@
-"""Several numbers after one name, as in `RGB: 132,16,165`: `RGB`, `RGB.1` and `RGB.2`.
+"""Several numbers after one name, as in `RGB: 132,16,165`: `RGB.0`, `RGB.1` and `RGB.2`.
 
 That is judged for each name from all its first values, since `1,234.5` may also be one number.
 """
@@ -7,29 +7,37 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import mode
+from typing import NamedTuple
 
+from streamhmm.errors import InputError, quote
 from streamhmm.tables import cells, dates, named_values
 from streamhmm.tables.request import Wanted
 
 _SPACES = rf"\s+ (?={named_values.STARTS_A_NUMBER})"
 _ANY_GAP = re.compile(rf"\s* [,;|] \s* | {_SPACES}", re.VERBOSE)
 _GAP_BESIDE_DECIMAL_COMMAS = re.compile(rf"\s* (?: [;|] | ,\s ) \s* | {_SPACES}", re.VERBOSE)
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+\D*")
-_WHOLE_NUMBERS = re.compile(r"\d+ \d+|\d+([ ,]\d+){2,}\D*")  # likelier a list than thousands
+_NO_POINT = re.compile(r"[+-]?\d+(,\d+)?\D*")
+_WHOLE_NUMBERS = re.compile(r"\d+ \d+|\d+([ ,]\d+){2,}\D*")  # or one, in thousands
 _LEADING_ZERO = re.compile(r"[ ,]0\d")
+_FEW_THOUSANDS = 3
 _MOST_GARBLED = 0.2  # of a name's values
 
 
-class Lists:
-    """`records` are a log's first."""
+class _Layout(NamedTuple):
+    gap: re.Pattern[str]
+    items: int
 
-    def __init__(self, records: Sequence[dict[str, str]], wanted: Wanted) -> None:
-        self._wanted = wanted
+
+class Lists:
+    """`records` are the first of the log `file`."""
+
+    def __init__(self, file: str, records: Sequence[dict[str, str]], wanted: Wanted) -> None:
+        self._file, self._wanted = file, wanted
         self._first_values = defaultdict[str, list[str]](list)
         for record in records:
             for name, value in record.items():
                 self._first_values[name].append(value)
-        self._layouts: dict[str, tuple[re.Pattern[str], int] | None] = {}  # the gap, and the count
+        self._layouts: dict[str, _Layout | None] = {}
 
     def is_garbled(self, record: dict[str, str]) -> bool:
         """Whether a name has more numbers than it usually has, or fewer."""
@@ -40,8 +48,11 @@ class Lists:
         apart: dict[str, str] = {}
         for name, value in form.items():
             layout = self._layout(name, record.get(name, ""))
-            for place, item in enumerate(layout[0].split(value) if layout else [value]):
-                named_values.add(apart, f"{name}.{place}" if place else name, item)
+            if not layout:
+                named_values.add(apart, name, value)
+                continue
+            for place, item in enumerate(layout.gap.split(value)):
+                named_values.add(apart, f"{name}.{place}", item)
         return apart
 
     def _is_odd(self, name: str, value: str, record: dict[str, str]) -> bool:
@@ -51,32 +62,47 @@ class Lists:
             if len(seen) < _MOST_GARBLED * len(seen_once):
                 return True
         if layout := self._layout(name, value):
-            gap, count = layout
-            return len(gap.split(value)) != count
+            return len(layout.gap.split(value)) != layout.items
         return not named_values.is_a_note(name) and _is_several(value)
 
-    def _layout(self, name: str, example: str) -> tuple[re.Pattern[str], int] | None:
+    def _layout(self, name: str, example: str) -> _Layout | None:
         """None if the name has one value."""
         if name not in self._layouts:
             values = self._first_values[name] or [example]
-            is_a_list = self._wanted.is_name(f"{name}.1") or _are_lists(values)
-            has_items = is_a_list and not named_values.is_a_note(name)
-            self._layouts[name] = _layout_of(values) if has_items else None
+            layout = _layout_of(values)
+            has_items = layout.items > 1 and not named_values.is_a_note(name)
+            self._layouts[name] = layout if has_items and self._are_lists(name, values) else None
         return self._layouts[name]
 
+    def _are_lists(self, name: str, values: Sequence[str]) -> bool:
+        """A number that ran through many thousands would soon have a group such as 034."""
+        wanted = self._wanted
+        if wanted.is_a_list(name) or sum(map(_is_several, values)) > _MOST_GARBLED * len(values):
+            return True
+        doubtful = [value for value in values if _WHOLE_NUMBERS.fullmatch(value)]
+        if 2 * len(doubtful) <= len(values) or any(map(_LEADING_ZERO.search, values)):
+            return False
+        if len({_ANY_GAP.split(value)[0] for value in doubtful}) > _FEW_THOUSANDS:
+            return True
+        if wanted.features or wanted.options.decimal or not self._first_values[name]:
+            return False
+        raise InputError(
+            f"{self._file}: {quote(doubtful[0])} after {quote(name)} may be one number or several;"
+            f" say --decimal . for one, or name the features, as in {name}.0,{name}.1"
+        )
 
-def _layout_of(values: Sequence[str]) -> tuple[re.Pattern[str], int]:
+
+def _layout_of(values: Sequence[str]) -> _Layout:
+    gap = _GAP_BESIDE_DECIMAL_COMMAS if _have_decimal_commas(values) else _ANY_GAP
+    return _Layout(gap, mode(len(gap.split(value)) for value in values))
+
+
+def _have_decimal_commas(values: Sequence[str]) -> bool:
+    """As in `19,3 C 48 %` and `1,5, 2,5`, but not in `301, 978,1551`."""
     items = [item for value in values for item in _GAP_BESIDE_DECIMAL_COMMAS.split(value)]
-    has_decimal_commas = len(items) > len(values) and all(map(_DECIMAL_COMMA.fullmatch, items))
-    gap = _GAP_BESIDE_DECIMAL_COMMAS if has_decimal_commas else _ANY_GAP
-    return gap, mode(len(gap.split(value)) for value in values)
-
-
-def _are_lists(values: Sequence[str]) -> bool:
-    if sum(map(_is_several, values)) > _MOST_GARBLED * len(values):
-        return True
-    are_whole = 2 * sum(bool(_WHOLE_NUMBERS.fullmatch(value)) for value in values) > len(values)
-    return are_whole and not any(map(_LEADING_ZERO.search, values))
+    if len(items) == len(values) or not all(map(_NO_POINT.fullmatch, items)):
+        return False
+    return all("," in item for item in items) or not any(", " in value for value in values)
 
 
 def _is_several(value: str) -> bool:

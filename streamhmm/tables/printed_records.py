@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pydantic_core import to_json
 
+from streamhmm.errors import InputError
 from streamhmm.tables import cells, named_values, printed_times, stamps
 from streamhmm.tables.named_values import HOLE
 from streamhmm.tables.printed_devices import DeviceWatch
@@ -31,8 +32,8 @@ class JsonWriter:
     """Give it a log's blocks in order. Any other line becomes a blank one, and is reported."""
 
     def __init__(self, name: str, wanted: Wanted, first: PrintedLines) -> None:
-        self._first, self._wanted = first, wanted
-        self._lists = Lists(first.records, wanted)
+        self._name, self._first, self._wanted = name, first, wanted
+        self._lists = Lists(name, first.records, wanted)
         self._devices = DeviceWatch(name, wanted)
         self.rounds = printed_times.Rounds([] if first.has_dates else first.texts)
         self.other_text = OtherText(name, wanted)
@@ -46,6 +47,14 @@ class JsonWriter:
         objects = ("\n".join([each.json for each in templates]) % tuple(parts)).split("\n")
         self.other_text.lines += text.count("\n")
         return "\n".join(map(self._written, times, lines, templates, objects))
+
+    def require_readings_last(self) -> None:
+        """Once a whole file has been written."""
+        if self.rounds.is_empty:
+            raise InputError(
+                f"{self._name}: begins and ends with a time, so each may go with the readings above"
+                " it or below; remove the last if below, or else the first"
+            )
 
     def _written(self, time: str | None, line: str, template: _Template, json: str) -> str:
         """Times become the first fields of a record, just after its brace."""
@@ -90,7 +99,7 @@ class JsonWriter:
         if not is_a_message(record):
             return True
         numbers = _numbers_in(record)
-        return any(name in self._readings or self._wanted.is_name(name) for name in numbers)
+        return any(name in self._readings or self._wanted.is_in(name) for name in numbers)
 
 
 def _usual_readings(records: list[dict[str, str]]) -> set[str]:

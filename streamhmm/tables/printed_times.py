@@ -7,13 +7,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from streamhmm.tables import dates, named_values, stamps
+from streamhmm.tables import cells, dates, named_values, stamps
 from streamhmm.tables.time_columns import is_recent, names_times
 
 _LABELLED = re.compile(r"(?:(?P<name>[^\d\0:=]+?)\s*[:=]\s*)?(?P<time>.*)")
 # A short number that is all of a value, as in `power: 20.5, ...`.
 _A_READING = re.compile(r"(?<!\d)[:=] *-?\d{1,7}(\.\d+)?([,;]| *$| +[^\W\d]+ *[:=,;]| +%)")
 _DECORATION = " \t-=*#>[]"
+# The words in a name for the present time, unlike `Uptime` and `Next reading`.
+_NOW = {"time", "date", "and", "now", "current", "local", "utc", "rtc", "ntp", "gps", "system"}
+_NOW |= {"datum", "zeit", "uhrzeit", "fecha", "hora", "heure", "tijd"}
 _MOST_ROUNDS = 0.8  # which must have a time, since a line may be lost
 _IN_DOUBT = (
     "its lines may go with the readings above them or below; if below, remove those above the first"
@@ -38,7 +41,9 @@ def _one_time(line: str) -> dict[str, str]:
 
 
 def _is_a_time(name: str, value: str) -> bool:
-    return dates.is_dated(value) or (is_recent(value) and names_times(name))
+    if dates.is_dated(value) or re.fullmatch(r"\d\d?:\d\d?:\d\d?", value):
+        return True
+    return is_recent(value) and names_times(name)
 
 
 class Rounds:
@@ -49,11 +54,15 @@ class Rounds:
         readings = [() if times[n] else tuple(named_values.in_line(t)) for n, t in enumerate(lines)]
         self.names = _in_each_round(times, readings)
         self.left_out: dict[str, str] = {}
-        first = next((n for n, found in enumerate(times) if self.names.intersection(found)), 0)
-        if any(names in readings[first:] for names in readings[:first] if names):
+        if not _head_their_rounds(self.names, times, readings):
             self.names, self.left_out = set(), dict.fromkeys(sorted(self.names), _IN_DOUBT)
         self._fields: dict[Names, str] = {}
         self._timed: set[Names] = set()  # the readings that have had those times
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the last time has no readings below it."""
+        return bool(self._fields) and not self._timed
 
     def begin(self, names: Names, fields: str) -> None:
         """`fields` are a line's times as they stand in JSON, each with a comma after it."""
@@ -76,8 +85,19 @@ def _in_each_round(times: Sequence[dict[str, str]], readings: Sequence[Names]) -
     by_name = defaultdict[str, list[str]](list)
     for found in times:
         for name, time in found.items():
-            by_name[name].append(time)
+            if _NOW.issuperset(cells.words_of(name)) or names_times(name):
+                by_name[name].append(time)
     names = {name for name in by_name if len(by_name[name]) > _MOST_ROUNDS * rounds}
     names -= {name for line in readings if len(line) > 1 for name in line}
     goes_on = any(len(set(by_name[name])) > max(1, rounds / 2) for name in names)
     return names if rounds and goes_on else set()
+
+
+def _head_their_rounds(
+    names: set[str], times: Sequence[dict[str, str]], readings: Sequence[Names]
+) -> bool:
+    """Whether each of these names has come before any of the readings that come again."""
+    last = max(
+        (next(n for n, found in enumerate(times) if name in found) for name in names), default=0
+    )
+    return not any(line in readings[last:] for line in readings[:last] if line)

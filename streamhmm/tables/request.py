@@ -1,5 +1,6 @@
 """What a reader is told before it looks at a file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -29,8 +30,13 @@ class Wanted:
     """The columns and symbols that the caller will ask for. `names` are loose."""
 
     def __init__(
-        self, features: Sequence[Feature], label: str | None, options: ReadOptions
+        self,
+        features: Sequence[Feature],
+        label: str | None,
+        options: ReadOptions,
+        is_excerpt: bool = False,
     ) -> None:
+        self.is_excerpt = is_excerpt  # of a pipe, so that its end says nothing
         self.features = [feature.name for feature in features]
         self.label, self.options = label, options
         self.names = {loose(name) for name in [*self.features, label, options.time] if name}
@@ -38,6 +44,14 @@ class Wanted:
 
     def is_name(self, cell: str) -> bool:
         return loose(cell) in self.names
+
+    def is_a_list(self, name: str) -> bool:
+        """Whether one of its places is wanted, as `acc.0`."""
+        places = (re.fullmatch(r"(.+)\.\d+", each) for each in self.names)
+        return any(place and place[1] == loose(name) for place in places)
+
+    def is_in(self, name: str) -> bool:
+        return self.is_name(name) or self.is_a_list(name)
 
     def lacking(self, names: Sequence[str]) -> str:
         """The columns that the options name, and the features if none is there. Or else ""."""

@@ -56,6 +56,8 @@ class SerialLog:
         lines = Rewritten(self._source, writer.rewrite, writer.other_text.report)
         _, head = next(lines.again())
         found = json_lines.contents(lines, head, self._wanted)
+        if not (self._source.is_pipe or self._wanted.is_excerpt):
+            writer.require_readings_last()
         rounds = writer.rounds
         return replace(found, has_times_above=bool(rounds.names), left_out=rounds.left_out)
 

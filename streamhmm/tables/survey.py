@@ -21,7 +21,6 @@ COUNTS_UP = "it only counts up"
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
 _ROW_NAMES |= {SERIES}
 _NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?(\.\d+)?")
-_DECIMAL, _ANY_NUMBER = re.compile(r"-?\d+\.\d+"), re.compile(r"0x[\dA-Fa-f]+|-?\d+(\.\d+)?")
 
 
 def named_features(inputs: Sequence[Recorded], names: Sequence[str]) -> list[Feature]:
@@ -61,11 +60,11 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
             )
         elif example := _a_text_among_measurements(words):
             left_out[name] = f"its numbers are outnumbered by text, such as {quote(example)}"
+        elif example := _a_number_in_text(words):
+            left_out[name] = f"its numbers stand inside text, as in {quote(example)}"
         elif len(words) > min(MAX_SYMBOLS, max(10, count // 2)):
             example = min(words, key=cells.is_number)
             left_out[name] = f"it holds too many different texts, such as {quote(example)}"
-        elif words and (example := _a_number_in_text(_words(inputs, name))):
-            left_out[name] = f"its numbers stand inside text, as in {quote(example)}"
         elif words and len(names) > 1 and _are_notes(name, _words(inputs, name)):
             left_out[name] = f"it seems to hold notes, such as {quote(words[0])}"
         else:
@@ -109,16 +108,9 @@ def _a_text_among_measurements(words: Sequence[str]) -> str | None:
     return texts[0] if texts and are_measured else None
 
 
-def _a_number_in_text(words: Counter[str]) -> str | None:
-    """Such as `Reading27.28`, if many of the words differ only in their numbers.
-
-    A whole number may be part of a name, as in `room 12`, but then its word comes back.
-    """
-    forms = {
-        word: (_DECIMAL if count > 1 else _ANY_NUMBER).sub("#", word)
-        for word, count in sorted(words.items())
-        if not cells.is_number(word)
-    }
+def _a_number_in_text(words: Sequence[str]) -> str | None:
+    """Such as `Reading27.28`, if many of the words differ only in their decimal numbers."""
+    forms = {word: re.sub(r"-?\d+\.\d+", "#", word) for word in words if not cells.is_number(word)}
     for commonest, count in Counter(forms.values()).most_common(1):
         if count > _MOST_SETTINGS:
             return next(word for word, form in forms.items() if form == commonest)

@@ -43,7 +43,7 @@ class Table:
 
     `features` and `label` are the columns that the caller will ask for, if it knows. With `hold`,
     the cells are read once and kept; otherwise each pass reads the file again, in bounded memory.
-    `caution` is that of its `Evidence`.
+    `caution` is that of its `Evidence`. `name` is that of a pipe, if the file holds lines from one.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class Table:
         self.caution = caution
         self.name = name or ("standard input" if path == PIPE else str(path))
         self.unchecked: list[str] = []  # a pipe's text as it is read, for pipes.py to take away
-        self.options, self.wanted = options, Wanted(features, label, options)
+        self.options, self.wanted = options, Wanted(features, label, options, is_excerpt=bool(name))
         contents = open_contents(path, self.name, self.wanted, self.unchecked.append)
         self.is_pipe = contents.is_pipe
         if not self.is_pipe:  # one JSON value is read whole, even from a pipe

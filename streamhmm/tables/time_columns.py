@@ -42,10 +42,18 @@ def dated_columns(samples: Sequence[Sequence[str]]) -> Dated:
         filled = [cell for cell in sample if not cells.is_blank(cell)][:30]
         seen = list(map(dates.time_parts, filled))
         has_days = 2 * sum(day for day, _ in seen) > len(seen)
-        has_clocks = 2 * sum(clock for _, clock in seen) > len(seen)
+        has_clocks = 2 * sum(clock for _, clock in seen) > len(seen) or _run_as_clocks(sample)
         if has_days or has_clocks:
             dated[column] = has_days, has_clocks
     return dated
+
+
+def _run_as_clocks(sample: Sequence[str]) -> bool:
+    """Only that tells times such as `16:4:2` from names."""
+    if not all(re.fullmatch(r" *\d\d?:\d\d?:\d\d? *", cell) for cell in sample):
+        return False
+    clocks = [tuple(map(int, cell.split(":"))) for cell in sample[:30]]
+    return len(set(clocks)) > 3 and clocks == sorted(clocks)
 
 
 def find(

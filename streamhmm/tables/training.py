@@ -58,7 +58,7 @@ def load_training(
         features, left_out = survey.choose_features(inputs)
     streams = read_streams(inputs, features, timed=pace is not None)
     if not chosen and [(each.name, each.symbols) for each in features] == [("x0", None)]:
-        turns.require_one_reading(inputs[0].name, streams.batches[0].values[:, 0])
+        turns.require_one_reading(inputs[0].name, streams.batches[0])
     useless = {} if chosen else _useless(features, streams.batches)
     if useless:
         left_out |= useless

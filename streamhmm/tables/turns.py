@@ -3,14 +3,19 @@
 import numpy as np
 
 from streamhmm.errors import InputError
-from streamhmm.kernels.packing import Floats
+from streamhmm.readings.batch import Batch
+from streamhmm.readings.times import SECOND
 
 _MOST_READINGS, _FEWEST_ROUNDS, _JUDGED = 6, 15, 3000
+_LONG_STEP = 60 * SECOND  # for the lines of one round
 _FAR = 5  # times the step from round to round
 
 
-def require_one_reading(name: str, values: Floats) -> None:
-    """`values` are those of the only column of the file `name`."""
+def require_one_reading(name: str, rows: Batch) -> None:
+    """`rows` hold the only feature of the file `name`."""
+    if rows.times is not None and len(rows) > 1 and np.median(np.diff(rows.times)) >= _LONG_STEP:
+        return
+    values = rows.values[:, 0]
     values = values[np.isfinite(values)][:_JUDGED]
     if len(np.unique(values)) <= _MOST_READINGS:  # such as a switch that goes on and off
         return

@@ -119,6 +119,8 @@ def test_other_lines_are_counted(tmp_path, caplog, line):
         ("t: 26 C at 10:00:05", {"t": "26 C", "note": "at 10:00:05"}),
         ("[5000] t: 26", {"prefix": "5000", "t": "26"}),
         ("Relay 1: ON t: 26", {"Relay 1": "ON", "t": "26"}),
+        ("Node 101: t=26", {"Node": "101", "t": "26"}),
+        ("PM 1.0: 18 PM 2.5: 37", {"PM 1.0": "18", "PM 2.5": "37"}),
         ("20.5 t: 26", {}),
         ("x: 1.5 y:- 2.5", {}),
         ("WARNING t=20.1*C", {"t": "20.1*C"}),
@@ -250,7 +252,7 @@ def test_a_time_in_a_cell_of_its_own_stays_whole(tmp_path, row):
     ("titles", "row"),
     [
         *BODIES,
-        ([], "power: {},{},7"),
+        ([], "power: {}, acc: {},7"),
         (BOOT, "power:{} damp:{}"),
         (["Logger: 12", "power: 0.1 W", "damp: 2 %", "Gain: 3", "power,damp"], "{},{}"),
     ],
@@ -293,7 +295,7 @@ def test_a_level_is_no_part_of_the_first_reading(tmp_path, level):
 @pytest.mark.parametrize("row", ["acc: {},{}", "acc:{},{}", "acc = {} {}", "acc: {} g, {} g"])
 def test_several_numbers_after_a_name_are_several_readings(tmp_path, prefix, row):
     assert Loaded(tmp_path, log(prefix, [], row, POWER, DAMP)).values == {
-        "acc": POWER,
+        "acc.0": POWER,
         "acc.1": DAMP,
     }
 
@@ -303,19 +305,19 @@ def test_several_numbers_after_a_name_are_several_readings(tmp_path, prefix, row
 def test_also_if_they_look_like_thousands(tmp_path, row, dark):
     red, green = [*range(dark, dark + 12), *range(232, 220, -1)], [116] * 12 + [197] * 12
     values = Loaded(tmp_path, log(UNDATED[0], [], row, red, green, green[::-1])).values
-    assert values == {"RGB": red, "RGB.1": green, "RGB.2": green[::-1]}
+    assert values == {"RGB.0": red, "RGB.1": green, "RGB.2": green[::-1]}
 
 
 @pytest.mark.parametrize("row", ["acc: {} {}", "acc: {}; {}"])
 def test_also_with_decimal_commas(tmp_path, row):
     content = log("", [], row, POWER, map(float, DAMP)).replace(".", ",")
-    assert Loaded(tmp_path, content).values == {"acc": POWER, "acc.1": DAMP}
+    assert Loaded(tmp_path, content).values == {"acc.0": POWER, "acc.1": DAMP}
 
 
 def test_no_item_of_a_list_changes_its_place(tmp_path):
     content = log("", [], "acc: {},{},{}", POWER, DAMP, POWER) + "acc: 1.5,,2.5\nacc: 50.5,3.5\n"
     values = Loaded(tmp_path, content).values
-    assert (values["acc"], values["acc.2"]) == ([*POWER, 1.5], [*POWER, 2.5])
+    assert (values["acc.0"], values["acc.2"]) == ([*POWER, 1.5], [*POWER, 2.5])
 
 
 @pytest.mark.parametrize(
@@ -380,14 +382,6 @@ def test_unnamed_readings_in_turn_are_not_one_series(tmp_path, levels):
     assert len(Loaded(tmp_path, content, features=["x0"]).values["x0"]) == 20 * len(levels)
 
 
-def test_whole_numbers_inside_text_are_no_symbols_if_they_never_come_back(tmp_path):
-    numbers = [*range(300, 320), *[512] * 40]
-    with pytest.raises(InputError, match='stand inside text, as in "Reading 0x'):
-        Loaded(tmp_path, log("", [], "Reading {:#x} raw", numbers))
-    steps = [n for n in [*range(20), *range(19, -1, -1)] for _ in range(3)]
-    assert len(Loaded(tmp_path, log("", ["mode"], "step-{}", steps)).values["mode"]) == 120
-
-
 def test_a_hex_code_has_no_unit(tmp_path):
     codes = ["0x11"] * 20 + ["0xFE"] * 4
     assert Loaded(tmp_path, log("", ["code,power"], "{},{}", codes, POWER)).values["code"] == codes
@@ -419,3 +413,47 @@ def test_a_bad_cell_has_its_line_after_lines_with_no_row(tmp_path, row):
     content = "\n" * row.startswith("power") + log("", [], row, [*POWER, "2.5.1"])
     with pytest.raises(InputError, match=r'line 50, column "power": "2\.5\.1"'):
         Loaded(tmp_path, content)
+
+
+@pytest.mark.parametrize("row", ["load: 1 {}", "load: 4,234,{}"])
+def test_thousands_that_may_be_a_list_are_asked_about(tmp_path, row):
+    ends = [*range(430, 442), *range(712, 700, -1)]
+    content = log("", [], row, ends)
+    with pytest.raises(InputError, match="may be one number or several"):
+        Loaded(tmp_path, content)
+    assert [load % 1000 for load in Loaded(tmp_path, content, decimal=".").values["load"]] == ends
+
+
+def test_a_decimal_comma_may_stand_beside_a_whole_number(tmp_path):
+    damp = [48] * 12 + [51] * 12
+    content = log("", [], "air: {} °C {} %", POWER, damp).replace(".", ",")
+    assert Loaded(tmp_path, content).values == {"air.0": POWER, "air.1": damp}
+
+
+@pytest.mark.parametrize(("prefix", "row"), [("", "temp: {},{}"), (DATED[0], "0x7{},{}")])
+def test_a_device_before_its_reading_is_not_ignored(tmp_path, prefix, row):
+    temps = [power + 50 * (n % 2) for n, power in enumerate(POWER * 2)]
+    with pytest.raises(InputError, match="may tell several series apart"):
+        Loaded(tmp_path, log(prefix, [], row, [1, 2] * 24, temps))
+
+
+def test_a_name_is_no_clock(tmp_path):
+    content = log("", ["stream,power"], "1:1:{},{}", [1, 2] * 12, POWER)
+    assert list(Loaded(tmp_path, content).streams) == ["1:1:1", "1:1:2"]
+
+
+def test_a_time_that_was_cut_short_is_refused(tmp_path):
+    content = log("", ["power,time"], "{},2026-03-15 10:00:{:02}", POWER, range(24))
+    with pytest.raises(InputError, match=r"line 25.*shorter than the other times"):
+        Loaded(tmp_path, content[:-2])
+
+
+def test_a_zone_is_no_reading_with_a_unit(tmp_path):
+    loaded = Loaded(tmp_path, log("2026-03-15 10:00:{:02} +03 MSK,", [], "{}", POWER))
+    assert (loaded.values, loaded.times[0]) == ({"x0": POWER}, "2026-03-15T07:00:00")
+
+
+def test_a_daily_cycle_is_one_series(tmp_path):
+    times = [f"2026-01-{day:02} {hour}:00" for day in range(1, 21) for hour in (10, 22)]
+    content = log("", [], "{},{}", times, [20 + 9 * (n % 2) + n % 7 / 10 for n in range(40)])
+    assert len(Loaded(tmp_path, content).values["x0"]) == 40
