@@ -28,6 +28,7 @@ _CLOCK = re.compile(
     \s* (?: {_OFFSET} (?:\s+[a-z]+$|\s*\(.*\)|\s*\[.*\])? )?""",
     re.VERBOSE | re.ASCII,
 )
+ANY_CLOCK = re.compile(r" *\d\d?:\d\d?:\d\d? *")  # with or without its zeros
 _SHORT_CLOCK = re.compile(r"\d:(\d:\d|\d\d:\d(?!\d))")
 _COMPACT = re.compile(
     r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d)(?::?(\d\d))?(?::?(\d\d(?:\.\d+)?))?)?(z?)"

@@ -84,7 +84,7 @@ class Lists:
             return False
         if len({_ANY_GAP.split(value)[0] for value in doubtful}) > _FEW_THOUSANDS:
             return True
-        if wanted.features or wanted.options.decimal or not self._first_values[name]:
+        if wanted.features or wanted.options.decimal:
             return False
         raise InputError(
             f"{self._file}: {quote(doubtful[0])} after {quote(name)} may be one number or several;"

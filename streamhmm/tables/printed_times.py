@@ -41,7 +41,7 @@ def _one_time(line: str) -> dict[str, str]:
 
 
 def _is_a_time(name: str, value: str) -> bool:
-    if dates.is_dated(value) or re.fullmatch(r"\d\d?:\d\d?:\d\d?", value):
+    if dates.is_dated(value) or dates.ANY_CLOCK.fullmatch(value):
         return True
     return is_recent(value) and names_times(name)
 

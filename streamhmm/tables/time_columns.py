@@ -50,7 +50,7 @@ def dated_columns(samples: Sequence[Sequence[str]]) -> Dated:
 
 def _run_as_clocks(sample: Sequence[str]) -> bool:
     """Only that tells times such as `16:4:2` from names."""
-    if not all(re.fullmatch(r" *\d\d?:\d\d?:\d\d? *", cell) for cell in sample):
+    if not all(map(dates.ANY_CLOCK.fullmatch, sample)):
         return False
     clocks = [tuple(map(int, cell.split(":"))) for cell in sample[:30]]
     return len(set(clocks)) > 3 and clocks == sorted(clocks)

@@ -457,3 +457,9 @@ def test_a_daily_cycle_is_one_series(tmp_path):
     times = [f"2026-01-{day:02} {hour}:00" for day in range(1, 21) for hour in (10, 22)]
     content = log("", [], "{},{}", times, [20 + 9 * (n % 2) + n % 7 / 10 for n in range(40)])
     assert len(Loaded(tmp_path, content).values["x0"]) == 40
+
+
+def test_a_late_value_that_may_be_a_list_is_asked_about(tmp_path):
+    content = log("", [], "power: {}", POWER * 5) + "RGB: 130,113,164\n"
+    with pytest.raises(InputError, match="may be one number or several"):
+        Loaded(tmp_path, content)
