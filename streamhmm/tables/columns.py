@@ -60,6 +60,7 @@ def as_numbers(column: Any, decimal: str) -> Floats | None:
     """The quick way, if every cell is a plain number."""
     if decimal == "." or column.type == pa.float64():
         with contextlib.suppress(pa.ArrowInvalid):
+            column[:1].cast(pa.float64())  # fails sooner than the whole would
             numbers = arrow.to_numpy(column, np.float64)
             return None if (np.abs(numbers) > 1e300).any() else numbers
     return None

@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Sequence
 
-from streamhmm.tables import cells
+from streamhmm.tables import cells, digits
 
 HOLE = "\0"
 STARTS_A_NUMBER = r"(?: [+-]?\.?[\d\0] | (?i:nan)\b )"
@@ -37,23 +37,30 @@ _OTHER_WORDS = re.compile(
 # As in `Port 0: x: 3` and `[5000] x: 3`.
 _NUMBERED_DEVICE = re.compile(r"^(\s*[^\W\d]+) ([\d\0]+):\s+(?=[^\W\d]\w* *[:=])")
 _NUMBER_IN_BRACKETS = re.compile(r"^\[ *([\d\0.]+)\] ")
-# It takes one character and then looks back, which is several times as quick as looking first.
+# A whole line of JSON, or a number where no name can have one. That must agree with _INDEX.
 _CHANGING_PART = re.compile(
-    r"""( [-+\d{] (?:
-        (?<=^\{) \ *" .*                                 # a whole line of JSON
-      | (?: (?<=[:=,;\t][^{]) | (?<=^\[\d)               # or a number, where no name can have one
-          | (?<=\ \d) (?!\d?(?:\.\d)?\ *[:=]) | (?<=[:=,;\d\ ]\ [-+]) )
-        (?: (?<=\d) | (?=\d) ) [\d.]*+ (?: [\w.]++ (?![:=]) )?
-    ) )""",
-    re.VERBOSE | re.MULTILINE,
+    r"""(?=[-+\d{]) (
+        ^ \{ \ *" .*
+      | (?: (?<=[:=,;\t]) | (?<=^\[)
+          | (?<=[:=,;\d\ ]\ ) (?=[-+])
+          | (?<=\ ) (?=\d) (?!\d\d?(?:\.\d)?\ *[:=]) )
+        [-+]? \d [\d.]*+ (?: [\w.]++ (?![:=]) )?
+    )""",
+    re.VERBOSE,
 )
 _is_unit = functools.lru_cache(1 << 10)(cells.is_unit)
 
 
 def forms_and_parts(lines: Sequence[str]) -> tuple[list[str], list[str]]:
     """The form of each line, and the parts that were taken out of them all, in order."""
-    pieces = _CHANGING_PART.split("\n".join(lines).replace(HOLE, "\ufffd"))
+    text = "\n".join(lines).replace(HOLE, "\ufffd")
+    pieces = digits.each_line(_with_parts_marked, text).split(HOLE)
     return HOLE.join(pieces[::2]).split("\n"), pieces[1::2]
+
+
+@functools.lru_cache(1 << 14)
+def _with_parts_marked(line: str) -> str:
+    return HOLE.join(_CHANGING_PART.split(line))
 
 
 def in_line(line: str) -> dict[str, str]:

@@ -34,9 +34,10 @@ class DeviceWatch:
         self._title = f"{self._title} {_CLOCK_OR_DATE.sub('', text)}".strip()[-500:]
 
     def add_record(self, names: _Names, line: str) -> None:
-        if NO_COLUMN in self._said:
+        is_known = names in self._keys
+        if (is_known and not (self._first_values or self._title)) or NO_COLUMN in self._said:
             return
-        if names not in self._keys:
+        if not is_known:
             self._add_form(names, named_values.in_line(line))
         for key in self._keys[names]:
             self._require_beside_readings(key, line)

@@ -463,3 +463,10 @@ def test_a_late_value_that_may_be_a_list_is_asked_about(tmp_path):
     content = log("", [], "power: {}", POWER * 5) + "RGB: 130,113,164\n"
     with pytest.raises(InputError, match="may be one number or several"):
         Loaded(tmp_path, content)
+
+
+def test_each_line_keeps_its_own_digits():
+    lines = ["t: 19.5 °C", "", "t: 20.7 °C", "CO2: 5, Probe 2: -31"]
+    forms, parts = named_values.forms_and_parts(lines)
+    assert parts == ["19.5", "20.7", "5", "-31"]
+    assert forms == ["t: \0 °C", "", "t: \0 °C", "CO2: \0, Probe 2: \0"]
