@@ -19,7 +19,7 @@ _ROWS_AT_ONCE = 50_000
 
 def is_one(head: str, whole: bool) -> bool:
     """It begins as an array does, or with an object that goes over lines or holds the rows."""
-    if re.match(r"\[ *[\d.]+\] +\S", head):  # a line of a log
+    if re.match(r"\[ *[\d.]+\] +\[?[^\W\d]", head):  # a line of a log
         return False
     if re.match(r'\s*\[\s*([\[{"\]]|(-?[\d.eE+-]+|null|true|false)\s*[,\]]|$)', head):
         return True

@@ -36,12 +36,13 @@ _OTHER_WORDS = re.compile(
 )
 # As in `Port 0: x: 3` and `[5000] x: 3`.
 _NUMBERED_DEVICE = re.compile(r"^(\s*[^\W\d]+) ([\d\0]+):\s+(?=[^\W\d]\w* *[:=])")
-_NUMBER_IN_BRACKETS = re.compile(r"^\[ *([\d\0.]+)\] ")
+_NUMBER_IN_BRACKETS = re.compile(r"^\[ *([\d\0.]+)\] +(?=\[?[^\W\d])")
+_LIST_IN_BRACKETS = re.compile(r"(?<=[:=]) ?[(\[]([-+\d\0][-+\d\0., ]*)[)\]]")
 # A whole line of JSON, or a number where no name can have one. That must agree with _INDEX.
 _CHANGING_PART = re.compile(
     r"""(?=[-+\d{]) (
         ^ \{ \ *" .*
-      | (?: (?<=[:=,;\t]) | (?<=^\[)
+      | (?: (?<=[:=,;\t]) | (?<=^\[) | (?<=[:=][(\[]) | (?<=[:=]\ [(\[])
           | (?<=[:=,;\d\ ]\ ) (?=[-+])
           | (?<=\ ) (?=\d) (?!\d\d?(?:\.\d)?\ *[:=]) )
         [-+]? \d [\d.]*+ (?: [\w.]++ (?![:=]) )?
@@ -69,6 +70,7 @@ def in_line(line: str) -> dict[str, str]:
         line = f"{device[1]}={device[2]}; {line[device.end() :]}"
     elif prefix := _NUMBER_IN_BRACKETS.match(line):
         line = f"prefix={prefix[1]}; {line[prefix.end() :]}"
+    line = _LIST_IN_BRACKETS.sub(lambda found: found[1].replace(",", " ; "), line)
     values: dict[str, str] = {}
     place = 0
     while place < len(line):

@@ -147,7 +147,8 @@ def is_a_message(record: dict[str, str]) -> bool:
     (name, value), *_ = record.items()
     if name.split()[-1].isdecimal() and value[0].isalpha():
         return True
-    return any(re.search(r"\d", note) for note in _notes(record))
+    notes = [note for note in _notes(record) if not (note[0] == "(" and cells.is_quantity(value))]
+    return any(re.search(r"\d", note) for note in notes)
 
 
 def _notes(record: dict[str, str]) -> list[str]:

@@ -292,7 +292,10 @@ def test_a_level_is_no_part_of_the_first_reading(tmp_path, level):
 
 
 @pytest.mark.parametrize("prefix", [DATED[1], ""])
-@pytest.mark.parametrize("row", ["acc: {},{}", "acc:{},{}", "acc = {} {}", "acc: {} g, {} g"])
+@pytest.mark.parametrize(
+    "row",
+    ["acc: {},{}", "acc:{},{}", "acc = {} {}", "acc: {} g, {} g", "acc: ({}, {})", "acc=[{},{}]"],
+)
 def test_several_numbers_after_a_name_are_several_readings(tmp_path, prefix, row):
     assert Loaded(tmp_path, log(prefix, [], row, POWER, DAMP)).values == {
         "acc.0": POWER,
@@ -470,3 +473,14 @@ def test_each_line_keeps_its_own_digits():
     forms, parts = named_values.forms_and_parts(lines)
     assert parts == ["19.5", "20.7", "5", "-31"]
     assert forms == ["t: \0 °C", "", "t: \0 °C", "CO2: \0, Probe 2: \0"]
+
+
+def test_a_whole_number_may_have_a_remark_in_brackets(tmp_path):
+    counts = [*range(400, 412), *range(712, 700, -1)]
+    loaded = Loaded(tmp_path, log("", [], "ADC: {} ({} V)", counts, [n / 200 for n in counts]))
+    assert loaded.values == {"ADC": counts}
+
+
+def test_a_vector_from_r_is_no_log(tmp_path):
+    with pytest.raises(InputError, match="not valid JSON"):
+        Loaded(tmp_path, log("", [], "[{}] {} {}", range(1, 48, 2), POWER, POWER[::-1]))
