@@ -45,7 +45,8 @@ def _topic_in(line: re.Match[str]) -> str:
 def _is_a_message(line: re.Match[str]) -> bool:
     """A table's row may have a slash too, as in `N/A` or `m/s`, or end with `[OK]`."""
     topic = _topic_in(line)
-    if not re.search(r"[^\W\d]", topic):
+    names_a_number = re.search(r"[^\W\d] ?[:=] -?\d", topic)  # as a serial log does
+    if names_a_number or not re.search(r"[^\W\d]", topic):
         return False
     if dates.time_parts(topic.split()[0])[0] or stamps.stands_alone(topic):
         return False

@@ -484,3 +484,8 @@ def test_a_whole_number_may_have_a_remark_in_brackets(tmp_path):
 def test_a_vector_from_r_is_no_log(tmp_path):
     with pytest.raises(InputError, match="not valid JSON"):
         Loaded(tmp_path, log("", [], "[{}] {} {}", range(1, 48, 2), POWER, POWER[::-1]))
+
+
+def test_a_named_value_before_a_list_is_no_topic(tmp_path):
+    loaded = Loaded(tmp_path, log("", [], "power: {} acc: [{}, {}]", POWER, DAMP, POWER))
+    assert loaded.values == {"power": POWER, "acc.0": DAMP, "acc.1": POWER}
