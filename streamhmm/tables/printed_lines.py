@@ -54,7 +54,7 @@ class PrintedLines:
         self.last_time = next((line["time"] for line in self.lines[::-1] if line["time"]), "")
         self.has_dates = stamps.is_epoch(self.last_time) or dates.time_parts(self.last_time)[0]
         self.has_boot_text = bool(_BOOT_LINE.search(text))
-        self.texts = self.taken_apart(text)[1]
+        self._text = text
 
     def taken_apart(self, text: str) -> tuple[Sequence[str | None], Sequence[str]]:
         """The time before each line, and the rest. If lines have none, a lone time is the rest."""
@@ -64,6 +64,11 @@ class PrintedLines:
         if self.last_time:
             return times, rests
         return times, [rest or time or "" for time, rest in zip(times, rests, strict=True)]
+
+    @functools.cached_property
+    def texts(self) -> Sequence[str]:
+        """Each of the first lines, without the time before it."""
+        return self.taken_apart(self._text)[1]
 
     @functools.cached_property
     def records(self) -> list[dict[str, str]]:
@@ -89,13 +94,13 @@ class PrintedLines:
         body = [line for line in from_the_first if not printed_times.in_line(line["rest"])]
         if not _are_most(body, _is_a_record):
             return False
-        return is_json(body[0]["rest"]) or len(_cells_of(body[0])) == 1 or not self._have_a_header()
+        return _is_json(body[0]) or len(_cells_of(body[0])) == 1 or not self._have_a_header()
 
     def name_measurements(self, wanted: Wanted) -> bool:
         """With no times before them, `zone:1` may be a symbol and `Serial: 123` a title."""
         if not self.are_records():
             return False
-        if is_json(self.lines[-1]["rest"]):
+        if _is_json(self.lines[-1]):
             return True
         records = self.records
         if 2 * len(set(map(tuple, records))) > len(records) and not self._repeat_a_name(wanted):
@@ -138,8 +143,8 @@ class PrintedLines:
         return len(names) == len(row) and could_be_a_cell
 
 
-def is_json(text: str) -> bool:
-    return bool(_JSON.match(text))
+def _is_json(line: Line) -> bool:
+    return bool(_JSON.match(line["rest"]))
 
 
 def is_a_message(record: dict[str, str]) -> bool:
@@ -155,6 +160,7 @@ def _notes(record: dict[str, str]) -> list[str]:
     return [value for name, value in record.items() if named_values.is_a_note(name)]
 
 
+@functools.lru_cache(2 * _JUDGED)  # since each question asks it of the same lines
 def _record_in(text: str) -> dict[str, str]:
     """Its named values, unless it may as well be a message or a table's row."""
     record = named_values.in_line(text)
@@ -166,7 +172,7 @@ def _record_in(text: str) -> dict[str, str]:
 
 
 def _is_a_record(line: Line) -> bool:
-    return is_json(line["rest"]) or bool(_record_in(line["rest"]))
+    return _is_json(line) or bool(_record_in(line["rest"]))
 
 
 def _is_no_record(line: Line) -> bool:
