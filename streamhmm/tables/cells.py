@@ -24,6 +24,7 @@ _UNIT = re.compile(
     f"({_PREFIX}?(wh?|vah?|varh?|v|ah?|hz|pa|bar|j|g|l|m[23]?|s)"
     "|[cfk%]|lu?x|pp[mb]|dbm?|rpm|psi)(/.+)?"
 )
+_MEASURED = re.compile(r"[+-]?\d+[.,]\d+\D*|[+-]?\d+ ?(%|°.)")
 _LIST = re.compile(r"[\[({]?\s*-?\d[\d.]*(\s*[,;|]\s*-?\d[\d.]*)+\s*[\])}]?")
 
 
@@ -129,6 +130,11 @@ def is_unit(cell: str) -> bool:
 def is_quantity(cell: str) -> bool:
     """A number, perhaps with a unit. One such as 5V could as well be a name."""
     return is_number(cell) or bool(split_unit(cell)[1] and not cell.strip().isalnum())
+
+
+def looks_measured(cell: str) -> bool:
+    """It has decimals, or is in per cent or degrees, and so is no code or count."""
+    return bool(_MEASURED.fullmatch(cell))
 
 
 def guarded(cell: str) -> str:

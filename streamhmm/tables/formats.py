@@ -32,7 +32,7 @@ _FOREIGN = {
     b"SQLite format": "is a database; export the readings as CSV",
 }
 _LINE_PROTOCOL = re.compile(
-    r'(?![^\s,]*=)[^\s{\["](\\.|[^\s\\])* [^\s=]+=("[^"]*"|[^\s"])+( \d{9,19})?'
+    r'(?![^\s,]*=)[^\s{\["](\\.|[^\s\\])*(?<!:) [^\s=]+=("[^"]*"|[^\s"])+( \d{9,19})?'
 )
 _log = logging.getLogger("streamhmm")
 

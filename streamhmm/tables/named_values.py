@@ -6,87 +6,119 @@ A form has a HOLE for each number, and so the patterns here take a hole wherever
 
 import functools
 import re
-from collections.abc import Sequence
 
-from streamhmm.tables import cells, digits
+from streamhmm.tables import cells
 
 HOLE = "\0"
-STARTS_A_NUMBER = r"(?: [+-]?\.?[\d\0] | (?i:nan)\b )"
+STARTS_A_NUMBER = r"(?: [+-]?\.?[\d\0] | (?i:nan|inf|ovf)\b )"
+BARE_NUMBER = r"[+-]?\.?[\d\0] [\d\0.,]*+ (?! \ *[:=] | [/-] )"  # and no time or part of a name
+ALARM_WORD = "ALARM|ALERT|CRITICAL|ERROR|WARNING|WARN"
+JSON = re.compile(r'\{ *"')
+JSON_FORM = "{" + HOLE
 _NOTE = "note"  # the name of other words on a line
 
-_LEVEL = r"\[? (?:DEBUG|INFO|WARNING) \]? :? \ "
+_LEVEL = r"\[? (?:DEBUG|INFO|WARNING) (?: :root: | :__main__: | \]? :? \ )"
 _GAP = rf"(?: [\s,;|>] | -\ | \.\.+ | {_LEVEL} )*+"
 # The 2 in `Probe 2: 5`, but not the hour in `at 2:00:05`.
 _INDEX = r"\ (?: \d(?!:[\d\0]+:) | \d\d(?!:[+-]?[\d\0]) | \d\d?\.\d ) (?=\ *[:=])"
 _NAME = rf"""[^\W\d] [^\s,;|:=\"{{]*+ (?: \ [^\s\d\0,;|:=\"{{] [^\s,;|:=\"{{]*+ ){{0,5}}+
     (?:{_INDEX})?"""
-_WORD = rf"[^\s\d\0,;|:=.-] [^\s,;|:=]*+ (?! \ *[:=] | {_INDEX} )"  # that is no name
+_NO_WORD = r"[!*<]++(?!\w) | \+\d"
+_WORD = rf"""(?!{_NO_WORD}) [^\s\d\0,;|:=.-] [^\s,;|:=]*+
+    (?! \ *[:=] | {_INDEX} )"""  # that is no name
 _NUMBER_OR_CLOCK = rf"{STARTS_A_NUMBER} [^\s,;|:=]*+ (?: :[+-]?[\d\0] [^\s,;|:=]*+ )*+ (?![:=])"
+_MARK = r"\ * [:=] \s*"
 _END_OF_FIELD = r"\ ? (?: [,;|\t] | -\ | $ ) | \ \ "
 
-_NAMED = re.compile(rf"{_GAP} (?P<name>{_NAME}) \ * [:=] \s*", re.VERBOSE)
+# As `Accel` in `Accel: x=1 y=2`.
+_LABEL = re.compile(
+    rf"""{_GAP} (?!(?i:{ALARM_WORD})) (?![^:]*\() (?P<label>{_NAME}) :\ +
+    (?= [^\W\d][^\s,;|:=]*+ {_MARK} {STARTS_A_NUMBER} )""",
+    re.VERBOSE,
+)
+_ADDRESS = re.compile(r"[\w\0.+-]++(:[\w\0.+-]++){5,}+(?![:=])")  # such as a MAC address
 _NEXT_NUMBER = re.compile(
     rf"[\s,;|]*+ {_NUMBER_OR_CLOCK} (?= \ (?P<word>{_WORD}) (?P<end>{_END_OF_FIELD})? )?",
     re.VERBOSE,
 )
 _TEXT = re.compile(rf"(?![+-]\ +[\d\0]) [^\s,;|:=]++ (?: \ {_WORD} )*+ (?![:=])", re.VERBOSE)
-_OTHER_WORDS = re.compile(
-    rf"{_GAP} (?P<note> (?: (?!{_NAME} \ *[:=]) (?: [^\s,;|:=] | (?<=[\d\0]): )++ [\s,;|]*+ )*+ )",
-    re.VERBOSE,
-)
 # As in `Port 0: x: 3` and `[5000] x: 3`.
 _NUMBERED_DEVICE = re.compile(r"^(\s*[^\W\d]+) ([\d\0]+):\s+(?=[^\W\d]\w* *[:=])")
 _NUMBER_IN_BRACKETS = re.compile(r"^\[ *([\d\0.]+)\] +(?=\[?[^\W\d])")
 _LIST_IN_BRACKETS = re.compile(r"(?<=[:=]) ?[(\[]([-+\d\0][-+\d\0., ]*)[)\]]")
-# A whole line of JSON, or a number where no name can have one. That must agree with _INDEX.
+# A number where no name can have one, which must agree with _INDEX. Or an id but its first letter.
 _CHANGING_PART = re.compile(
-    r"""(?=[-+\d{]) (
-        ^ \{ \ *" .*
-      | (?: (?<=[:=,;\t]) | (?<=^\[) | (?<=[:=][(\[]) | (?<=[:=]\ [(\[])
+    r"""(
+        (?=[-+\d])
+        (?: (?<=[:=,;\t]) | (?<=^\[) | (?<=[:=][(\[]) | (?<=[:=]\ [(\[])
           | (?<=[:=,;\d\ ]\ ) (?=[-+])
           | (?<=\ ) (?=\d) (?!\d\d?(?:\.\d)?\ *[:=]) )
         [-+]? \d [\d.]*+ (?: [\w.]++ (?![:=]) )?
+      | (?: (?<=[:=][a-zA-Z]) | (?<=[:=]\ [a-zA-Z]) ) (?=[a-zA-Z]*+\d) [\w-]{7,}+ (?!\ *[:=])
     )""",
     re.VERBOSE,
 )
 _is_unit = functools.lru_cache(1 << 10)(cells.is_unit)
 
 
-def forms_and_parts(lines: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The form of each line, and the parts that were taken out of them all, in order."""
-    text = "\n".join(lines).replace(HOLE, "\ufffd")
-    pieces = digits.each_line(_with_parts_marked, text).split(HOLE)
-    return HOLE.join(pieces[::2]).split("\n"), pieces[1::2]
+def _names_and_notes(mark: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """A note runs up to the next name."""
+    word = r"(?: [^\s,;|:=] | (?<=[\d\0]): )++"
+    return (
+        re.compile(rf"{_GAP} (?P<name>{_NAME}) (?:{mark})", re.VERBOSE),
+        re.compile(
+            rf"{_GAP} (?P<note> (?: (?!{_NAME} (?:{mark})) {word} [\s,;|]*+ )*+ )", re.VERBOSE
+        ),
+    )
 
 
-@functools.lru_cache(1 << 14)
-def _with_parts_marked(line: str) -> str:
+_WITH_MARKS = _names_and_notes(_MARK)
+_WITH_ANY = _names_and_notes(rf"{_MARK} | \ + (?={BARE_NUMBER})")
+
+
+def with_parts_marked(line: str) -> str:
+    """Each part that its form lacks stands between two holes. In JSON, that is all but a brace."""
+    if JSON.match(line):
+        return f"{JSON_FORM}{line[1:]}{HOLE}"
     return HOLE.join(_CHANGING_PART.split(line))
 
 
-def in_line(line: str) -> dict[str, str]:
-    """The values of a line or a form, by name. Empty unless it begins with a name and a value."""
+def in_line(line: str, needs_marks: bool = True) -> dict[str, str]:
+    """The values of a line or a form, by name. Empty unless it begins with a name and a value.
+
+    A mark is the `:` or `=` after a name.
+    """
+    line = _without_brackets_or_index(line)
+    names, notes = _WITH_MARKS if needs_marks else _WITH_ANY
+    values: dict[str, str] = {}
+    label, place = "", 0
+    while place < len(line):
+        named = names.match(line, place)
+        if named and (end := _end_of_value(line, named.end())) > named.end():
+            add(values, label + named["name"], line[named.end() : end])
+            place = end
+        elif named and (labelled := _LABEL.match(line, place)):
+            label, place = f"{labelled['label']} ", labelled.end()
+        elif values and not named and (other := notes.match(line, place)) and other[0]:
+            if other["note"]:
+                add(values, _NOTE, other["note"].rstrip(" \t,;|"))
+            place = other.end()
+        else:
+            return {}
+    return values
+
+
+def first_name(line: str) -> str:
+    named = _WITH_MARKS[0].match(line)
+    return named["name"] if named else ""
+
+
+def _without_brackets_or_index(line: str) -> str:
     if device := _NUMBERED_DEVICE.match(line):
         line = f"{device[1]}={device[2]}; {line[device.end() :]}"
     elif prefix := _NUMBER_IN_BRACKETS.match(line):
         line = f"prefix={prefix[1]}; {line[prefix.end() :]}"
-    line = _LIST_IN_BRACKETS.sub(lambda found: found[1].replace(",", " ; "), line)
-    values: dict[str, str] = {}
-    place = 0
-    while place < len(line):
-        if named := _NAMED.match(line, place):
-            place = _end_of_value(line, named.end())
-            if place == named.end():
-                return {}
-            add(values, named["name"], line[named.end() : place])
-            continue
-        other = _OTHER_WORDS.match(line, place)
-        if not (values and other and other.end() > place):
-            return {}
-        if other["note"]:
-            add(values, _NOTE, other["note"].rstrip(" \t,;|"))
-        place = other.end()
-    return values
+    return _LIST_IN_BRACKETS.sub(lambda found: found[1].replace(",", " ; "), line)
 
 
 def add(values: dict[str, str], name: str, value: str) -> None:
@@ -103,6 +135,8 @@ def is_a_note(name: str) -> bool:
 
 def _end_of_value(line: str, start: int) -> int:
     """A value is text, or all the numbers up to the next word that is no unit."""
+    if address := _ADDRESS.match(line, start):
+        return address.end()
     end = start
     while number := _NEXT_NUMBER.match(line, end):
         has_a_unit = number["word"] and (number["end"] is not None or _is_unit(number["word"]))

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.tables import cells, headings, named_values
+from streamhmm.tables.printed_lines import PrintedLines
 from streamhmm.tables.request import NO_COLUMN, Wanted
 
 _CLOCK_OR_DATE = re.compile(r"\d+[:/.-]\d+[:/.-][\d.]+")
@@ -19,8 +20,8 @@ _Names = tuple[str, ...]  # the names on a line
 class DeviceWatch:
     """`name` is the file's. Give it each line in order."""
 
-    def __init__(self, name: str, wanted: Wanted) -> None:
-        self._name, self._wanted = name, wanted
+    def __init__(self, name: str, wanted: Wanted, first: PrintedLines) -> None:
+        self._name, self._wanted, self._first = name, wanted, first
         self._said = set(map(cells.loose, wanted.options.streams_by))
         self._keys: dict[_Names, list[str]] = {}
         self._first_values: dict[str, str] = {}  # by key
@@ -38,7 +39,7 @@ class DeviceWatch:
         if (is_known and not (self._first_values or self._title)) or NO_COLUMN in self._said:
             return
         if not is_known:
-            self._add_form(names, named_values.in_line(line))
+            self._add_form(names, self._first.values_in(line))
         for key in self._keys[names]:
             self._require_beside_readings(key, line)
         self._records += bool(self._first_values)
@@ -57,15 +58,14 @@ class DeviceWatch:
 
     def _require_beside_readings(self, key: str, line: str) -> None:
         is_seldom = self._records >= 2 * self._with_key[key]
-        if is_seldom and named_values.in_line(line).get(key) != self._first_values[key]:
+        if is_seldom and self._first.values_in(line).get(key) != self._first_values[key]:
             raise self._refusal(f"{quote(key)} may tell devices apart, but has lines of its own")
         self._with_key[key] += 1
 
     def _may_be_a_key(self, name: str, value: str) -> bool:
         if self._said:
             return cells.loose(name) in self._said
-        is_measured = re.fullmatch(r"-?\d+[.,]\d+[^.]*", value)
-        if is_measured or self._wanted.is_name(name):
+        if cells.looks_measured(value) or self._wanted.is_name(name):
             return False
         if cells.loose(last_word := name.split()[-1]) in headings.MAY_BE_READINGS:
             return len(value) == 1 or not cells.is_quantity(value)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import dropwhile, pairwise, takewhile
 
 from streamhmm.tables import cells, dates, headers, named_values, printed_times, stamps
+from streamhmm.tables.printed_names import UsualNames
 from streamhmm.tables.request import Wanted
 
 Line = re.Match[str]  # with the groups `time`, `mark` and `rest`
@@ -13,14 +14,12 @@ _JUDGED, _JUDGED_AT_THE_END = 100, 20  # lines
 _MOST_WAITING = 40  # lines of a pipe, so that rows outnumber its titles
 _FEW_SYMBOLS = 10
 _SEPARATOR = re.compile(r"[,;\t|]")
-_JSON = re.compile(r'\{\s*"')
 _MESSAGE = re.compile(r"\.\.|!")  # such as "Starting...", which is no header
-_MEASURED = re.compile(r"[+-]?\d+[.,]\d+\D*|[+-]?\d+ ?(%|°.)")
 _ZONE = re.compile(r"[A-Z]+|[+-][\d:]+")
 _YEAR_OR_OFFSET = re.compile(r"(19|20)\d\d|[+-]\d\d( [A-Z]{3,})?")
 _LEVEL = r"(?: \[? (?:DEBUG|INFO) \]? :? \ (?:-\ )? )?"  # a warning's number is no reading
 # What an ESP32 prints at each start, before the user's program runs.
-_BOOT = r"""ets\ \w{3}\ +\d+\ 20\d\d\ | ESP-ROM:esp | Build:\w{3}\ +\d+\ 20\d\d$ | rst:0x\w+\ \(
+_BOOT = r"""ets\ \w{3}\ +\d+\ \d{4}\ | ESP-ROM:esp | Build:\w{3}\ +\d+\ \d{4}$ | rst:0x\w+\ \(
     | Saved\ PC:0x | configsip:\ | SPIWP:0x | clk_drv:0x | mode:\w+,\ clock\ div:
     | load:0x\w{8},len: | ho\ \d+\ tail\ \d+\ room | entry\ 0x\w{8}$"""
 _BOOT_LINE = re.compile(rf"^(?:{_BOOT})", re.VERBOSE | re.MULTILINE)
@@ -42,33 +41,40 @@ def _each_has_a_zone(text: str) -> bool:
 class PrintedLines:
     """`pattern` fits each line of the whole text."""
 
-    def __init__(self, head: str) -> None:
+    def __init__(self, head: str, wanted: Wanted) -> None:
         text = "\n".join(head[: 1 << 16].split("\n")[:_JUDGED])
         has_zone = _each_has_a_zone(text)
         # Unless each time has one after it, a dash is a missing reading.
         dashed = (line for line in _any_line(has_zone, True).finditer(text) if line["time"])
         has_dash = all("-" in line["mark"] for line in dashed if line["rest"])
         self.pattern = _any_line(has_zone, has_dash)
+        self.has_boot_text = bool(_BOOT_LINE.search(text))
+        rests = [line["rest"] for line in self.pattern.finditer(text)]
+        self.names = UsualNames(rests, wanted.features)
+        self._text = self.pattern.sub(self._plain, text)
         self._last_texts = head[-(1 << 14) :].rstrip().split("\n")[-_JUDGED_AT_THE_END:]
-        self.lines = [line for line in self.pattern.finditer(text) if line["rest"].strip()]
+        self.lines = [line for line in self.pattern.finditer(self._text) if line["rest"].strip()]
         self.last_time = next((line["time"] for line in self.lines[::-1] if line["time"]), "")
         self.has_dates = stamps.is_epoch(self.last_time) or dates.time_parts(self.last_time)[0]
-        self.has_boot_text = bool(_BOOT_LINE.search(text))
-        self._text = text
 
-    def taken_apart(self, text: str) -> tuple[Sequence[str | None], Sequence[str]]:
-        """The time before each line, and the rest. If lines have none, a lone time is the rest."""
-        parts = self.pattern.split(text)  # what is between lines, then each group
-        place, step = self.pattern.groupindex, self.pattern.groups + 1
-        times, rests = parts[place["time"] :: step], parts[place["rest"] :: step]
-        if self.last_time:
-            return times, rests
-        return times, [rest or time or "" for time, rest in zip(times, rests, strict=True)]
+    def _plain(self, line: Line) -> str:
+        return line[0].removesuffix(line["rest"]) + self.names.plain(line["rest"])
+
+    def time_and_rest(self, text: str) -> tuple[str, str]:
+        """Of one line. If lines have no times before them, a lone time is the rest."""
+        line = self.pattern.match(text)
+        assert line
+        time, rest = line["time"] or "", line["rest"]
+        return (time, rest) if rest or self.last_time else ("", time)
 
     @functools.cached_property
     def texts(self) -> Sequence[str]:
         """Each of the first lines, without the time before it."""
-        return self.taken_apart(self._text)[1]
+        return [self.time_and_rest(line)[1] for line in self._text.split("\n")]
+
+    def values_in(self, text: str) -> dict[str, str]:
+        """The named ones of any line of the log."""
+        return named_values.in_line(self.names.plain(self.time_and_rest(text)[1]))
 
     @functools.cached_property
     def records(self) -> list[dict[str, str]]:
@@ -105,7 +111,10 @@ class PrintedLines:
         records = self.records
         if 2 * len(set(map(tuple, records))) > len(records) and not self._repeat_a_name(wanted):
             return False
-        if not any(map(_record_in, self._last_texts)) or self._have_a_header():
+        if (
+            not any(map(_record_in, map(self.names.plain, self._last_texts)))
+            or self._have_a_header()
+        ):
             return False
         if any(wanted.is_in(name) for record in records for name in record):
             return True
@@ -144,7 +153,7 @@ class PrintedLines:
 
 
 def _is_json(line: Line) -> bool:
-    return bool(_JSON.match(line["rest"]))
+    return bool(named_values.JSON.match(line["rest"]))
 
 
 def is_a_message(record: dict[str, str]) -> bool:
@@ -168,7 +177,7 @@ def _record_in(text: str) -> dict[str, str]:
         return record
     has_cells = any(re.search(r"[,;\t|]\s*-?\d", note) for note in _notes(record))
     values = (value for name, value in record.items() if not named_values.is_a_note(name))
-    return record if any(map(_MEASURED.fullmatch, values)) and not has_cells else {}
+    return record if any(map(cells.looks_measured, values)) and not has_cells else {}
 
 
 def _is_a_record(line: Line) -> bool:

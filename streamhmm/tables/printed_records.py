@@ -1,14 +1,15 @@
 """Printed lines that hold JSON or named values, as JSON Lines."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_core import to_json
 
 from streamhmm.errors import InputError
 from streamhmm.tables import cells, named_values, printed_times, stamps
-from streamhmm.tables.named_values import HOLE
+from streamhmm.tables.named_values import HOLE, JSON_FORM
 from streamhmm.tables.printed_devices import DeviceWatch
+from streamhmm.tables.printed_forms import Forms
 from streamhmm.tables.printed_lines import PrintedLines, is_a_message
 from streamhmm.tables.printed_lists import Lists
 from streamhmm.tables.printed_text import OtherText
@@ -33,20 +34,25 @@ class JsonWriter:
 
     def __init__(self, name: str, wanted: Wanted, first: PrintedLines) -> None:
         self._name, self._first, self._wanted = name, first, wanted
+        self._forms = Forms(first)
         self._lists = Lists(name, first.records, wanted)
-        self._devices = DeviceWatch(name, wanted)
+        self._devices = DeviceWatch(name, wanted, first)
         self.rounds = printed_times.Rounds([] if first.has_dates else first.texts)
         self.other_text = OtherText(name, wanted)
         self._templates: dict[str, _Template] = {}  # by form
         self._readings = _usual_readings(first.records)
+        self._has_begun = False  # with its records, after any titles
 
     def rewrite(self, text: str) -> str:
-        times, lines = self._first.taken_apart(text)
-        forms, parts = named_values.forms_and_parts(lines)
+        forms, parts = self._forms.with_parts(text)
+        lines = text.split("\n")
         templates = list(map(self._template, forms, lines))
-        objects = ("\n".join([each.json for each in templates]) % tuple(parts)).split("\n")
-        self.other_text.lines += text.count("\n")
-        return "\n".join(map(self._written, times, lines, templates, objects))
+        self.other_text.lines += len(lines) - 1
+        self._watch(lines, templates)
+        objects = "\n".join([each.json for each in templates]) % tuple(parts)
+        if not self.rounds.names:
+            return objects
+        return "\n".join(map(self._with_time_above, templates, objects.split("\n")))
 
     def require_readings_last(self) -> None:
         """Once a whole file has been written."""
@@ -56,20 +62,21 @@ class JsonWriter:
                 " it or below; remove the last if below, or else the first"
             )
 
-    def _written(self, time: str | None, line: str, template: _Template, json: str) -> str:
+    def _watch(self, lines: list[str], templates: list[_Template]) -> None:
+        for line, template in zip(lines, templates, strict=True):
+            if template.is_a_record:
+                self._has_begun = True
+                self._devices.add_record(template.names, line)
+            elif not template.is_a_time and (text := self._first.time_and_rest(line)[1]).strip():
+                self._devices.add_text(text)
+                self.other_text.add(text, is_a_title=not self._has_begun)
+
+    def _with_time_above(self, template: _Template, json: str) -> str:
         """Times become the first fields of a record, just after its brace."""
         if template.is_a_record:
-            self._devices.add_record(template.names, line)
-            if time and self._first.has_dates:
-                return f'{{"{stamps.TIME}":"{time}",{json[1:]}'
-            if self.rounds.names:
-                return f"{{{self.rounds.fields_for(template.names)}{json[1:]}"
-            return json
+            return f"{{{self.rounds.fields_for(template.names)}{json[1:]}"
         if template.is_a_time:
             self.rounds.begin(template.names, f"{json[1:-1]},")
-        elif line.strip():
-            self._devices.add_text(line)
-            self.other_text.add(line)
         return ""
 
     def _template(self, form: str, line: str) -> _Template:
@@ -80,17 +87,29 @@ class JsonWriter:
         return self._templates[form]
 
     def _new_template(self, form: str, line: str) -> _Template:
-        if form == HOLE:  # the line is JSON already
-            return _Template("%s", is_a_record=True)
+        template = self._of_the_rest(form[1:], self._first.time_and_rest(line)[1])
+        if not form.startswith(HOLE):
+            return template
+        if template.is_a_record and self._first.has_dates:
+            return replace(template, json=f'{{"{stamps.TIME}":"%s",{template.json[1:]}')
+        return replace(template, json=_DROPPED + template.json)
+
+    def _of_the_rest(self, form: str, line: str) -> _Template:
+        """Both are without the time."""
+        if form == JSON_FORM:
+            return _Template("{%s", is_a_record=True)
         times = printed_times.in_line(line, form)
         if times and self.rounds.names.issuperset(times):
             return _Template(_as_json(times), tuple(times), is_a_time=True)
-        record, blank_record = named_values.in_line(line), named_values.in_line(form)
-        if times or not blank_record or not self._holds_readings(record):
+        record = named_values.in_line(self._first.names.plain(line))
+        plain_form = self._first.names.plain(form)
+        blank_record = named_values.in_line(plain_form)
+        if times or not (record and blank_record) or not self._holds_readings(record):
             return _Template(_DROPPED * form.count(HOLE))
-        self.other_text.expect(record)
-        fields = self._lists.taken_apart(record, blank_record)
-        return _Template(_as_json(fields), tuple(record), is_a_record=True)
+        self.other_text.expect(record, form)
+        fields = _as_json(self._lists.taken_apart(record, blank_record))
+        lead = _DROPPED * (form.count(HOLE) - plain_form.count(HOLE))
+        return _Template(f"{{{lead}{fields[1:]}", tuple(record), is_a_record=True)
 
     def _holds_readings(self, record: dict[str, str]) -> bool:
         is_a_bad_time = self.rounds.names.issuperset(record)

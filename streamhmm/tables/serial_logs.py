@@ -22,7 +22,7 @@ class SerialLog:
 
     def __init__(self, source: Text, head: str, wanted: Wanted) -> None:
         self._source, self._head, self._wanted = source, head, wanted
-        self._first = PrintedLines(head)
+        self._first = PrintedLines(head, wanted)
 
     def is_one(self) -> bool:
         first = self._first

@@ -10,7 +10,9 @@ from streamhmm.errors import InputError, quote
 from streamhmm.model.scoring import scorer_of
 from streamhmm.tables import named_values, text
 from streamhmm.tables.decoding import decode_table
-from streamhmm.tables.request import ReadOptions
+from streamhmm.tables.printed_forms import Forms
+from streamhmm.tables.printed_lines import PrintedLines
+from streamhmm.tables.request import ReadOptions, Wanted
 from streamhmm.tables.table import Table
 from streamhmm.tables.text import PIPE
 from tests.support.files import Loaded, Pipe
@@ -93,7 +95,6 @@ def test_but_a_symbol_may_look_like_one(tmp_path):
         "pow\x7fr 1.5",
         "Failed to read!",
         "Error: timeout after 501 ms",
-        "Warning! power: 28.5 is over 25",
         "Last 40 lines, mean power: 20.5",
     ],
 )
@@ -360,14 +361,19 @@ def test_a_pipe_reports_all_that_it_passed_over(monkeypatch, caplog):
     assert len(caplog.messages) <= 3
 
 
+def forms_of_a_log():
+    return Forms(PrintedLines("t: 1", Wanted([], None, ReadOptions())))
+
+
 def test_a_form_gives_what_its_line_would():
     words = ["t", "Air t", "Probe 2", "CO2", ":", ": ", " = ", " ", "  ", ",", ";", "W", "%", "*C"]
+    words += ["m10c386bbc4", "A4:11:38:2B:00:01"]
     words += ["20", "-1.5", "+3", "10:00:05", "0x1F", "nan", "(", ")", "ON", "\t", "t: ", "h="]
     rng = random.Random(1)
     lines = ["t: " + "".join(rng.choices(words, k=rng.randint(1, 7))) for _ in range(5000)]
-    records = 0
+    records, forms = 0, forms_of_a_log()
     for line in lines:
-        (form,), parts = named_values.forms_and_parts([line])
+        (form,), parts = forms.with_parts(line)
         filled = "\n".join(map("=".join, named_values.in_line(form).items()))
         for part in parts if filled else ():
             filled = filled.replace(named_values.HOLE, part, 1)
@@ -404,11 +410,6 @@ def test_a_clock_needs_no_leading_zeros(tmp_path):
 def test_a_number_in_brackets_is_a_column(tmp_path):
     loaded = Loaded(tmp_path, log("[{}503] ", [], "power: {}, damp: {}", POWER, DAMP))
     assert (loaded.values, loaded.left_out) == (VALUES, {"prefix": "it only counts up"})
-
-
-def test_a_number_with_no_name_does_not_make_its_line_a_symbol(tmp_path):
-    loaded = Loaded(tmp_path, log("", [], "damp: {:.1f}% Temperature {} C", DAMP, sorted(POWER)))
-    assert (loaded.values, list(loaded.left_out)) == ({"damp": DAMP}, ["note"])
 
 
 @pytest.mark.parametrize("row", ["power: {}\nSent", '\n{{"power": "{}"}}'])
@@ -469,10 +470,10 @@ def test_a_late_value_that_may_be_a_list_is_asked_about(tmp_path):
 
 
 def test_each_line_keeps_its_own_digits():
-    lines = ["t: 19.5 °C", "", "t: 20.7 °C", "CO2: 5, Probe 2: -31"]
-    forms, parts = named_values.forms_and_parts(lines)
-    assert parts == ["19.5", "20.7", "5", "-31"]
-    assert forms == ["t: \0 °C", "", "t: \0 °C", "CO2: \0, Probe 2: \0"]
+    lines = ["t: 19.5 °C", "10:00:01 t: 20.7 °C", "CO2: 5, Probe 2: -31"]
+    forms, parts = forms_of_a_log().with_parts("\n".join(lines))
+    assert parts == ["19.5", "10:00:01", "20.7", "5", "-31"]
+    assert forms == [" t: \0 °C", "\0t: \0 °C", " CO2: \0, Probe 2: \0"]
 
 
 def test_a_whole_number_may_have_a_remark_in_brackets(tmp_path):
