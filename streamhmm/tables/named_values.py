@@ -27,13 +27,13 @@ _NO_WORD = r"[!*<]++(?!\w) | \+\d"
 _WORD = rf"""(?!{_NO_WORD}) [^\s\d\0,;|:=.-] [^\s,;|:=]*+
     (?! \ *[:=] | {_INDEX} )"""  # that is no name
 _NUMBER_OR_CLOCK = rf"{STARTS_A_NUMBER} [^\s,;|:=]*+ (?: :[+-]?[\d\0] [^\s,;|:=]*+ )*+ (?![:=])"
-_MARK = r"\ * [:=] \s*"
+_SIGN = r"\ * [:=] \s*"
 _END_OF_FIELD = r"\ ? (?: [,;|\t] | -\ | $ ) | \ \ "
 
 # As `Accel` in `Accel: x=1 y=2`.
 _LABEL = re.compile(
-    rf"""{_GAP} (?!(?i:{ALARM_WORD})) (?![^:]*\() (?P<label>{_NAME}) :\ +
-    (?= [^\W\d][^\s,;|:=]*+ {_MARK} {STARTS_A_NUMBER} )""",
+    rf"""{_GAP} (?![^:]*\() (?P<label>{_NAME}) :\ +
+    (?= [^\W\d][^\s,;|:=]*+ \ * (?P<sign>[:=]) \s* {STARTS_A_NUMBER} )""",
     re.VERBOSE,
 )
 _ADDRESS = re.compile(r"[\w\0.+-]++(:[\w\0.+-]++){5,}+(?![:=])")  # such as a MAC address
@@ -61,46 +61,49 @@ _CHANGING_PART = re.compile(
 _is_unit = functools.lru_cache(1 << 10)(cells.is_unit)
 
 
-def _names_and_notes(mark: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """A note runs up to the next name."""
-    word = r"(?: [^\s,;|:=] | (?<=[\d\0]): )++"
-    return (
-        re.compile(rf"{_GAP} (?P<name>{_NAME}) (?:{mark})", re.VERBOSE),
-        re.compile(
-            rf"{_GAP} (?P<note> (?: (?!{_NAME} (?:{mark})) {word} [\s,;|]*+ )*+ )", re.VERBOSE
-        ),
-    )
+def _name_before(sign: str) -> re.Pattern[str]:
+    return re.compile(rf"{_GAP} (?P<name>{_NAME}) (?P<sign>{sign})", re.VERBOSE)
 
 
-_WITH_MARKS = _names_and_notes(_MARK)
-_WITH_ANY = _names_and_notes(rf"{_MARK} | \ + (?={BARE_NUMBER})")
+def _note_before(sign: str) -> re.Pattern[str]:
+    """It runs up to the next name."""
+    word = rf"(?!{_NAME} (?:{sign})) (?: [^\s,;|:=] | (?<=[\d\0]): )++"
+    return re.compile(rf"{_GAP} (?P<note> (?: {word} [\s,;|]*+ )*+ )", re.VERBOSE)
 
 
-def with_parts_marked(line: str) -> str:
+_SIGN_OR_SPACE = rf"{_SIGN} | \ + (?={BARE_NUMBER})"
+_WITH_SIGNS = _name_before(_SIGN), _note_before(_SIGN)
+_WITH_ANY = _name_before(_SIGN_OR_SPACE), _note_before(_SIGN_OR_SPACE)
+
+
+def with_parts_in_holes(line: str) -> str:
     """Each part that its form lacks stands between two holes. In JSON, that is all but a brace."""
     if JSON.match(line):
         return f"{JSON_FORM}{line[1:]}{HOLE}"
     return HOLE.join(_CHANGING_PART.split(line))
 
 
-def in_line(line: str, needs_marks: bool = True) -> dict[str, str]:
+def in_line(line: str, needs_signs: bool = True) -> dict[str, str]:
     """The values of a line or a form, by name. Empty unless it begins with a name and a value.
 
-    A mark is the `:` or `=` after a name.
+    A sign is the `:` or `=` after a name.
     """
     line = _without_brackets_or_index(line)
-    names, notes = _WITH_MARKS if needs_marks else _WITH_ANY
+    names, notes = _WITH_SIGNS if needs_signs else _WITH_ANY
     values: dict[str, str] = {}
-    label, place = "", 0
+    label, sign_after_label, place = "", "", 0
     while place < len(line):
         named = names.match(line, place)
         if named and (end := _end_of_value(line, named.end())) > named.end():
+            if named["sign"].strip() != sign_after_label:  # as at `t` in `acc: x=1 y=2 t: 20`
+                label = ""
             add(values, label + named["name"], line[named.end() : end])
             place = end
         elif named and (labelled := _LABEL.match(line, place)):
-            label, place = f"{labelled['label']} ", labelled.end()
+            label, sign_after_label = f"{labelled['label']} ", labelled["sign"]
+            place = labelled.end()
         elif values and not named and (other := notes.match(line, place)) and other[0]:
-            if other["note"]:
+            if other["note"].strip(" \t,;|!*"):
                 add(values, _NOTE, other["note"].rstrip(" \t,;|"))
             place = other.end()
         else:
@@ -108,9 +111,8 @@ def in_line(line: str, needs_marks: bool = True) -> dict[str, str]:
     return values
 
 
-def first_name(line: str) -> str:
-    named = _WITH_MARKS[0].match(line)
-    return named["name"] if named else ""
+def has_a_label(line: str) -> bool:
+    return bool(_LABEL.match(line))
 
 
 def _without_brackets_or_index(line: str) -> str:
@@ -127,6 +129,10 @@ def add(values: dict[str, str], name: str, value: str) -> None:
     while (free_name := f"{name}.{count}" if count else name) in values:
         count += 1
     values[free_name] = value
+
+
+def is_an_address(value: str) -> bool:
+    return bool(_ADDRESS.fullmatch(value) or re.fullmatch(r"\d+(\.\d+){3}", value))
 
 
 def is_a_note(name: str) -> bool:

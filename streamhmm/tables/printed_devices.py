@@ -67,6 +67,8 @@ class DeviceWatch:
             return cells.loose(name) in self._said
         if cells.looks_measured(value) or self._wanted.is_name(name):
             return False
+        if named_values.is_an_address(value):
+            return True
         if cells.loose(last_word := name.split()[-1]) in headings.MAY_BE_READINGS:
             return len(value) == 1 or not cells.is_quantity(value)
         return headings.names_series(last_word) or headings.hints_at_series(name)

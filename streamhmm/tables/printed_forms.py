@@ -18,18 +18,28 @@ class Forms:
 
     def __init__(self, first: PrintedLines) -> None:
         self._first = first
-        self._marked = functools.lru_cache(1 << 14)(self._with_parts_marked)
+        self._in_holes = functools.lru_cache(1 << 14)(self._with_parts_in_holes)
 
     def with_parts(self, text: str) -> tuple[list[str], list[str]]:
         """The form of each line, and the parts that were taken out of them all, in order."""
-        pieces = _change_each_line(self._marked, text.replace(HOLE, "\ufffd")).split(HOLE)
+        pieces = _change_each_line(self._in_holes, text.replace(HOLE, "\ufffd")).split(HOLE)
         return HOLE.join(pieces[::2]).split("\n"), pieces[1::2]
 
-    def _with_parts_marked(self, line: str) -> str:
+    def _with_parts_in_holes(self, line: str) -> str:
         time, rest = self._first.time_and_rest(line)
         if not rest:  # such as boot text, which is then dropped as a time would be
             return f"{HOLE}{line}{HOLE}"
-        return (f"{HOLE}{time}{HOLE}" if time else _NO_TIME) + named_values.with_parts_marked(rest)
+        return (f"{HOLE}{time}{HOLE}" if time else _NO_TIME) + named_values.with_parts_in_holes(
+            rest
+        )
+
+
+def has_a_time(form: str) -> bool:
+    return form.startswith(HOLE)
+
+
+def without_time(form: str) -> str:
+    return form[1:]
 
 
 def _change_each_line(change: Callable[[str], str], text: str) -> str:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from pydantic_core import to_json
 
 from streamhmm.errors import InputError
-from streamhmm.tables import cells, named_values, printed_times, stamps
+from streamhmm.tables import cells, named_values, printed_forms, printed_times, stamps
 from streamhmm.tables.named_values import HOLE, JSON_FORM
 from streamhmm.tables.printed_devices import DeviceWatch
-from streamhmm.tables.printed_forms import Forms
 from streamhmm.tables.printed_lines import PrintedLines, is_a_message
 from streamhmm.tables.printed_lists import Lists
 from streamhmm.tables.printed_text import OtherText
@@ -34,14 +33,13 @@ class JsonWriter:
 
     def __init__(self, name: str, wanted: Wanted, first: PrintedLines) -> None:
         self._name, self._first, self._wanted = name, first, wanted
-        self._forms = Forms(first)
+        self._forms = printed_forms.Forms(first)
         self._lists = Lists(name, first.records, wanted)
         self._devices = DeviceWatch(name, wanted, first)
         self.rounds = printed_times.Rounds([] if first.has_dates else first.texts)
-        self.other_text = OtherText(name, wanted)
+        self.other_text = OtherText(name, wanted, first)
         self._templates: dict[str, _Template] = {}  # by form
         self._readings = _usual_readings(first.records)
-        self._has_begun = False  # with its records, after any titles
 
     def rewrite(self, text: str) -> str:
         forms, parts = self._forms.with_parts(text)
@@ -65,11 +63,11 @@ class JsonWriter:
     def _watch(self, lines: list[str], templates: list[_Template]) -> None:
         for line, template in zip(lines, templates, strict=True):
             if template.is_a_record:
-                self._has_begun = True
+                self.other_text.last_records.append(line)
                 self._devices.add_record(template.names, line)
             elif not template.is_a_time and (text := self._first.time_and_rest(line)[1]).strip():
                 self._devices.add_text(text)
-                self.other_text.add(text, is_a_title=not self._has_begun)
+                self.other_text.add(text)
 
     def _with_time_above(self, template: _Template, json: str) -> str:
         """Times become the first fields of a record, just after its brace."""
@@ -87,8 +85,9 @@ class JsonWriter:
         return self._templates[form]
 
     def _new_template(self, form: str, line: str) -> _Template:
-        template = self._of_the_rest(form[1:], self._first.time_and_rest(line)[1])
-        if not form.startswith(HOLE):
+        _, rest = self._first.time_and_rest(line)
+        template = self._of_the_rest(printed_forms.without_time(form), rest)
+        if not printed_forms.has_a_time(form):
             return template
         if template.is_a_record and self._first.has_dates:
             return replace(template, json=f'{{"{stamps.TIME}":"%s",{template.json[1:]}')
@@ -101,19 +100,20 @@ class JsonWriter:
         times = printed_times.in_line(line, form)
         if times and self.rounds.names.issuperset(times):
             return _Template(_as_json(times), tuple(times), is_a_time=True)
-        record = named_values.in_line(self._first.names.plain(line))
-        plain_form = self._first.names.plain(form)
-        blank_record = named_values.in_line(plain_form)
-        if times or not (record and blank_record) or not self._holds_readings(record):
+        plain_line, plain_form = self._first.names.plain(line), self._first.names.plain(form)
+        record, blank_record = named_values.in_line(plain_line), named_values.in_line(plain_form)
+        if times or not (record and blank_record and self._holds_readings(plain_line, record)):
             return _Template(_DROPPED * form.count(HOLE))
         self.other_text.expect(record, form)
         fields = _as_json(self._lists.taken_apart(record, blank_record))
-        lead = _DROPPED * (form.count(HOLE) - plain_form.count(HOLE))
-        return _Template(f"{{{lead}{fields[1:]}", tuple(record), is_a_record=True)
+        alarm = _DROPPED * (form.count(HOLE) - plain_form.count(HOLE))
+        return _Template(f"{{{alarm}{fields[1:]}", tuple(record), is_a_record=True)
 
-    def _holds_readings(self, record: dict[str, str]) -> bool:
+    def _holds_readings(self, line: str, record: dict[str, str]) -> bool:
         is_a_bad_time = self.rounds.names.issuperset(record)
         if is_a_bad_time or self._lists.is_garbled(record):
+            return False
+        if self._first.names.are_in_doubt(line, record):
             return False
         if not is_a_message(record):
             return True

@@ -3,17 +3,25 @@
 import difflib
 import logging
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.tables import cells
+from streamhmm.tables.evidence import number_in
+from streamhmm.tables.named_values import ALARM_WORD
+from streamhmm.tables.printed_lines import PrintedLines
 from streamhmm.tables.request import Wanted
 
-_MOST_FORMS = 1000
+_MOST_FORMS = _MOST_WORDS = 1000
+_RECENT = 10  # records
 _MOST_GARBLED, _GARBLED_SHARE = 2, 0.05  # lines of one form
 _DIGITS = re.compile(r"[-+\d]+")
-_NAME_OF_A_NUMBER = re.compile(r"\b([^\W\d]\w*+(?: [^\W\d]\w*+){0,5}+) *[:=]\s*[+-]?\.?\d")
+_NAMED_NUMBER = re.compile(
+    rf"""\b (?:(?:{ALARM_WORD})\ )? (?P<name> [^\W\d]\w*+ (?:\ [^\W\d]\w*+){{0,5}}+ )
+    \ *[:=]\s* (?P<number> [+-]? \d*\.?\d+ )""",
+    re.VERBOSE,
+)
 _WORD = re.compile(r"(?<![^\s(\[])[^\W\d_]{3,}(?![^\s,;:=!.)\]])")
 _log = logging.getLogger("streamhmm")
 
@@ -21,13 +29,16 @@ _log = logging.getLogger("streamhmm")
 class OtherText:
     """`name` is the file's."""
 
-    def __init__(self, name: str, wanted: Wanted) -> None:
+    def __init__(self, name: str, wanted: Wanted, first: PrintedLines) -> None:
+        self._first = first
         self._name, self._features = name, wanted.features
         self._readings = set(map(cells.loose, self._features))
         self.lines = 0  # of any kind, so far
+        self.last_records = deque[str](maxlen=_RECENT)  # whole lines
         self._counts = Counter[str]()  # by the first line of each form
         self._first_of_form: dict[str, str] = {}
         self._total = self._reported = 0
+        self._titles: set[str] = set()
         self._words: set[str] = set()
         self._longer_names: set[str] = set()
 
@@ -40,21 +51,22 @@ class OtherText:
             else:
                 self._readings.add(cells.loose(name))
 
-    def add(self, line: str, is_a_title: bool) -> None:
-        """A device prints a line on purpose if its form comes often, or has words of its own."""
+    def add(self, line: str) -> None:
+        """A line with a reading was meant if its form comes often, or new words precede that."""
         self._total += 1
         form = _DIGITS.sub("", line)
-        if form not in self._first_of_form:
-            if not is_a_title and (reading := self._reading_in(line)):
-                self._require_no_new_word(line, reading)
-            self._learn_words(line)
-            if len(self._first_of_form) == _MOST_FORMS:
-                return
-        first = self._first_of_form.setdefault(form, line)
-        self._counts[first] += 1
-        is_often = self._counts[first] > max(_MOST_GARBLED, _GARBLED_SHARE * self.lines)
-        if is_often and (reading := self._reading_in(line)):
-            raise self._refusal(line, reading)
+        if form in self._first_of_form or len(self._first_of_form) < _MOST_FORMS:
+            self._counts[self._first_of_form.setdefault(form, line)] += 1
+        count = self._counts[self._first_of_form.get(form, line)]
+        is_often = count > max(_MOST_GARBLED, _GARBLED_SHARE * self.lines)
+        readings = self._readings_in(line)
+        if not readings:
+            if count == 1:
+                self._learn_words(form)
+        elif not self.last_records or line in self._titles:  # they come again at each start
+            self._titles.add(line)
+        elif is_often or self._has_a_new_word(line[: readings[0].start("name")]):
+            self._require_repeats(line, readings)
 
     def report(self, is_the_end: bool) -> None:
         """Until the end, only each time that there is ten times as much."""
@@ -67,7 +79,7 @@ class OtherText:
             )
 
     def _report_if_longer(self, name: str) -> None:
-        """`Too hot: temp` may be the feature `temp`, as `Mean temp` is not."""
+        """`Overheat temp` may be the feature `temp`, as `Mean temp` is not."""
         if cells.loose(name) in self._readings or name in self._longer_names:
             return
         for feature in self._features:
@@ -76,23 +88,33 @@ class OtherText:
                 _log.warning("%s: reading %s, and not %s", self._name, quote(feature), quote(name))
 
     def _learn_words(self, line: str) -> None:
-        if len(self._words) < _MOST_FORMS:
+        if len(self._words) < _MOST_WORDS:
             self._words.update(re.findall(r"[^\W\d_]+", line))
 
-    def _reading_in(self, line: str) -> str:
-        """The name of one, or else nothing."""
-        names = _NAME_OF_A_NUMBER.findall(line) if ":" in line or "=" in line else []
-        return next((name for name in names if cells.loose(name) in self._readings), "")
+    def _readings_in(self, line: str) -> list[re.Match[str]]:
+        found = _NAMED_NUMBER.finditer(line) if ":" in line or "=" in line else ()
+        return [each for each in found if cells.loose(each["name"]) in self._readings]
 
-    def _require_no_new_word(self, line: str, reading: str) -> None:
+    def _has_a_new_word(self, text: str) -> bool:
         """A damaged line has only the log's words, cut or garbled."""
-        for word in _WORD.findall(line):
-            is_cut = any(word in known for known in self._words)
-            if not (is_cut or difflib.get_close_matches(word, self._words)):
-                raise self._refusal(line, reading)
+        new = (w for w in _WORD.findall(text) if not any(w in known for known in self._words))
+        return any(not difflib.get_close_matches(word, self._words) for word in new)
 
-    def _refusal(self, line: str, reading: str) -> InputError:
-        return InputError(
-            f"{self._name}: lines such as {quote(line)} hold {quote(reading)}, but cannot be read;"
-            " print them like its other lines, or remove them"
-        )
+    def _require_repeats(self, line: str, readings: list[re.Match[str]]) -> None:
+        """Nothing is lost with a message that quotes readings from the lines just above it."""
+        above = [self._first.values_in(record) for record in self.last_records]
+        for reading in readings:
+            if not any(_is_quoted_from(record, reading) for record in above):
+                raise InputError(
+                    f"{self._name}: lines such as {quote(line)} hold {quote(reading['name'])}, but"
+                    " cannot be read; print them like its other lines, or remove them"
+                )
+
+
+def _is_quoted_from(record: dict[str, str], reading: re.Match[str]) -> bool:
+    """Perhaps with fewer decimals."""
+    decimals = len(reading["number"].partition(".")[2])
+    for name, value in record.items():
+        if cells.loose(name) == cells.loose(reading["name"]) and cells.is_quantity(value):
+            return abs(number_in(value) - float(reading["number"])) < 0.1**decimals
+    return False

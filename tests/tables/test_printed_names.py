@@ -19,7 +19,7 @@ POWER = [20.5, 19.25, 21.0, 28.5, 27.75, 19.5, 30.25, 20.0] * 20
 DAMP = [50.5, 52.25, 57.0, 51.5, 50.0] * 32
 VALUES = {"power": POWER, "damp": DAMP}
 USUAL = "power: {}, damp: {}"
-ALARMS = ["ALARM ", "ALARM! ", "!!! ", "[WARN] ", "Alarm: ", "Too hot! ", "*** ", "Waiting..."]
+ALARMS = ["ALARM! ", "!!! ", "[WARN] ", "Warning! ", "*** "]
 
 
 def log(row, odd_row=None, odd=(5, 130)):
@@ -70,10 +70,13 @@ def test_those_that_go_round_may_be_devices(tmp_path, probes):
         Loaded(tmp_path, content)
 
 
-def test_so_may_an_address_in_parts(tmp_path):
-    content = log("ROM = 28 FF 4C 60\npower: {}\nROM = 28 FF 9A 60\npower: {}")
+@pytest.mark.parametrize(
+    "title", ["ROM = 28 FF {}C 60", "From: A4:CF:12:9B:01:F{}", "From: 10.0.0.{}", "Node 1.{}"]
+)
+def test_so_may_an_address(tmp_path, title):
+    row = "\n".join(f"{title.format(device)}\npower: {{}}" for device in (1, 2))
     with pytest.raises(InputError, match="may tell devices apart"):
-        Loaded(tmp_path, content)
+        Loaded(tmp_path, log(row))
 
 
 def test_a_title_does_not_make_names_of_a_table_s_cells(tmp_path):
@@ -92,8 +95,13 @@ def test_a_rare_line_keeps_its_readings(tmp_path, odd_row):
     assert Loaded(tmp_path, log(USUAL, odd_row)).values == VALUES
 
 
-def test_also_if_the_log_begins_with_alarms(tmp_path):
-    assert Loaded(tmp_path, log(USUAL, f"Too hot! {USUAL}", range(120))).values == VALUES
+def test_but_an_alarm_that_lacks_its_device_makes_no_stream(tmp_path):
+    with pytest.raises(InputError, match="cannot be read"):
+        Loaded(tmp_path, log("node: 1, power: {}", "Alert! power: {}5"))
+
+
+def test_a_log_may_begin_with_alarms(tmp_path):
+    assert Loaded(tmp_path, log(USUAL, f"Alarm! {USUAL}", range(120))).values == VALUES
 
 
 def test_an_empty_value_costs_no_other(tmp_path):
@@ -107,13 +115,25 @@ def test_nor_does_an_overflow_in_a_list(tmp_path):
     assert Loaded(tmp_path, content, features=["acc.0"]).values == {"acc.0": POWER}
 
 
+@pytest.mark.parametrize("banner", ["Calibrating... power: 0.00", "ALARM power: 80.0"])
+def test_a_banner_is_no_reading(tmp_path, banner):
+    assert Loaded(tmp_path, f"{banner}\n" + log("power: {}")).values == {"power": POWER}
+
+
 def test_a_setting_is_no_alarm(tmp_path):
     loaded = Loaded(tmp_path, log("power: {}\nALARM power: 25"))
     assert (loaded.values, list(loaded.left_out)) == ({"power": POWER}, ["ALARM power"])
 
 
 @pytest.mark.parametrize(
-    "odd_row", ["(3) mains: power: {}", "Too hot, power: {}", "power: {}, relay:: tripped"]
+    "odd_row",
+    [
+        "(3) mains: power: {}5",
+        "Too hot, power: {}5",
+        "Overheat: power={}5 damp={}",
+        "ALARM power: {}5",
+        "Garage! power: {}5, damp: {}",
+    ],
 )
 def test_one_that_cannot_be_read_stops_the_command(tmp_path, odd_row):
     with pytest.raises(InputError, match='hold "power", but cannot be read'):
@@ -127,7 +147,9 @@ def test_one_that_cannot_be_read_stops_the_command(tmp_path, odd_row):
         "power: {}, dam:: 5",
         "power: {}, dump : : 5",
         "power {}, damp: 5",
-        "Error: code={}",
+        "Error: code=5",
+        "power: 2ets Jun  8 2016 00:22:57",
+        "ower: damp: {}",
     ],
 )
 def test_but_a_damaged_one_is_counted(tmp_path, caplog, odd_row):
@@ -136,7 +158,18 @@ def test_but_a_damaged_one_is_counted(tmp_path, caplog, odd_row):
     assert "passed over 1 line of other text" in caplog.text
 
 
-def test_so_is_a_title_at_each_start(tmp_path):
+@pytest.mark.parametrize("message", ["Warning! power: {0} is over 9", "Published: power={0:.0f}"])
+def test_so_is_one_that_quotes_a_reading(tmp_path, message):
+    odd_row = "power: {0}, damp: {1}\n" + message
+    assert Loaded(tmp_path, log(USUAL, odd_row)).values == VALUES
+
+
+def test_an_alarm_on_the_first_line_excuses_no_other(tmp_path):
+    with pytest.raises(InputError, match="cannot be read"):
+        Loaded(tmp_path, log(USUAL, "(3) mains: power: {}5", [0, 130]))
+
+
+def test_but_a_title_may_come_at_each_start(tmp_path):
     content = "Sketch 2, highest (W) is, power: 25\n" + log(USUAL)
     assert Loaded(tmp_path, content * 2).values["power"] == POWER * 2
 
@@ -146,6 +179,10 @@ def test_so_is_a_title_at_each_start(tmp_path):
     [
         ("hall: power={} damp={}", ["hall power", "hall damp"]),
         ("hall: power={}\nshed: power={}", ["hall power", "shed power"]),
+        ("Target: x={}\nError: x={}", ["Target x", "Error x"]),
+        ("x={}\nError: x={}", ["x", "Error x"]),
+        ("speed: {}\nERROR speed: {}", ["speed", "ERROR speed"]),
+        ("Accel: x={} Temp: {}", ["Accel x", "Temp"]),
         ("Accel: x: {} Gyro: x: {}", ["Accel x", "Gyro x"]),
         ("INFO:root:power={} damp={}", ["power", "damp"]),
         ("mac: A4:C1:38:2B:11:0F power: {} damp: {}", ["power", "damp"]),
@@ -161,16 +198,16 @@ def test_addresses_tell_devices_apart(tmp_path):
     assert streams == {"A4:C1:38:2B:11:0F": {"power": POWER}, "24:0A:C4:2B:11:10": {"power": DAMP}}
 
 
-@pytest.mark.parametrize("name", ["Too hot: power", "Mean power"])
+@pytest.mark.parametrize("name", ["Overheat power", "Mean power"])
 def test_decode_names_a_longer_name_that_it_does_not_read(tmp_path, caplog, name):
     (path := tmp_path / "log").write_text(log("power: {}", name + ": {}"))
     assert len(states(path)) == len(POWER) - 2
-    assert caplog.text.count(f'reading "power", and not "{name.replace(":", "")}"') == 1
+    assert caplog.text.count(f'reading "power", and not "{name}"') == 1
 
 
 @pytest.mark.parametrize("row", ["damp: {1}% power {0} W", "damp: {1}\npower {0}", USUAL])
 def test_a_pipe_reads_them_as_the_file_does(tmp_path, monkeypatch, row):
-    content = log(row, f"ALARM! {USUAL}").encode()
+    content = log(row, f"ALARM! {row}").encode()
     (path := tmp_path / "log").write_bytes(content)
     pipe = io.TextIOWrapper(io.BufferedReader(Pipe(*content.splitlines(keepends=True))))
     monkeypatch.setattr(sys, "stdin", pipe)
