@@ -31,7 +31,16 @@ from streamhmm.tables.evidence import COMPARED, MOST_READINGS, Evidence
 from streamhmm.tables.liveliest import liveliest_rows
 from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.rehearsal import OpenKey, OpenKeys
-from streamhmm.tables.steps import Coded, Rows, by_stream, is_newest_first
+from streamhmm.tables.steps import (
+    Coded,
+    Rows,
+    are_in_no_order,
+    by_stream,
+    is_newest_first,
+    note_of_going_back,
+    note_of_sorting,
+    of_the_longest,
+)
 
 _ENOUGH_ROWS = 50_000  # to judge a column that changes
 
@@ -131,10 +140,17 @@ class Frame(Recorded):
         streams = labels.coded(whose or keys[0]) if keys else None
         starts = np.flatnonzero(beginnings(len(values), self.lengths)).tolist()
         parts = []
+        notes: list[str] = []
         for start, end in pairwise([*starts, len(values)]):
             order = np.arange(start, end)
-            if times is not None and (timed or is_newest_first(times[order])):
-                order = order[np.argsort(times[order], kind="stable")]
+            if times is not None:
+                own = times[start:end]
+                judged = of_the_longest(own, streams[1][start:end]) if streams else own
+                is_shuffled = not timed and are_in_no_order(judged)
+                if is_shuffled:
+                    notes.append(note_of_sorting(self.name, "drop the times"))
+                if timed or is_shuffled or is_newest_first(judged):
+                    order = order[np.argsort(own, kind="stable")]
             rows = by_stream(
                 None if times is None else times[order],
                 values[order],
@@ -144,7 +160,10 @@ class Frame(Recorded):
                 timed,
             )
             parts.append(list(rows))
-        return parts, list(self._keys.notes)
+        for each in chain(*parts):
+            if not notes and (note := note_of_going_back(self.name, each.batch.times)):
+                notes.append(note)
+        return parts, [*self._keys.notes, *notes[:1]]
 
     def _place(self, order: Integers, row: int) -> str:
         return f"{self.name}, row {order[row]}"

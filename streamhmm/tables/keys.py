@@ -106,8 +106,12 @@ class Key:
         return self._times is not None and not self._from_row_to_row(self._times).any()
 
     def runs_one_way(self) -> bool:
-        signs = np.sign(self._from_row_to_row(self.numbers))
-        return bool(abs(signs.sum()) >= 0.7 * np.count_nonzero(signs))
+        """In the order of the rows, or in that of their times."""
+        for numbers in self.numbers, self.numbers[self._by_time]:
+            signs = np.sign(self._from_row_to_row(numbers))
+            if abs(signs.sum()) >= 0.7 * np.count_nonzero(signs):
+                return True
+        return False
 
     def counts(self) -> bool:
         """It goes up by one, though it may wrap round, and messages may be lost or come twice."""

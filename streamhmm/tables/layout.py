@@ -154,8 +154,13 @@ def _under_header(
     skip = rows[last][0] + 1 + "".join(rows[last][1]).count("\n")
     preamble = _text_of(rows[:header])
     readings = [row for _, row in rows[last + 1 :]]
-    if separator != WORDS and lack_their_last_cells(readings, len(names), separator):
-        width, fewest = len(names), min(map(len, readings))
+    # Rows end at a gap in the header, beyond which a few of them have notes.
+    has_a_margin = bool(body) and any(names[width:]) and not names[width]
+    if separator != WORDS and (
+        has_a_margin or lack_their_last_cells(readings, len(names), separator)
+    ):
+        fewest = width if has_a_margin else min(map(len, readings))
+        width = len(names)
         return TextLayout(separator, names, width, skip, units[:width], preamble, fewest)
     if not body:
         return TextLayout(separator, names, len(names), skip)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamhmm.errors import InputError, quote
-from streamhmm.tables import cells
+from streamhmm.tables import cells, prefixes
 
 _LOOKED_AT = 300  # cells of each part of a column
 _MOST_FIRSTS = 1000
@@ -114,14 +114,19 @@ class Numerals:
         if self.unit and (number := cells.with_unit_last(bare).strip().removesuffix(self.unit)):
             is_reading = cells.is_number(number, self.decimal) or cells.is_blank(number)
             bare = number if is_reading else bare
+        if self.unit and bare.rstrip()[-1:].isalpha():
+            number, unit = cells.split_unit(bare)
+            number = cells.plain_number(number, self.decimal)
+            return prefixes.converted(number, unit, self.unit) or bare
         return cells.plain_number(bare, self.decimal)
 
     def _study_unit(self, column: Any) -> None:
         filled = column.filter(pc.match_substring_regex(column, r"\d"))[:_LOOKED_AT].to_pylist()
         if filled:
             self._knows_unit = True
-            ((unit, count),) = Counter(cells.split_unit(cell)[1] for cell in filled).most_common(1)
-            self.unit = unit if 2 * count > len(filled) else ""
+            units = Counter(cells.split_unit(cell)[1] for cell in filled)
+            ((unit, count),) = units.most_common(1)
+            self.unit = prefixes.shared_base(units) or (unit if 2 * count > len(filled) else "")
 
     def _require_no_decimal_space(self, column: Any) -> None:
         """HOBOware can write one. A space between thousands is seldom the plain kind."""

@@ -29,7 +29,7 @@ from streamhmm.tables.pipe_lines import Part, Parts, Window
 from streamhmm.tables.rehearsal import suspicions
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.rows import read_chunks
-from streamhmm.tables.steps import Rows, is_newest_first
+from streamhmm.tables.steps import Rows, are_in_no_order, is_newest_first
 from streamhmm.tables.suspects import Suspects
 from streamhmm.tables.table import Table
 from streamhmm.tables.waiting import Doubt, Wait
@@ -223,6 +223,8 @@ def _difference_in(given: Batch | None, wanted: Batch | None, timed: slice) -> s
     if given.times is not None and wanted.times is not None:
         if is_newest_first(given.times) and not is_newest_first(wanted.times):
             return "its newest row comes first; give it as a file"
+        if are_in_no_order(given.times) and not np.array_equal(given.times, wanted.times):
+            return "its rows are in no order of time; give it as a file, or say --time none"
         if (np.abs(given.times - wanted.times)[timed] > _AUTUMN_HOUR).any():
             return "later lines show that its times were misread; say --dates, or give it as a file"
     if not np.array_equal(given.values, wanted.values, equal_nan=True):

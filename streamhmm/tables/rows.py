@@ -11,8 +11,8 @@ from streamhmm.kernels.resample import ABSENT
 from streamhmm.model.observations import Feature
 from streamhmm.readings.values import TRUTH
 from streamhmm.tables import cells, columns
-from streamhmm.tables.steps import Rows, by_stream
-from streamhmm.tables.table import Table
+from streamhmm.tables.steps import Rows, by_stream, note_of_going_back
+from streamhmm.tables.table import ORDER, Table
 
 
 @dataclass
@@ -74,6 +74,9 @@ def read_chunks(
         found = list(by_stream(times, values, streams, kept, table.places(chunk), timed))
         for rows in found if timed and table.has_only_days else ():
             _require_a_row_a_day(table, rows)
+        for rows in () if timed or table.is_elapsed or ORDER in table.notes else found:
+            if note := note_of_going_back(table.name, rows.batch.times):
+                table.notes[ORDER] = note
         yield found
 
 

@@ -56,7 +56,7 @@ def choose_features(inputs: Sequence[Recorded]) -> tuple[list[Feature], dict[str
         elif len(words) > 2 and len(units := _units_of(words)) > 1:
             raise InputError(
                 f"{inputs[0].name}, column {quote(name)}: its numbers are in {listing(units, 3)};"
-                " give them one unit, or name the features to take them as symbols"
+                " give them one unit"
             )
         elif example := _a_text_among_measurements(words):
             left_out[name] = f"its numbers are outnumbered by text, such as {quote(example)}"

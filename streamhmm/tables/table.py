@@ -33,9 +33,11 @@ from streamhmm.tables.formats import open_contents
 from streamhmm.tables.numerals import Marks, Numerals, Surroundings
 from streamhmm.tables.ordering import Timed
 from streamhmm.tables.request import NO_COLUMN, ReadOptions, Wanted
-from streamhmm.tables.steps import is_newest_first
+from streamhmm.tables.steps import are_in_no_order, is_newest_first, note_of_sorting, of_the_longest
 from streamhmm.tables.text import PIPE
 from streamhmm.tables.time_columns import SAMPLE
+
+ORDER = "the order of the rows"  # the key of a note on that
 
 
 class Table:
@@ -175,7 +177,7 @@ class Table:
         return min(found, default="")
 
     def chunks(self, wanted: Sequence[int], by_time: bool = False) -> Timed:
-        """Rows and times, in the file's order unless it is long, newest first, or `by_time`."""
+        """Rows and times, in the file's order unless it is long, out of order, or `by_time`."""
         stream = [] if self.stream_column is None else [self.stream_column]
         if pivot := self._shape.pivot:
             features = {column: self.names[column] for column in wanted}
@@ -324,13 +326,16 @@ class Table:
             yield chunk, times
 
     def _out_of_order(self, at_all: bool) -> bool:
-        """Whether any time goes back, or else whether the first rows run newest first."""
+        """Whether any time goes back, or else whether most of the first rows are out of order."""
         last = np.zeros(0, np.int64)
         streams = [] if at_all or self.stream_column is None else [self.stream_column]
         for chunk, times in self._timed(streams):
             assert times is not None
-            if streams:  # by the first, since they may come one after another
-                times = times[columns.distinct(chunk.columns[streams[0]])[1] == 0]
+            if streams:
+                times = of_the_longest(times, columns.distinct(chunk.columns[streams[0]])[1])
+            if not at_all and are_in_no_order(times):
+                self.notes[ORDER] = note_of_sorting(self.name, "say --time none")
+                return True
             if not at_all:
                 return is_newest_first(times)
             known = np.concatenate([last, times[times != NEVER]])

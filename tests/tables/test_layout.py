@@ -229,3 +229,12 @@ def test_the_names_of_source_files_are_no_readings(tmp_path):
     names = [f"part-{n // 6}.dat" for n in range(120)]
     loaded = Loaded(tmp_path, table("source,power", names, POWER * 5))
     assert loaded.left_out == {"source": "none of its texts comes back"}
+
+
+@pytest.mark.parametrize("notes", [[], ["Checked data", "From = 2026-03-01 (UTC)", "Not given"]])
+def test_notes_may_stand_in_a_margin(tmp_path, notes):
+    header, *rows = table("damp;power", DAMP * 3, POWER * 3, separator=";").split("\n")
+    rows[: len(notes)] = [f"{row};;{note}" for row, note in zip(rows, notes, strict=False)]
+    loaded = Loaded(tmp_path, "\n".join([f"{header};;Period:", *rows]))
+    assert loaded.values == {"damp": DAMP * 3, "power": POWER * 3}
+    assert list(loaded.left_out) == ["Period:"]

@@ -105,6 +105,11 @@ def test_rows_that_come_newest_first_are_not_decoded_backwards(decode):
         decode(["time,power", *(f"{START - n},{n % 11}" for n in range(30))])
 
 
+def test_nor_are_shuffled_ones_decoded_as_they_come(decode):
+    with pytest.raises(InputError, match="in no order of time"):
+        decode(["time,power", *(f"{START + n * n % 101},{n % 11}" for n in range(50))])
+
+
 def test_dates_that_the_first_lines_leave_open_are_read_as_in_a_file(decode):
     days = ["03/03/2026", "04/03/2026", "05/03/2026"]
     lines = ["time,power", *(f"{day} {hour}:00,{hour}" for day in days for hour in range(24))]

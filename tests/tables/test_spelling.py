@@ -95,9 +95,9 @@ def test_decimal_commas_that_are_no_pairs(tmp_path, cells):
     [
         ("a;b\n1.234;2,5\n5.678;4,5", 'column "a": the point in "1.234" may mark'),
         ("a;b\n838;1\n1.246;2", 'the point in "1.246" may mark'),
-        ("a\n950 W\n980 W\n1.2 kW\n1.3 kW\n1.1 MW", 'its numbers are in "MW", "W", "kW"'),
+        ("a\n950 W\n980 W\n1.2 V\n1.3 V\n1.1 A", 'its numbers are in "A", "V", "W"'),
         ("time,a\n200000000,1\n200001000,2", "put the unit in its heading"),
-        ("a\n950 W\n980 W\n1.2 kW", 'line 4, column "a": "1.2 kW" is not in W'),
+        ("a\n950 W\n980 W\n1.2 kWh", 'line 4, column "a": "1.2 kWh" is not in W'),
         ("time,a\n25/06/24 08:00,1\n25/06/24 09:00,2", "--dates ymd if the year comes first"),
         (table("date,a", [f"01/0{n}/2026" for n in range(1, 9)], POWER), "--dates mdy"),
         ("time,a\n2026-03-02 08:00 CST,1\n2026-03-02 09:00 CST,2", "name it with --timezone"),
@@ -515,3 +515,20 @@ def test_nor_is_a_zone_a_time_of_day(tmp_path):
     assert (
         Loaded(tmp_path, table("Date,Time Zone,a", cells, POWER)).times[0] == "2026-03-09T23:00:00"
     )
+
+
+@pytest.mark.parametrize(
+    ("column", "unit", "numbers"),
+    [
+        (["950 W", "980 W", "1.2 kW", "940 W"], "W", [950, 980, 1200, 940]),
+        (["1.1 kW", "1.3 kW", "1.2 MW", "40.1 W", "500 mW"], "W", [1100, 1300, 1.2e6, 40.1, 0.5]),
+        (["1,1 kW", "2,3 kW", "40,5 W"], "W", [1100, 2300, 40.5]),
+        (["512 KiB", "1.5 MiB", "768 KiB"], "B", [512 << 10, 3 << 19, 768 << 10]),
+        (["14.0 Mb/s", "950 kb/s", "0 b/s"], "b/s", [14e6, 950e3, 0]),
+    ],
+)
+def test_a_unit_may_change_its_prefix_as_grafana_does(cli, tmp_path, column, unit, numbers):
+    content = "a\n" + "\n".join(column * 4)
+    assert Loaded(tmp_path, content).values == {"a": numbers * 4}
+    cli("fit", tmp_path / "f", "--states", 2, "-o", tmp_path / "m.toml")
+    assert Model.load(tmp_path / "m.toml").units == {"a": unit}

@@ -1,0 +1,76 @@
+"""Rows that are not in order of time, where no period has them sorted."""
+
+import random
+
+import pandas as pd
+import pytest
+
+from streamhmm import fit
+from tests.support.files import Loaded, table
+from tests.support.fleets import NOW
+
+POWER = [n // 20 % 2 * 30 + n * 37 % 121 / 100 for n in range(120)]
+TIMES = [NOW + 300 * n for n in range(120)]
+SHUFFLED = random.Random(1).sample(range(120), 120)
+NEARLY_NEWEST_FIRST = [*range(119, 61, -1), 60, 61, *range(59, -1, -1)]
+
+
+def in_order(rows, header="time,power", columns=(TIMES, POWER)):
+    return table(header, *([column[n] for n in rows] for column in columns))
+
+
+@pytest.mark.parametrize("rows", [SHUFFLED, NEARLY_NEWEST_FIRST])
+def test_rows_in_no_order_are_sorted(tmp_path, rows):
+    loaded = Loaded(tmp_path, in_order(rows))
+    assert loaded.values == {"power": POWER}
+    assert "say --time none" in loaded.warnings[0]
+    assert Loaded(tmp_path, in_order(rows), time="none", features=["power"]).values == {
+        "power": [POWER[n] for n in rows]
+    }
+
+
+def test_even_if_they_are_few(tmp_path):
+    rows = random.Random(2).sample(range(10, 34), 24)
+    assert Loaded(tmp_path, in_order(rows)).values == {"power": POWER[10:34]}
+
+
+def test_so_are_those_of_a_frame():
+    frame = pd.DataFrame({"time": pd.to_datetime(TIMES, unit="s"), "power": POWER})
+    with pytest.warns(UserWarning, match="were sorted"):
+        shuffled = fit(frame.iloc[SHUFFLED], states=2)
+    assert shuffled.model == fit(frame, states=2).model
+
+
+def test_an_id_that_counts_them_is_no_device(tmp_path):
+    content = in_order(SHUFFLED, "id,time,power", (range(7, 367, 3), TIMES, POWER))
+    assert Loaded(tmp_path, content).values == {"power": POWER}
+
+
+@pytest.mark.parametrize(
+    "is_wrong",
+    [lambda n: n >= 70, lambda n: n % 2, lambda n: n % 3 == 0, lambda n: n in SHUFFLED[:50]],
+)
+def test_but_a_wrong_clock_moves_no_row(tmp_path, is_wrong):
+    times = [time - 86_400 * is_wrong(n) for n, time in enumerate(TIMES)]
+    loaded = Loaded(tmp_path, table("time,power", times, POWER))
+    assert loaded.values == {"power": POWER}
+    assert "the time goes back" in loaded.warnings[0]
+
+
+def test_rows_in_order_get_no_warning(tmp_path):
+    assert not Loaded(tmp_path, in_order(range(120))).warnings
+    assert not Loaded(tmp_path, in_order(range(119, -1, -1))).warnings
+
+
+def test_the_longest_stream_shows_the_order(tmp_path):
+    content = table(
+        "stream,time,power", ["b"] + ["a"] * 120, [NOW, *TIMES[::-1]], [5, *POWER[::-1]]
+    )
+    assert Loaded(tmp_path, content).streams["a"] == {"power": POWER}
+
+
+def test_also_in_a_frame():
+    frame = pd.DataFrame({"time": pd.to_datetime(TIMES, unit="s"), "power": POWER})
+    fleet = [frame.assign(stream=name) for name in "ab"]
+    newest_first = pd.concat([each[::-1] for each in fleet])
+    assert fit(newest_first, states=2).model == fit(pd.concat(fleet), states=2).model
