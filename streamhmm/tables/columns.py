@@ -78,6 +78,8 @@ def converter(feature: Feature, numerals: Numerals, lenient: bool) -> Callable[[
             return ABSENT
         if (word := cell.strip().casefold()) in TRUTH:
             numerals.switch_words.add(word)
+        if numerals.is_converted and cells.is_number(cell) and cell.strip(" 0.,"):
+            raise Unreadable("has no unit, unlike the rest of the column")
         try:
             return read_value(numerals.plain(cell))
         except Unreadable:
@@ -98,7 +100,7 @@ def converter(feature: Feature, numerals: Numerals, lenient: bool) -> Callable[[
     def convert(column: Any) -> Floats:
         if is_numeric:
             numerals.study(column)
-        if feature.symbols is not None:
+        if feature.symbols is not None or numerals.is_converted:
             return read_each(column, read)
         decimal = numerals.decimal
         if (numbers := as_numbers(column, decimal)) is not None:

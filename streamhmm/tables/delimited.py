@@ -51,6 +51,7 @@ def contents(source: Lines, layout: layouts.TextLayout) -> Contents:
         source.is_pipe,
         units=layout.units,
         preamble=layout.preamble,
+        left_out=dict.fromkeys(layout.margin, "it stands in a margin, beside the table"),
         may_group_with_points=may_group,
     )
 
@@ -112,6 +113,8 @@ def _parse(
             row and row[-1].endswith("\n") and before == text.count("\n")
         ):
             raise InputError(f"{name}, line {here}: opens a quote that is not closed")
+        if layout.margin and row[layout.width : layout.width + 1] == [""]:
+            del row[layout.width :]
         if row and (row[0] in layouts.ANNOTATIONS or _is_header(layout, row)):
             continue
         if row[1:3] == layouts.INFLUX:

@@ -78,6 +78,7 @@ class Frame(Recorded):
         self._time_names = [others[n] for n in time_columns.find(others, samples, dated, set())]
         if _has_dates(self._index):
             self._time_names = []
+        self._are_elapsed = False  # known once its times have been read
         self.has_times = _has_dates(self._index) or bool(self._time_names)
 
     def __len__(self) -> int:
@@ -141,15 +142,17 @@ class Frame(Recorded):
         starts = np.flatnonzero(beginnings(len(values), self.lengths)).tolist()
         parts = []
         notes: list[str] = []
+        are_dates_off_a_grid = not (timed or self._are_elapsed)
         for start, end in pairwise([*starts, len(values)]):
             order = np.arange(start, end)
             if times is not None:
                 own = times[start:end]
-                judged = of_the_longest(own, streams[1][start:end]) if streams else own
-                is_shuffled = not timed and are_in_no_order(judged)
+                judged = of_the_longest(own, streams[1][start:end] if streams else None)
+                is_shuffled = are_dates_off_a_grid and any(map(are_in_no_order, judged))
                 if is_shuffled:
+                    self._require_a_plain_clock()
                     notes.append(note_of_sorting(self.name, "drop the times"))
-                if timed or is_shuffled or is_newest_first(judged):
+                if timed or is_shuffled or any(map(is_newest_first, judged)):
                     order = order[np.argsort(own, kind="stable")]
             rows = by_stream(
                 None if times is None else times[order],
@@ -160,10 +163,17 @@ class Frame(Recorded):
                 timed,
             )
             parts.append(list(rows))
-        for each in chain(*parts):
-            if not notes and (note := note_of_going_back(self.name, each.batch.times)):
+        for each in chain(*parts) if are_dates_off_a_grid else ():
+            if note := note_of_going_back(self.name, each.batch.times):
                 notes.append(note)
         return parts, [*self._keys.notes, *notes[:1]]
+
+    def _require_a_plain_clock(self) -> None:
+        if len(self._time_names) == 1 and not time_columns.says_when(self._time_names[0]):
+            raise InputError(
+                f"{self.name}: the rows are in no order of {quote(self._time_names[0])};"
+                " sort them by it, or drop it"
+            )
 
     def _place(self, order: Integers, row: int) -> str:
         return f"{self.name}, row {order[row]}"
@@ -323,6 +333,7 @@ class Frame(Recorded):
         sample = _sample(column[: time_columns.SAMPLE].to_pylist())
         heading = " ".join(self._time_names)
         clock = Clock(heading, sample, lambda: [column], Numerals(), None, UTC)
+        self._are_elapsed = clock.is_elapsed
         if required and clock.unit_question:
             raise InputError(clock.unit_question)
         return clock.read(column)

@@ -78,6 +78,8 @@ def find_header(
     if data is not None and (header := _first_to_head_times(rows, filled, data)) >= 0:
         return header
     if not any(filled) or 2 * max(filled) < width:
+        if data and filled[-1] and _heads_each_number(above[-1], rows[data][1]):
+            return data - 1
         # Sensors may be headed with numbers, such as their depths.
         is_headed = data and len(above[-1]) == width
         is_headed = is_headed and not _TIMES.isdisjoint(cells.words_of(above[-1][0])[:1])
@@ -93,6 +95,12 @@ def find_header(
     ):
         return None
     return header
+
+
+def _heads_each_number(names: list[str], row: list[str]) -> bool:
+    """Though the times have no name, and a separator ends each line."""
+    over_numbers = [name for name, cell in zip(names, row, strict=False) if cells.is_quantity(cell)]
+    return len(names) == len(row) and not names[0] and bool(over_numbers) and all(over_numbers)
 
 
 def _count_filled(row: list[str]) -> int:

@@ -36,6 +36,7 @@ class TextLayout:
     units: Sequence[str] = ()  # from a row under the header
     preamble: str = ""
     fewest: int | None = None  # cells in a row, if it may have fewer than the header
+    margin: Sequence[str] = ()  # headings past a gap in the header, at which most rows end
 
     def delimited(self, text: str) -> tuple[str, str]:
         """The text with one separating character, and that character."""
@@ -154,13 +155,11 @@ def _under_header(
     skip = rows[last][0] + 1 + "".join(rows[last][1]).count("\n")
     preamble = _text_of(rows[:header])
     readings = [row for _, row in rows[last + 1 :]]
-    # Rows end at a gap in the header, beyond which a few of them have notes.
-    has_a_margin = bool(body) and any(names[width:]) and not names[width]
-    if separator != WORDS and (
-        has_a_margin or lack_their_last_cells(readings, len(names), separator)
-    ):
-        fewest = width if has_a_margin else min(map(len, readings))
-        width = len(names)
+    if separator != WORDS and body and any(names[width:]) and not names[width]:
+        names, margin = names[:width], list(filter(None, names[width:]))
+        return TextLayout(separator, names, width, skip, units[:width], preamble, margin=margin)
+    if separator != WORDS and lack_their_last_cells(readings, len(names), separator):
+        width, fewest = len(names), min(map(len, readings))
         return TextLayout(separator, names, width, skip, units[:width], preamble, fewest)
     if not body:
         return TextLayout(separator, names, len(names), skip)
@@ -245,6 +244,8 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
             return -1, 0
         even = [row for _, row in rows if len(row) == width]
         known = [cell for row in even for cell in row[:40] if is_value(cell) or is_name(cell)]
+        if separator == WHOLE_LINE:  # what follows `10:00:00,` is then a reading, and no fraction
+            known = [cell for cell in known if not ("," in cell and dates.is_dated(cell))]
         named = any(is_name(cell) for _, row in rows[:10] for cell in row)
         if separator == WORDS and len(known) < 0.5 * len(even) * min(width, 40):
             return -1, 0

@@ -22,6 +22,15 @@ _LINE = re.compile(
 # The same, as Tasmota's console and Zigbee2MQTT's log write it.
 _TASMOTA = re.compile(r"(?m)^\S+ (?:MQT|RSL): (\S+) = (.*?)(?: \(retained\))?$")
 _ZIGBEE = re.compile(r"(?m)^.*?(\d{4}-\S+ [\d:]+).* MQTT publish: topic '(.*?)', payload '(.*)'$")
+# Home Assistant's dumps have a comma after the topic. A slash or two show that it is one.
+_DUMPED = re.compile(r"[^\W\d][^\s,/]*/[^\s,]+,[{\[].*|[^\W\d][^\s,/]*(/[^\s,/]+){2,},[^,]*")
+_FIRST_COMMA = re.compile(r"(?m)^([^\s,]+),")
+
+
+def _are_dumped(lines: Sequence[str]) -> bool:
+    """With no header."""
+    matches = [bool(_DUMPED.fullmatch(line.strip())) for line in lines]
+    return 2 * sum(matches) > len(lines) and "/" in lines[0].partition(",")[0]
 
 
 def _plain(text: str) -> str:
@@ -31,7 +40,7 @@ def _plain(text: str) -> str:
 
 
 def are_lines(lines: Sequence[str]) -> bool:
-    if any(_plain(line) != line for line in lines):
+    if _are_dumped(lines) or any(_plain(line) != line for line in lines):
         return True
     lines = [line.strip() for line in lines if not stamps.stands_alone(line)]
     found = [match for line in lines if (match := _LINE.fullmatch(line)) and _is_a_message(match)]
@@ -67,6 +76,7 @@ def _heads_a_table(first: str, row: re.Match[str]) -> bool:
 
 def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
     """A table of times, topics and payloads. A line that has no topic goes on with the last."""
+    are_dumped = _are_dumped(first_lines)
     matches = [match for line in first_lines if (match := _LINE.match(_plain(line)))]
     has_times = 2 * sum(bool(match["time"]) for match in matches) > len(matches)
     names = [TOPIC, PAYLOAD, stamps.TIME] if has_times else [TOPIC, PAYLOAD]
@@ -75,7 +85,8 @@ def from_lines(source: Text, first_lines: Sequence[str]) -> Contents:
         for first, text in source.again():
             rows: list[list[str]] = []
             places = []
-            for number, line in enumerate(_plain(text).split("\n"), first):
+            plain = _FIRST_COMMA.sub(r"\1 ", text) if are_dumped else _plain(text)
+            for number, line in enumerate(plain.split("\n"), first):
                 match = _LINE.fullmatch(line.rstrip())
                 if match and (match["time"] or not has_times) and ": " not in _topic_in(match):
                     payload = match["json"] or match["bare"]

@@ -81,6 +81,7 @@ class Surroundings:
     said: str | None = None  # by the user
     may_group_with_points: bool = False  # a file with commas between its cells does not
     where: str = ""
+    wanted_unit: str = ""  # by a model
 
 
 class Numerals:
@@ -91,6 +92,7 @@ class Numerals:
         self._mark: str | None = None
         self._knows_unit = False
         self.unit = ""
+        self.is_converted = False  # to that unit, which most of its first cells do not have
         self.switch_words: set[str] = set()  # those read as 0 or 1 so far, such as "off"
 
     @property
@@ -126,7 +128,11 @@ class Numerals:
             self._knows_unit = True
             units = Counter(cells.split_unit(cell)[1] for cell in filled)
             ((unit, count),) = units.most_common(1)
-            self.unit = prefixes.shared_base(units) or (unit if 2 * count > len(filled) else "")
+            usual = unit if 2 * count > len(filled) else ""
+            self.unit = prefixes.shared_base(units) or usual
+            if prefixes.shared_base([self.unit, self._around.wanted_unit]):
+                self.unit = self._around.wanted_unit
+            self.is_converted = self.unit != usual
 
     def _require_no_decimal_space(self, column: Any) -> None:
         """HOBOware can write one. A space between thousands is seldom the plain kind."""

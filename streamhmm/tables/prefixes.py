@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-_POWERS_OF_TEN = {"n": -9, "µ": -6, "μ": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12}
+_POWERS_OF_TEN = {"n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9}
 _SCALES = {prefix: Decimal(10) ** power for prefix, power in _POWERS_OF_TEN.items()}
 _SCALES |= {prefix: Decimal(1024) ** n for n, prefix in enumerate(["Ki", "Mi", "Gi", "Ti"], 1)}
 _UNIT = re.compile(

@@ -14,6 +14,7 @@ from streamhmm.tables.request import NO_COLUMN, Wanted
 _CLOCK_OR_DATE = re.compile(r"\d+[:/.-]\d+[:/.-][\d.]+")
 _MOST_TITLES = 100
 _FEWEST_RETURNS = 4
+_LONG_RUN = 10  # lines
 _Names = tuple[str, ...]  # the names on a line
 
 
@@ -28,6 +29,7 @@ class DeviceWatch:
         self._with_key = Counter[str]()  # records, by key
         self._records = 0  # since the first key
         self._first_names: dict[_Names, str] = {}
+        self._runs = defaultdict[str, _Runs](_Runs)  # by the last word of a name
         self._title = ""  # the text since the last record
         self._titles = defaultdict[_Names, _Titles](_Titles)
 
@@ -35,6 +37,8 @@ class DeviceWatch:
         self._title = f"{self._title} {_CLOCK_OR_DATE.sub('', text)}".strip()[-500:]
 
     def add_record(self, names: _Names, line: str) -> None:
+        if names and " " in names[0]:
+            self._require_turns(names)
         is_known = names in self._keys
         if (is_known and not (self._first_values or self._title)) or NO_COLUMN in self._said:
             return
@@ -47,6 +51,16 @@ class DeviceWatch:
             if titles := self._titles[names].taking_turns(self._title):
                 raise self._refusal(f"the lines {listing(titles, 2)} may tell devices apart")
             self._title = ""
+
+    def _require_turns(self, names: _Names) -> None:
+        """Lines of `Idle temp` and then of `Heating temp` may be of one sensor in two states."""
+        if self._wanted.features or self._said:
+            return
+        if lasting := self._runs[names[0].rpartition(" ")[2]].lasting(names[0]):
+            raise InputError(
+                f"{self._name}: {listing(lasting, 2)} may be one reading in two states; print it"
+                " under one name, or name the features"
+            )
 
     def _add_form(self, names: _Names, values: dict[str, str]) -> None:
         keys = [name for name in names if name in values and self._may_be_a_key(name, values[name])]
@@ -105,3 +119,20 @@ class _Titles:
             self._seen.add(title)
         is_often = self._returns >= max(_FEWEST_RETURNS, self._count / 3)
         return [last, title] if is_often and title != last else []
+
+
+class _Runs:
+    """Names that end alike."""
+
+    def __init__(self) -> None:
+        self._last = ""
+        self._length = 0
+        self._lasted: set[str] = set()
+
+    def lasting(self, name: str) -> list[str]:
+        """Once two have each come many times with no other between, those two."""
+        self._length = self._length + 1 if name == self._last else 1
+        self._last = name
+        if self._length == _LONG_RUN:
+            self._lasted.add(name)
+        return sorted(self._lasted) if len(self._lasted) > 1 else []

@@ -12,6 +12,7 @@ from streamhmm.tables.request import Wanted
 Line = re.Match[str]  # with the groups `time`, `mark` and `rest`
 _JUDGED, _JUDGED_AT_THE_END = 100, 20  # lines
 _MOST_WAITING = 40  # lines of a pipe, so that rows outnumber its titles
+_MANY_RECORDS = 45  # of the lines that are judged
 _FEW_SYMBOLS = 10
 _SEPARATOR = re.compile(r"[,;\t|]")
 _MESSAGE = re.compile(r"\.\.|!")  # such as "Starting...", which is no header
@@ -94,11 +95,11 @@ class PrintedLines:
         return not titles and _run_into_names(body)
 
     def are_records(self) -> bool:
-        """Most of those with numbers, from the first record on."""
+        """Many or most of those with numbers, from the first record on."""
         with_digits = (line for line in self.lines if re.search(r"\d", line["rest"]))
         from_the_first = dropwhile(_is_no_record, with_digits)
         body = [line for line in from_the_first if not printed_times.in_line(line["rest"])]
-        if not _are_most(body, _is_a_record):
+        if sum(map(_is_a_record, body)) <= min(len(body) / 2, _MANY_RECORDS):
             return False
         return _is_json(body[0]) or len(_cells_of(body[0])) == 1 or not self._have_a_header()
 

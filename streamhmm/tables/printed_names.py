@@ -14,7 +14,7 @@ _MOST_ROUNDS = 0.8
 _AFTER_A_VALUE = r"(?: ^\s* | [,;|\t]\s* | [\d\0] [^\s\d\0]{0,12}+ (?:\ \S+)? \ + )"
 _NUMBER_FOLLOWS = rf"\ *[:=]\s* {named_values.STARTS_A_NUMBER}"
 # Such as `Alarm! `, `[WARN] ` and `*** `. Any other words may name a device.
-_ALARM = re.compile(rf"\W* (?: (?i:{ALARM_WORD})[!\]] | [!*] ) \W*", re.VERBOSE)
+_ALARM = re.compile(rf"\W* (?: (?i:{ALARM_WORD})[!\]] | ! | \*\* ) \W*", re.VERBOSE)
 
 
 class UsualNames:

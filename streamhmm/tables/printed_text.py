@@ -23,6 +23,7 @@ _NAMED_NUMBER = re.compile(
     re.VERBOSE,
 )
 _WORD = re.compile(r"(?<![^\s(\[])[^\W\d_]{3,}(?![^\s,;:=!.)\]])")
+_SUMMARY = re.compile(r"(?i)\b(average|avg|mean|median|stats|summary|setpoint|target)\b")
 _log = logging.getLogger("streamhmm")
 
 
@@ -92,8 +93,10 @@ class OtherText:
             self._words.update(re.findall(r"[^\W\d_]+", line))
 
     def _readings_in(self, line: str) -> list[re.Match[str]]:
+        """A summary or a setting has none."""
         found = _NAMED_NUMBER.finditer(line) if ":" in line or "=" in line else ()
-        return [each for each in found if cells.loose(each["name"]) in self._readings]
+        readings = [each for each in found if cells.loose(each["name"]) in self._readings]
+        return [] if readings and _SUMMARY.search(line, 0, readings[0].start()) else readings
 
     def _has_a_new_word(self, text: str) -> bool:
         """A damaged line has only the log's words, cut or garbled."""

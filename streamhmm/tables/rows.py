@@ -57,7 +57,7 @@ def read_chunks(
             with table.blaming(chunk, column):
                 values[:, n] = converters[n](chunk.columns[column])
             if features[n].unit or features[n].symbols is None:
-                _require_unit(table, column, features[n].unit)
+                require_unit(table, column, features[n].unit)
             if features[n].symbols is None:
                 _note_switch_words(table, column, values[:, n])
             if strays is not None and (stray := values[:, n] == columns.STRAY).any():
@@ -74,13 +74,18 @@ def read_chunks(
         found = list(by_stream(times, values, streams, kept, table.places(chunk), timed))
         for rows in found if timed and table.has_only_days else ():
             _require_a_row_a_day(table, rows)
-        for rows in () if timed or table.is_elapsed or ORDER in table.notes else found:
-            if note := note_of_going_back(table.name, rows.batch.times):
-                table.notes[ORDER] = note
+        if not (timed or table.is_elapsed or ORDER in table.notes):
+            _note_going_back(table, found)
         yield found
 
 
-def _require_unit(table: Table, column: int, wanted: str) -> None:
+def _note_going_back(table: Table, streams: list[Rows]) -> None:
+    for rows in streams:
+        if note := note_of_going_back(table.name, rows.batch.times):
+            table.notes.setdefault(ORDER, note)
+
+
+def require_unit(table: Table, column: int, wanted: str) -> None:
     """One throughout, and the model's if it names one."""
     unit = table.unit(column)
     if unit and wanted and cells.loose_unit(unit) != cells.loose_unit(wanted):

@@ -17,6 +17,7 @@ from streamhmm.readings.times import write_time
 
 Coded = tuple[Sequence[str], NDArray[Any]]  # a column's different cells, and which each row has
 _MOST_CLOCKS = 4  # that may disagree in one stream
+_JUDGED_STREAMS = 10
 _SAMPLE = 2000  # rows
 _WINDOW = 1024  # steps that are scored again after each impossible one
 
@@ -67,9 +68,12 @@ def no_time(place: str) -> InputError:
     return InputError(f"{place}: has no time; fill it in or remove the row")
 
 
-def of_the_longest(times: Integers, streams: NDArray[Any]) -> Integers:
-    """The times of one stream, by which to judge the order. `streams` has each row's number."""
-    return times[streams == np.bincount(streams).argmax()] if len(times) else times
+def of_the_longest(times: Integers, streams: NDArray[Any] | None) -> list[Integers]:
+    """The times of a few streams, by which to judge the order. `streams` has each row's number."""
+    if streams is None:
+        return [times]
+    longest = np.argsort(-np.bincount(streams), kind="stable")[:_JUDGED_STREAMS]
+    return [times[streams == stream] for stream in longest]
 
 
 def is_newest_first(times: Integers) -> bool:
@@ -87,9 +91,10 @@ def are_in_no_order(times: Integers) -> bool:
 
 
 def _clocks_needed(times: list[int]) -> int:
-    """If none of them ever goes back. Each time is given to the clock nearest below it."""
+    """How many could have written these times, if none ever goes back."""
     clocks: list[int] = []  # the last time of each, in order
     for time in times:
+        # It goes to the clock that is nearest below it.
         if below := bisect_right(clocks, time):
             clocks[below - 1] = time
         else:
@@ -109,7 +114,7 @@ def note_of_going_back(name: str, times: Integers | None) -> str | None:
         return None
     return (
         f"{name}: the time goes back to {write_time(int(known[back[0] + 1]))}; the rows are taken"
-        " as they come, so sort them if the clock was right"
+        " as they come, which is right if a clock was put back"
     )
 
 

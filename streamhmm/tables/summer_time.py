@@ -71,7 +71,14 @@ def rows_after_a_leap(times: Integers, zone: tzinfo) -> Integers:
     return np.flatnonzero(np.isin(times // _QUARTER, after))
 
 
-def looks_repeated(times: Integers) -> int | None:
+def repeated_either_way(times: Integers) -> int | None:
+    """Also where the newest row comes first."""
+    if (row := _looks_repeated(times[::-1])) is not None:
+        return len(times) - row
+    return _looks_repeated(times)
+
+
+def _looks_repeated(times: Integers) -> int | None:
     """The row at which times that were read as UTC go back as only a local clock does.
 
     That is by most of an hour, within one hour of a Sunday night in spring or autumn.

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +79,7 @@ class Table:
         self.names = list(contents.names or self._positional_names())
         self._numerals: dict[int, Numerals] = {}
         self._unit_row = contents.units
+        self._wanted_units = {loose(feature.name): feature.unit for feature in features}
         self._own_names = self.names  # any columns after these are made from them
         if contents.is_messages and not features:
             self._require_a_reading_in_each_message()
@@ -155,9 +157,14 @@ class Table:
                 self.options.decimal,
                 self.contents.may_group_with_points,
                 f"{self.name}, column {quote(self.names[column])}",
+                self.wanted_unit(column),
             )
             self._numerals[column] = Numerals(around)
         return self._numerals[column]
+
+    def wanted_unit(self, column: int) -> str:
+        """That of the caller's feature, if it names one."""
+        return self._wanted_units.get(loose(self.names[column]), "")
 
     def unit(self, column: int) -> str:
         """From its cells, once they are studied; a row under the header; or a column of units."""
@@ -188,7 +195,8 @@ class Table:
                 long = ordering.by_time(self._to_sort(read), read, self.name)
             return pivot.widened(long, self.stream_column, features, self.name)
         read = list(dict.fromkeys([*stream, *wanted]))
-        if self.time_columns and not self.is_pipe and self._out_of_order(by_time):
+        needs_sorting = self._ever_goes_back if by_time else self._begins_out_of_order
+        if self.time_columns and not self.is_pipe and needs_sorting():
             return ordering.by_time(self._to_sort(read), read, self.name)
         return self._timed(read)
 
@@ -318,30 +326,43 @@ class Table:
         may_be_local = self._clock and self._clock.is_local and self._clock.zone == UTC
         for chunk, times in self._timed(wanted):
             assert times is not None
-            if may_be_local and (row := summer_time.looks_repeated(times)) is not None:
+            if may_be_local and (row := summer_time.repeated_either_way(times)) is not None:
                 raise InputError(
                     f"{self.name}, {chunk.place(row)}: the time goes back as a local clock does"
                     " in autumn; give its zone with --timezone"
                 )
             yield chunk, times
 
-    def _out_of_order(self, at_all: bool) -> bool:
-        """Whether any time goes back, or else whether most of the first rows are out of order."""
+    def _ever_goes_back(self) -> bool:
         last = np.zeros(0, np.int64)
-        streams = [] if at_all or self.stream_column is None else [self.stream_column]
-        for chunk, times in self._timed(streams):
+        for _, times in self._timed([]):
             assert times is not None
-            if streams:
-                times = of_the_longest(times, columns.distinct(chunk.columns[streams[0]])[1])
-            if not at_all and are_in_no_order(times):
-                self.notes[ORDER] = note_of_sorting(self.name, "say --time none")
-                return True
-            if not at_all:
-                return is_newest_first(times)
             known = np.concatenate([last, times[times != NEVER]])
             if (np.diff(known) < 0).any():
                 return True
             last = known[-1:]
+        return False
+
+    def _require_a_plain_clock(self) -> None:
+        name, *others = self.time_names
+        if not (self.options.time or others or time_columns.says_when(name)):
+            raise InputError(
+                f"{self.name}: its rows are in no order of {quote(name)}; say --time {quote(name)}"
+                " to sort them by it, or --time none"
+            )
+
+    def _begins_out_of_order(self) -> bool:
+        """Newest first, or in no order, which gets a note."""
+        streams = [] if self.stream_column is None else [self.stream_column]
+        for chunk, times in islice(self._timed(streams), 1):
+            assert times is not None
+            whose = columns.distinct(chunk.columns[streams[0]])[1] if streams else None
+            judged = of_the_longest(times, whose)
+            if not self.is_elapsed and any(map(are_in_no_order, judged)):
+                self._require_a_plain_clock()
+                self.notes[ORDER] = note_of_sorting(self.name, "say --time none")
+                return True
+            return any(map(is_newest_first, judged))
         return False
 
     @functools.cached_property

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamhmm.kernels.packing import Floats
 from streamhmm.readings.values import NUMBER
-from streamhmm.tables import cells, dates, split_dates
+from streamhmm.tables import cells, dates, headers, split_dates
 
 SAMPLE = 300
 Dated = dict[int, tuple[bool, bool]]  # by column: whether it has days, and times of day
@@ -175,6 +175,13 @@ def ends_like_a_time(name: str) -> bool:
     """As `params.ts` and `startTimeNanos` do."""
     words = [w for w in cells.words_of(name) if not any(re.fullmatch(unit, w) for unit in _UNITS)]
     return not _LAST_WORDS.isdisjoint(words[-1:])
+
+
+def says_when(name: str) -> bool:
+    """Whether dates under this name are plainly those of the rows, unlike `last_service`."""
+    last_word = cells.words_of(name)[-1:]
+    is_named = names_times(name) or ends_like_a_time(name) or headers.names_a_time(name)
+    return is_named or not last_word or not _VAGUE_LAST_WORDS.isdisjoint(last_word)
 
 
 def is_recent(count: str) -> bool:

@@ -60,9 +60,9 @@ class Labelling:
         streams = read_streams([file], self.features, timed=is_on_grid)
         self.warnings = streams.warnings
         self._has_times = file.has_times
-        all_timed = all(_has_times(rows) for rows in streams.batches)
-        batches = list(map(_in_order, streams.batches)) if all_timed else streams.batches
-        is_dated = all_timed and (is_on_grid or all(map(_tells_rows_apart, batches)))
+        batches = streams.batches
+        are_in_order = all(map(_has_times_in_order, batches))
+        is_dated = are_in_order and (is_on_grid or all(map(_tells_rows_apart, batches)))
         self.axis = "rows" if not is_dated else "seconds" if file.is_elapsed else "dates"
         self.parts = {
             rows.stream or "": self._part(rows, is_dated, streams.label, model) for rows in batches
@@ -157,14 +157,10 @@ def _features_of(file: File, known: Sequence[Feature]) -> list[Feature]:
     return [*known, *(feature for feature in found if loose(feature.name) not in taken)]
 
 
-def _has_times(rows: Batch) -> bool:
-    return rows.times is not None and not (rows.times == NEVER).any()
-
-
-def _in_order(rows: Batch) -> Batch:
-    assert rows.times is not None
-    order = np.argsort(rows.times, kind="stable")
-    return replace(rows, times=rows.times[order], values=rows.values[order])
+def _has_times_in_order(rows: Batch) -> bool:
+    if rows.times is None or (rows.times == NEVER).any():
+        return False
+    return bool((np.diff(rows.times) >= 0).all())
 
 
 def _tells_rows_apart(rows: Batch) -> bool:

@@ -24,6 +24,7 @@ from streamhmm.streams.config import Broker, DecoderConfig
 from streamhmm.streams.messages import Message
 from streamhmm.tables import cells
 from streamhmm.tables.cells import NULL, as_cell
+from streamhmm.tables.rows import require_unit
 from streamhmm.tables.table import Table
 
 _STAND_IN = "replay"  # for a wildcard, or a placeholder that the file has no value for
@@ -83,6 +84,8 @@ def replayed(
         numerals = [table.numerals(column) for column in wanted]
         for column, own_numerals in zip(wanted, numerals, strict=True):
             own_numerals.study(batch.columns[column])
+            if unit := table.wanted_unit(column):
+                require_unit(table, column, unit)
         streams = (
             batch.columns[table.stream_column].to_pylist()
             if table.stream_column is not None

@@ -1,11 +1,15 @@
 """Rows that are not in order of time, where no period has them sorted."""
 
 import random
+import warnings
 
 import pandas as pd
 import pytest
 
 from streamhmm import fit
+from streamhmm.errors import InputError
+from streamhmm.tables.request import ReadOptions
+from streamhmm.tools.labelling import Labelling
 from tests.support.files import Loaded, table
 from tests.support.fleets import NOW
 
@@ -74,3 +78,35 @@ def test_also_in_a_frame():
     fleet = [frame.assign(stream=name) for name in "ab"]
     newest_first = pd.concat([each[::-1] for each in fleet])
     assert fit(newest_first, states=2).model == fit(pd.concat(fleet), states=2).model
+
+
+def test_elapsed_times_that_start_again_stay_as_they_are(tmp_path):
+    seconds = [*range(60), *range(60)]
+    loaded = Loaded(tmp_path, table("time (s),power", seconds[::-1], POWER))
+    assert (loaded.values, loaded.warnings) == ({"power": POWER}, [])
+    with warnings.catch_warnings(action="error"):
+        fit(pd.DataFrame({"time (s)": seconds, "power": POWER}), states=2)
+
+
+def test_an_autumn_hour_is_not_sorted_away_where_the_newest_row_is_first(tmp_path):
+    times = pd.date_range("2026-10-24 20:00", periods=120, freq="5min", tz="UTC")
+    local = times.tz_convert("Europe/Oslo").tz_localize(None)
+    with pytest.raises(InputError, match="give its zone with --timezone"):
+        Loaded(tmp_path, table("time,power", local[::-1], POWER[::-1]))
+
+
+def test_label_keeps_the_order_that_fit_would(tmp_path):
+    (path := tmp_path / "f.csv").write_text(table("time,power", TIMES[:60] * 2, POWER))
+    Labelling(path, ReadOptions(), None, None, copy := tmp_path / "copy.csv").save()
+    assert pd.read_csv(copy)["power"].tolist() == pytest.approx(POWER)
+
+
+def test_dates_that_may_not_be_the_rows_own_are_asked_about(tmp_path):
+    dates = pd.to_datetime(TIMES, unit="s")[SHUFFLED]
+    content = table("last_service,power", dates, POWER)
+    with pytest.raises(InputError, match='in no order of "last_service"'):
+        Loaded(tmp_path, content)
+    assert Loaded(tmp_path, content, time="none").values == {"power": POWER}
+    assert Loaded(tmp_path, content, time="last_service").times == sorted(dates.strftime("%FT%T"))
+    with pytest.raises(InputError, match='in no order of "last_service"'):
+        fit(pd.DataFrame({"last_service": dates, "power": POWER}), states=2)

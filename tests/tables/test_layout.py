@@ -238,3 +238,28 @@ def test_notes_may_stand_in_a_margin(tmp_path, notes):
     loaded = Loaded(tmp_path, "\n".join([f"{header};;Period:", *rows]))
     assert loaded.values == {"damp": DAMP * 3, "power": POWER * 3}
     assert list(loaded.left_out) == ["Period:"]
+
+
+def test_a_cell_in_the_gap_before_a_margin_is_one_too_many(tmp_path):
+    with pytest.raises(InputError, match="has 3 values, not 2"):
+        Loaded(
+            tmp_path, table("damp;power;;notes", DAMP * 3, POWER * 3, separator=";") + "\n50;20;5"
+        )
+
+
+def test_a_header_may_name_only_the_one_reading(tmp_path):
+    content = table(" ;Roof [kW];", TIMES, POWER, [""] * len(POWER), separator=";")
+    assert Loaded(tmp_path, content).values == {"Roof [kW]": POWER}
+
+
+@pytest.mark.parametrize("line", ['tele/SENSOR,{{"power":{},"on":1}}', "home/hall/power,{}"])
+def test_a_dump_of_topics_and_payloads_needs_none(tmp_path, line):
+    (rows,) = Loaded(tmp_path, "\n".join(map(line.format, POWER))).streams.values()
+    assert rows == {"power": POWER}
+
+
+@pytest.mark.parametrize("head", ["My logger\ntime,power", "time,power,,notes"])
+def test_whole_numbers_after_a_time_are_not_its_fractions(tmp_path, head):
+    power = [56, 894, 57, 892, 61, 905, 890, 55]
+    times = [f"2026-03-02 00:0{minute}:00" for minute in range(8)]
+    assert Loaded(tmp_path, table(head, times, power)).values == {"power": power}

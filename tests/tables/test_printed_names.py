@@ -212,3 +212,18 @@ def test_a_pipe_reads_them_as_the_file_does(tmp_path, monkeypatch, row):
     pipe = io.TextIOWrapper(io.BufferedReader(Pipe(*content.splitlines(keepends=True))))
     monkeypatch.setattr(sys, "stdin", pipe)
     assert len(states(PIPE)) == len(states(path)) == len(POWER)
+
+
+@pytest.mark.parametrize("line", ["Hourly average: power=3 damp=4", "Setpoint changed, power: 25"])
+def test_a_summary_or_a_setting_is_passed_over(tmp_path, line):
+    assert Loaded(tmp_path, log(USUAL) + line).values == VALUES
+
+
+def test_a_label_that_holds_may_be_a_state(tmp_path):
+    with pytest.raises(InputError, match="may be one reading in two states"):
+        Loaded(tmp_path, log("Idle: power={}", "Heating: power={}", range(80, 160)))
+
+
+def test_one_star_may_mark_another_probe(tmp_path):
+    with pytest.raises(InputError, match="may tell devices apart"):
+        Loaded(tmp_path, log("power: {}\n* power: {}"))

@@ -257,7 +257,7 @@ WAYS += [
 ]
 
 
-@pytest.mark.parametrize("spelled", WAYS)
+@pytest.mark.parametrize("spelled", WAYS[1:])
 def test_a_file_in_another_unit_than_its_model_is_refused(cli, tmp_path, spelled):
     for unit in ("W", "Watt", "kW"):
         (tmp_path / f"{unit}.csv").write_text(spelled(unit))
@@ -532,3 +532,17 @@ def test_a_unit_may_change_its_prefix_as_grafana_does(cli, tmp_path, column, uni
     assert Loaded(tmp_path, content).values == {"a": numbers * 4}
     cli("fit", tmp_path / "f", "--states", 2, "-o", tmp_path / "m.toml")
     assert Model.load(tmp_path / "m.toml").units == {"a": unit}
+
+
+def test_cells_are_converted_to_the_model_s_unit(cli, tmp_path):
+    level_model(means=(0, 1000), units={"power": "W"}).save(model := tmp_path / "m.toml")
+    (path := tmp_path / "f.csv").write_text(table("power", ["0.0 kW"] * 5 + ["1.0 kW"] * 5))
+    assert cli("decode", model, path).count(",on,") == 5
+    path.write_text(table("power", ["0.0 V"] * 5 + ["1.0 V"] * 5))
+    with pytest.raises(InputError, match='is in "V", and the model in "W"'):
+        cli("decode", model, path)
+
+
+def test_a_bare_number_among_converted_ones_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r'"1\.20" has no unit'):
+        Loaded(tmp_path, table("power", ["950 W"] + ["1.90 kW", "2.1 kW"] * 200 + ["0", "1.20"]))

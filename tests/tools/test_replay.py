@@ -64,3 +64,16 @@ async def test_a_replay_stops_when_the_only_streams_device_speaks(mosquitto, tmp
         await seen.send("in", 0)
         stopped = await replaying
     assert stopped.stderr.startswith("error: the only stream") and len(seen.on("in")) < 100
+
+
+async def test_a_replay_publishes_only_in_the_model_s_unit(mosquitto, tmp_path):
+    url, file = mosquitto().url, tmp_path / "f.csv"
+    level_model(units={"power": "W"}).save(tmp_path / "m.toml")
+    config = write_config(tmp_path, url, model="m.toml")
+    async with watching(url, ["in/#"]) as seen:
+        file.write_text("stream,power,unit\nplug,7,kW\nplug,8,kW\n")
+        assert 'and the model in "W"' in (await replay(config, file, url)).stderr
+        file.write_text("stream,power\nplug,1.2 kW\nplug,1.5 kW\n")
+        assert (await replay(config, file, url)).returncode == 0
+        published = await seen.wait("in/replay-plug", 2)
+    assert published == [{"power": 1200}, {"power": 1500}]
