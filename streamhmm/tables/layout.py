@@ -264,5 +264,5 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
 
 def _has_several_cells_in_a_word(row: list[str]) -> bool:
     """As where the only space is that between a date and its time."""
-    is_parted = len(row) == 2 and dates.is_dated(row[0]) and not dates.is_dated(row[1])
+    is_parted = len(row) == 2 and dates.is_dated(row[0])
     return is_parted and bool(re.search(r":\d\d[,;|]", row[1]))

@@ -36,13 +36,17 @@ class DeviceWatch:
     def add_text(self, text: str) -> None:
         self._title = f"{self._title} {_CLOCK_OR_DATE.sub('', text)}".strip()[-500:]
 
+    def may_skip(self, names: _Names) -> bool:
+        """Whether a record of these names would show nothing new."""
+        is_watching = self._first_values or self._title or self._counts_runs_of(names)
+        return NO_COLUMN in self._said or (names in self._keys and not is_watching)
+
     def add_record(self, names: _Names, line: str) -> None:
-        if names and " " in names[0]:
-            self._require_turns(names)
-        is_known = names in self._keys
-        if (is_known and not (self._first_values or self._title)) or NO_COLUMN in self._said:
+        if self.may_skip(names):
             return
-        if not is_known:
+        if self._counts_runs_of(names):
+            self._require_turns(names)
+        if names not in self._keys:
             self._add_form(names, self._first.values_in(line))
         for key in self._keys[names]:
             self._require_beside_readings(key, line)
@@ -52,10 +56,11 @@ class DeviceWatch:
                 raise self._refusal(f"the lines {listing(titles, 2)} may tell devices apart")
             self._title = ""
 
+    def _counts_runs_of(self, names: _Names) -> bool:
+        return not (self._wanted.features or self._said) and bool(names) and " " in names[0]
+
     def _require_turns(self, names: _Names) -> None:
         """Lines of `Idle temp` and then of `Heating temp` may be of one sensor in two states."""
-        if self._wanted.features or self._said:
-            return
         if lasting := self._runs[names[0].rpartition(" ")[2]].lasting(names[0]):
             raise InputError(
                 f"{self._name}: {listing(lasting, 2)} may be one reading in two states; print it"

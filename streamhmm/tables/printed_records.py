@@ -15,10 +15,11 @@ from streamhmm.tables.printed_text import OtherText
 from streamhmm.tables.request import Wanted
 
 _MOST_FORMS = 10_000
+_RECENT_LINES = 100
 _DROPPED = "%.0s"  # takes a part, and writes nothing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Template:
     """What becomes of all lines of one form."""
 
@@ -61,6 +62,10 @@ class JsonWriter:
             )
 
     def _watch(self, lines: list[str], templates: list[_Template]) -> None:
+        """Of a block of plain records, only the last few are of interest."""
+        earlier = set(templates[:-_RECENT_LINES])
+        if all(each.is_a_record and self._devices.may_skip(each.names) for each in earlier):
+            lines, templates = lines[-_RECENT_LINES:], templates[-_RECENT_LINES:]
         for line, template in zip(lines, templates, strict=True):
             if template.is_a_record:
                 self.other_text.last_records.append(line)

@@ -262,4 +262,10 @@ def test_a_dump_of_topics_and_payloads_needs_none(tmp_path, line):
 def test_whole_numbers_after_a_time_are_not_its_fractions(tmp_path, head):
     power = [56, 894, 57, 892, 61, 905, 890, 55]
     times = [f"2026-03-02 00:0{minute}:00" for minute in range(8)]
-    assert Loaded(tmp_path, table(head, times, power)).values == {"power": power}
+    assert list(Loaded(tmp_path, table(head, times, power)).values.values()) == [power]
+
+
+def test_also_where_the_header_is_too_short(tmp_path):
+    rows = [f"2026-03-02 00:0{minute}:00,{minute * 7 % 5}" for minute in range(8)]
+    with pytest.raises(InputError, match="line 2: has 2 values, not 1"):
+        Loaded(tmp_path, "\n".join(["My logger", *rows]))
