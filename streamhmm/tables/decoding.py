@@ -63,7 +63,9 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
         require_one_device(table.open_keys, model)
         unread = read_rows(table, scorer.features, timed=rules is not None)
         parts = _with_notes(table, _read_ahead(unread))
+    has_values = False
     for rows in parts:
+        has_values = has_values or bool(np.isfinite(rows.batch.values).any())
         try:
             yield from map(push, steppers[rows.batch.stream].take_rows(rows.batch))
         except Impossible as error:
@@ -73,6 +75,8 @@ def decode_table(model: Model, table: Table, max_lag: int) -> Iterator[Decoded]:
                 f"{table.name}: the time goes back to {write_time(error.time)};"
                 " sort the rows, or give them as a file"
             ) from None
+    if steppers and not has_values:
+        raise InputError(f"{table.name}: the features have no values")
     for stream, stepper in steppers.items():
         yield from map(push, stepper.finish(stream))
     for stream, decoder in decoders.items():

@@ -195,7 +195,8 @@ class Key:
         if explained < max(0.4 * self.changes.sum(), 0.9 * stalls.sum()):
             return False
         goes_back = bool((steps[self.changes] < 0).any())
-        if explained < _FEWEST_CHANGES and not goes_back:
+        comes_in_pairs = explained > 1 and explained * 2 == self.size and not self.are_numbers
+        if explained < _FEWEST_CHANGES and not (goes_back or comes_in_pairs):
             return False
         if self.recurs and not self.are_numbers:
             return True

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
+from streamhmm.readings.values import DASHES
 from streamhmm.tables import arrow, columns
 from streamhmm.tables.contents import Chunk
 from streamhmm.tables.spool import Spool
@@ -46,7 +47,7 @@ def by_time(chunks: Timed, wanted: Sequence[int], name: str) -> Timed:
     for number, (chunk, times) in enumerate(chunks):
         assert times is not None
         for row in np.flatnonzero(times == NEVER).tolist():
-            if any(chunk.columns[c][row].as_py() != "" for c in wanted):
+            if any(chunk.columns[c][row].as_py() not in ("", "-", *DASHES) for c in wanted):
                 raise no_time(f"{name}, {chunk.place(row)}")
         places.append(spool.put(chunk.place))
         cells = [columns.as_text(chunk.columns[c]) for c in wanted]

@@ -110,3 +110,8 @@ def test_dates_that_may_not_be_the_rows_own_are_asked_about(tmp_path):
     assert Loaded(tmp_path, content, time="last_service").times == sorted(dates.strftime("%FT%T"))
     with pytest.raises(InputError, match='in no order of "last_service"'):
         fit(pd.DataFrame({"last_service": dates, "power": POWER}), states=2)
+
+
+def test_a_row_with_no_values_needs_no_time(tmp_path):
+    content = in_order(SHUFFLED).replace("power", "power\n,-")
+    assert Loaded(tmp_path, content).values == {"power": POWER}

@@ -427,3 +427,11 @@ def test_a_flag_that_changes_as_the_clock_is_put_back_names_no_device(tmp_path):
 def test_a_board_s_relays_stay_together(tmp_path):
     lines = (f"board/relay/{k} {(n + k) // 3 % 2}\n" for n in range(12) for k in range(3))
     assert list(Loaded(tmp_path, "".join(lines)).streams["board/relay"]) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("moments", [2, 3])
+def test_two_registers_show_in_a_few_rows(tmp_path, moments):
+    times = [f"2026-03-02 00:0{n // 2}:00" for n in range(2 * moments)]
+    volumes = [0.56, 0.05, 0.55, 0.02, 0.57, 0.03][: 2 * moments]
+    with pytest.raises(InputError, match='"tariff" may tell several series apart'):
+        Loaded(tmp_path, table("time,tariff,volume", times, ["taken", "fed"] * moments, volumes))

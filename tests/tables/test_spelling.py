@@ -546,3 +546,11 @@ def test_cells_are_converted_to_the_model_s_unit(cli, tmp_path):
 def test_a_bare_number_among_converted_ones_is_refused(tmp_path):
     with pytest.raises(InputError, match=r'"1\.20" has no unit'):
         Loaded(tmp_path, table("power", ["950 W"] + ["1.90 kW", "2.1 kW"] * 200 + ["0", "1.20"]))
+
+
+@pytest.mark.parametrize("cell", ["", "unavailable"])
+def test_decode_refuses_a_file_with_no_reading(cli, tmp_path, cell):
+    level_model().save(tmp_path / "m.toml")
+    (tmp_path / "f.csv").write_text(table("damp,power", POWER, [cell] * len(POWER)))
+    with pytest.raises(InputError, match="the features have no values"):
+        cli("decode", tmp_path / "m.toml", tmp_path / "f.csv")
