@@ -72,8 +72,9 @@ def of_the_longest(times: Integers, streams: NDArray[Any] | None) -> list[Intege
     """The times of a few streams, by which to judge the order. `streams` has each row's number."""
     if streams is None:
         return [times]
-    longest = np.argsort(-np.bincount(streams), kind="stable")[:_JUDGED_STREAMS]
-    return [times[streams == stream] for stream in longest]
+    sizes = np.bincount(streams)
+    longest = np.argsort(-sizes, kind="stable")[:_JUDGED_STREAMS]
+    return [times[streams == n] for n in longest if 4 * sizes[n] >= sizes[longest[0]]]
 
 
 def is_newest_first(times: Integers) -> bool:

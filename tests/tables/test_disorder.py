@@ -115,3 +115,9 @@ def test_dates_that_may_not_be_the_rows_own_are_asked_about(tmp_path):
 def test_a_row_with_no_values_needs_no_time(tmp_path):
     content = in_order(SHUFFLED).replace("power", "power\n,-")
     assert Loaded(tmp_path, content).values == {"power": POWER}
+
+
+def test_two_rows_that_go_back_sort_no_other_stream(tmp_path):
+    times = [NOW + 5, NOW, *TIMES[:60] * 2]
+    content = table("stream,time,power", ["b"] * 2 + ["a"] * 120, times, [5, 6, *POWER])
+    assert Loaded(tmp_path, content).streams["a"] == {"power": POWER}
