@@ -163,9 +163,9 @@ class Frame(Recorded):
                 timed,
             )
             parts.append(list(rows))
-        for each in chain(*parts) if are_dates_off_a_grid else ():
-            if note := note_of_going_back(self.name, each.batch.times):
-                notes.append(note)
+        if are_dates_off_a_grid:
+            going_back = (note_of_going_back(self.name, each.batch.times) for each in chain(*parts))
+            notes += filter(None, going_back)
         return parts, [*self._keys.notes, *notes[:1]]
 
     def _require_a_plain_clock(self) -> None:

@@ -29,9 +29,8 @@ class Forms:
         time, rest = self._first.time_and_rest(line)
         if not rest:  # such as boot text, which is then dropped as a time would be
             return f"{HOLE}{line}{HOLE}"
-        return (f"{HOLE}{time}{HOLE}" if time else _NO_TIME) + named_values.with_parts_in_holes(
-            rest
-        )
+        start = f"{HOLE}{time}{HOLE}" if time else _NO_TIME
+        return start + named_values.with_parts_in_holes(rest)
 
 
 def has_a_time(form: str) -> bool:

@@ -112,10 +112,8 @@ class PrintedLines:
         records = self.records
         if 2 * len(set(map(tuple, records))) > len(records) and not self._repeat_a_name(wanted):
             return False
-        if (
-            not any(map(_record_in, map(self.names.plain, self._last_texts)))
-            or self._have_a_header()
-        ):
+        last_texts = map(self.names.plain, self._last_texts)
+        if not any(map(_record_in, last_texts)) or self._have_a_header():
             return False
         if any(wanted.is_in(name) for record in records for name in record):
             return True

@@ -44,8 +44,8 @@ class UsualNames:
 
     def plain(self, line: str) -> str:
         """A line or a form as `name: value`. An alarm is dropped if a usual line follows it."""
-        if _ALARM.match(line):
-            rest = self._completed(_without_alarm(line))
+        if alarm := _ALARM.match(line):
+            rest = self._completed(line[alarm.end() :])
             names = tuple(named_values.in_line(rest))
             if names and names in self._kinds_of_line:
                 return rest

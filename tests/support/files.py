@@ -5,10 +5,14 @@ import io
 import numpy as np
 
 from streamhmm.kernels.resample import ABSENT
+from streamhmm.model.scoring import scorer_of
 from streamhmm.tables.dataset import read_streams
+from streamhmm.tables.decoding import decode_table
 from streamhmm.tables.files import File
 from streamhmm.tables.request import ReadOptions
+from streamhmm.tables.table import Table
 from streamhmm.tables.training import load_training
+from tests.support.models import level_model
 
 
 class Loaded:
@@ -31,6 +35,12 @@ class Loaded:
             if rows.times is not None:
                 self.times += np.datetime_as_string(rows.times.astype("M8[us]"), "s").tolist()
         self.values = self.streams.get(None)
+
+
+def states_in(path):
+    """Those that the level model gives a file or a pipe."""
+    rows = Table(path, ReadOptions(), scorer_of(level_model()).features)
+    return [each.state for _, some, _ in decode_table(level_model(), rows, 8) for each in some]
 
 
 def table(header, *columns, separator=","):

@@ -7,13 +7,8 @@ import sys
 import pytest
 
 from streamhmm.errors import InputError
-from streamhmm.model.scoring import scorer_of
-from streamhmm.tables.decoding import decode_table
-from streamhmm.tables.request import ReadOptions
-from streamhmm.tables.table import Table
 from streamhmm.tables.text import PIPE
-from tests.support.files import Loaded, Pipe
-from tests.support.models import level_model
+from tests.support.files import Loaded, Pipe, states_in
 
 POWER = [20.5, 19.25, 21.0, 28.5, 27.75, 19.5, 30.25, 20.0] * 20
 DAMP = [50.5, 52.25, 57.0, 51.5, 50.0] * 32
@@ -29,11 +24,6 @@ def log(row, odd_row=None, odd=(5, 130)):
 
 def filled(loaded):
     return {name: [v for v in column if v is not None] for name, column in loaded.values.items()}
-
-
-def states(path):
-    table = Table(path, ReadOptions(), scorer_of(level_model()).features)
-    return [each.state for _, some, _ in decode_table(level_model(), table, 8) for each in some]
 
 
 @pytest.mark.parametrize("time", ["", "10:00:00.123 -> "])
@@ -201,7 +191,7 @@ def test_addresses_tell_devices_apart(tmp_path):
 @pytest.mark.parametrize("name", ["Overheat power", "Mean power"])
 def test_decode_names_a_longer_name_that_it_does_not_read(tmp_path, caplog, name):
     (path := tmp_path / "log").write_text(log("power: {}", name + ": {}"))
-    assert len(states(path)) == len(POWER) - 2
+    assert len(states_in(path)) == len(POWER) - 2
     assert caplog.text.count(f'reading "power", and not "{name}"') == 1
 
 
@@ -211,7 +201,7 @@ def test_a_pipe_reads_them_as_the_file_does(tmp_path, monkeypatch, row):
     (path := tmp_path / "log").write_bytes(content)
     pipe = io.TextIOWrapper(io.BufferedReader(Pipe(*content.splitlines(keepends=True))))
     monkeypatch.setattr(sys, "stdin", pipe)
-    assert len(states(PIPE)) == len(states(path)) == len(POWER)
+    assert len(states_in(PIPE)) == len(states_in(path)) == len(POWER)
 
 
 @pytest.mark.parametrize("line", ["Hourly average: power=3 damp=4", "Setpoint changed, power: 25"])

@@ -15,7 +15,7 @@ from streamhmm.tables.printed_lines import PrintedLines
 from streamhmm.tables.request import ReadOptions, Wanted
 from streamhmm.tables.table import Table
 from streamhmm.tables.text import PIPE
-from tests.support.files import Loaded, Pipe
+from tests.support.files import Loaded, Pipe, states_in
 from tests.support.models import level_model
 
 POWER = [20.5, 19.25, 21.0, 28.5, 27.75, 19.5, 30.25, 20.0] * 3
@@ -259,16 +259,12 @@ def test_a_time_in_a_cell_of_its_own_stays_whole(tmp_path, row):
     ],
 )
 def test_a_pipe_gives_the_states_of_the_file(tmp_path, monkeypatch, prefix, titles, row):
-    def states(path):
-        table = Table(path, ReadOptions(), scorer_of(level_model()).features)
-        return [each.state for _, some, _ in decode_table(level_model(), table, 8) for each in some]
-
     content = log(prefix, titles, row, [0.5] * 12 + [100.5] * 12, DAMP).encode()
     (path := tmp_path / "log").write_bytes(content)
     pipe = io.TextIOWrapper(io.BufferedReader(Pipe(*content.splitlines(keepends=True))))
     monkeypatch.setattr(sys, "stdin", pipe)
-    assert states(PIPE) == states(path)
-    assert (len(states(path)), len(set(states(path)))) == (24, 2)
+    assert states_in(PIPE) == states_in(path)
+    assert (len(states_in(path)), len(set(states_in(path)))) == (24, 2)
 
 
 @pytest.mark.parametrize(("titles", "row"), BODIES)
