@@ -28,10 +28,10 @@ class UsualNames:
         # `acc.0` is printed as `acc`.
         self._wanted = {re.sub(r"\.\d+$", "", name) for name in wanted}
         bare = {*_bare_names(records, self._signed), *(self._wanted - self._signed.keys())}
-        any_bare = _any_of(bare if self._signed else ())
+        self._has_bare_names = bool(bare and self._signed)
         any_name = _any_of([*self._signed, *bare])
         self._lacks_a_sign = re.compile(
-            rf"{_AFTER_A_VALUE} {any_bare} (?= \ + {BARE_NUMBER} )", re.VERBOSE
+            rf"{_AFTER_A_VALUE} {_any_of(bare)} (?= \ + {BARE_NUMBER} )", re.VERBOSE
         )
         self._lacks_a_value = re.compile(
             rf"\b {any_name} \ *[:=] (?= [\s,;|]+ {any_name} {_NUMBER_FOLLOWS} )", re.VERBOSE
@@ -70,7 +70,8 @@ class UsualNames:
         return name in self._wanted or count > max(times, 0)
 
     def _completed(self, line: str) -> str:
-        line = self._lacks_a_sign.sub(r"\g<0>:", line)
+        if self._has_bare_names:  # which spares a table the slow search
+            line = self._lacks_a_sign.sub(r"\g<0>:", line)
         return self._lacks_a_value.sub(r"\g<0> nan", line)
 
 
