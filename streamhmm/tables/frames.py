@@ -26,21 +26,21 @@ from streamhmm.model.observations import (
     is_missing,
     names_in,
 )
-from streamhmm.tables import cells, dates, headings, labels, series, time_columns, verdicts
+from streamhmm.tables import (
+    cells,
+    dates,
+    disorder,
+    headings,
+    labels,
+    series,
+    time_columns,
+    verdicts,
+)
 from streamhmm.tables.evidence import COMPARED, MOST_READINGS, Evidence
 from streamhmm.tables.liveliest import liveliest_rows
 from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.rehearsal import OpenKey, OpenKeys
-from streamhmm.tables.steps import (
-    Coded,
-    Rows,
-    are_in_no_order,
-    by_stream,
-    is_newest_first,
-    note_of_going_back,
-    note_of_sorting,
-    of_the_longest,
-)
+from streamhmm.tables.steps import Coded, Rows, by_stream
 
 _ENOUGH_ROWS = 50_000  # to judge a column that changes
 
@@ -147,12 +147,11 @@ class Frame(Recorded):
             order = np.arange(start, end)
             if times is not None:
                 own = times[start:end]
-                judged = of_the_longest(own, streams[1][start:end] if streams else None)
-                is_shuffled = are_dates_off_a_grid and any(map(are_in_no_order, judged))
-                if is_shuffled:
-                    self._require_a_plain_clock()
-                    notes.append(note_of_sorting(self.name, "drop the times"))
-                if timed or is_shuffled or any(map(is_newest_first, judged)):
+                judged = disorder.of_the_longest(own, streams[1][start:end] if streams else None)
+                is_disordered = are_dates_off_a_grid and self._are_disordered(judged)
+                if is_disordered:
+                    notes.append(disorder.note_of_sorting(self.name, "drop the times"))
+                if timed or is_disordered or any(map(disorder.is_newest_first, judged)):
                     order = order[np.argsort(own, kind="stable")]
             rows = by_stream(
                 None if times is None else times[order],
@@ -164,16 +163,19 @@ class Frame(Recorded):
             )
             parts.append(list(rows))
         if are_dates_off_a_grid:
-            going_back = (note_of_going_back(self.name, each.batch.times) for each in chain(*parts))
-            notes += filter(None, going_back)
+            all_times = (each.batch.times for each in chain(*parts))
+            notes += filter(None, (disorder.note_of_going_back(self.name, t) for t in all_times))
         return parts, [*self._keys.notes, *notes[:1]]
 
-    def _require_a_plain_clock(self) -> None:
+    def _are_disordered(self, streams: list[Integers]) -> bool:
+        if not any(map(disorder.are_in_no_order, streams)):
+            return any(map(disorder.fill_gaps, streams))
         if len(self._time_names) == 1 and not time_columns.says_when(self._time_names[0]):
             raise InputError(
                 f"{self.name}: the rows are in no order of {quote(self._time_names[0])};"
                 " sort them by it, or drop it"
             )
+        return True
 
     def _place(self, order: Integers, row: int) -> str:
         return f"{self.name}, row {order[row]}"

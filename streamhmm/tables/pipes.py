@@ -23,13 +23,14 @@ from streamhmm.model.scoring import scorer_of
 from streamhmm.readings.batch import Batch
 from streamhmm.readings.times import SECOND
 from streamhmm.tables.cells import loose
+from streamhmm.tables.disorder import is_newest_first
 from streamhmm.tables.evidence import COMPARED
 from streamhmm.tables.novelty import Novelty
 from streamhmm.tables.pipe_lines import Part, Parts, Window
 from streamhmm.tables.rehearsal import suspicions
 from streamhmm.tables.request import NO_COLUMN
 from streamhmm.tables.rows import read_chunks
-from streamhmm.tables.steps import Rows, are_in_no_order, is_newest_first
+from streamhmm.tables.steps import Rows
 from streamhmm.tables.suspects import Suspects
 from streamhmm.tables.table import Table
 from streamhmm.tables.waiting import Doubt, Wait
@@ -223,7 +224,7 @@ def _difference_in(given: Batch | None, wanted: Batch | None, timed: slice) -> s
     if given.times is not None and wanted.times is not None:
         if is_newest_first(given.times) and not is_newest_first(wanted.times):
             return "its newest row comes first; give it as a file"
-        if are_in_no_order(given.times) and not np.array_equal(given.times, wanted.times):
+        if (np.diff(given.times) < 0).any() and (np.diff(wanted.times) >= 0).all():
             return "its rows are in no order of time; give it as a file, or say --time none"
         if (np.abs(given.times - wanted.times)[timed] > _AUTUMN_HOUR).any():
             return "later lines show that its times were misread; say --dates, or give it as a file"

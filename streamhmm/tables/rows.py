@@ -11,7 +11,8 @@ from streamhmm.kernels.resample import ABSENT
 from streamhmm.model.observations import Feature
 from streamhmm.readings.values import TRUTH
 from streamhmm.tables import cells, columns
-from streamhmm.tables.steps import Rows, by_stream, note_of_going_back
+from streamhmm.tables.disorder import note_of_going_back
+from streamhmm.tables.steps import Rows, by_stream
 from streamhmm.tables.table import ORDER, Table
 
 

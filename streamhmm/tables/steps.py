@@ -1,6 +1,5 @@
 """Rules that files and data frames share, on the way from their rows to a model's steps."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,9 +15,6 @@ from streamhmm.readings.batch import Batch
 from streamhmm.readings.times import write_time
 
 Coded = tuple[Sequence[str], NDArray[Any]]  # a column's different cells, and which each row has
-_MOST_CLOCKS = 4  # that may disagree in one stream
-_JUDGED_STREAMS = 10
-_SAMPLE = 2000  # rows
 _WINDOW = 1024  # steps that are scored again after each impossible one
 
 
@@ -66,57 +62,6 @@ def by_stream(
 
 def no_time(place: str) -> InputError:
     return InputError(f"{place}: has no time; fill it in or remove the row")
-
-
-def of_the_longest(times: Integers, streams: NDArray[Any] | None) -> list[Integers]:
-    """The times of a few streams, by which to judge the order. `streams` has each row's number."""
-    if streams is None:
-        return [times]
-    sizes = np.bincount(streams)
-    longest = np.argsort(-sizes, kind="stable")[:_JUDGED_STREAMS]
-    return [times[streams == n] for n in longest if 4 * sizes[n] >= sizes[longest[0]]]
-
-
-def is_newest_first(times: Integers) -> bool:
-    changes = np.diff(times[times != NEVER])
-    return bool((changes < 0).any() and not (changes > 0).any())
-
-
-def are_in_no_order(times: Integers) -> bool:
-    """Whether over a third of them go back, in a way that a few wrong clocks would not explain."""
-    known = times[times != NEVER]
-    changes = np.diff(known)
-    if is_newest_first(known) or 3 * np.count_nonzero(changes < 0) <= np.count_nonzero(changes):
-        return False
-    return _clocks_needed(known[:_SAMPLE].tolist()) > _MOST_CLOCKS
-
-
-def _clocks_needed(times: list[int]) -> int:
-    """How many could have written these times, if none ever goes back."""
-    clocks: list[int] = []  # the last time of each, in order
-    for time in times:
-        # It goes to the clock that is nearest below it.
-        if below := bisect_right(clocks, time):
-            clocks[below - 1] = time
-        else:
-            clocks.insert(0, time)
-    return len(clocks)
-
-
-def note_of_sorting(name: str, remedy: str) -> str:
-    return f"{name}: the rows were sorted by time; {remedy} to keep their order"
-
-
-def note_of_going_back(name: str, times: Integers | None) -> str | None:
-    """On one stream's rows that were left in their order."""
-    known = np.zeros(0, np.int64) if times is None else times[times != NEVER]
-    back = np.flatnonzero(known[1:] < known[:-1])
-    if not len(back):
-        return None
-    return (
-        f"{name}: the time goes back to {write_time(int(known[back[0] + 1]))}; the rows are taken"
-        " as they come, which is right if a clock was put back"
-    )
 
 
 def blank_impossible(scorer: Scorer, ticks: Batch) -> str | None:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from streamhmm.tables import (
     cells,
     columns,
     dates,
+    disorder,
     lists,
     ordering,
     shapes,
@@ -34,7 +35,6 @@ from streamhmm.tables.formats import open_contents
 from streamhmm.tables.numerals import Marks, Numerals, Surroundings
 from streamhmm.tables.ordering import Timed
 from streamhmm.tables.request import NO_COLUMN, ReadOptions, Wanted
-from streamhmm.tables.steps import are_in_no_order, is_newest_first, note_of_sorting, of_the_longest
 from streamhmm.tables.text import PIPE
 from streamhmm.tables.time_columns import SAMPLE
 
@@ -195,7 +195,7 @@ class Table:
                 long = ordering.by_time(self._to_sort(read), read, self.name)
             return pivot.widened(long, self.stream_column, features, self.name)
         read = list(dict.fromkeys([*stream, *wanted]))
-        needs_sorting = self._ever_goes_back if by_time else self._begins_out_of_order
+        needs_sorting = self._ever_goes_back if by_time else self._is_out_of_order
         if self.time_columns and not self.is_pipe and needs_sorting():
             return ordering.by_time(self._to_sort(read), read, self.name)
         return self._timed(read)
@@ -351,19 +351,36 @@ class Table:
                 " to sort them by it, or --time none"
             )
 
-    def _begins_out_of_order(self) -> bool:
-        """Newest first, or in no order, which gets a note."""
-        streams = [] if self.stream_column is None else [self.stream_column]
-        for chunk, times in islice(self._timed(streams), 1):
-            assert times is not None
-            whose = columns.distinct(chunk.columns[streams[0]])[1] if streams else None
-            judged = of_the_longest(times, whose)
-            if not self.is_elapsed and any(map(are_in_no_order, judged)):
-                self._require_a_plain_clock()
-                self.notes[ORDER] = note_of_sorting(self.name, "say --time none")
-                return True
-            return any(map(is_newest_first, judged))
-        return False
+    def _is_out_of_order(self) -> bool:
+        """Newest first, or in some other order, which gets a note."""
+        parts = self._times_and_streams()
+        first = list(islice(parts, 1))
+        judged = disorder.of_the_longest(*first[0]) if first else []
+        if not self.is_elapsed and any(map(disorder.are_in_no_order, judged)):
+            self._require_a_plain_clock()
+        elif any(map(disorder.is_newest_first, judged)):
+            return True
+        elif self.is_elapsed or not any(map(disorder.have_gaps, judged)):
+            return False
+        else:
+            judged = disorder.of_the_longest(*disorder.earliest(chain(first, parts)))
+            # A pipe stops if its excerpt is sorted, and a few late rows are no cause for that.
+            shows_it = disorder.take_long_turns if self.wanted.is_excerpt else disorder.fill_gaps
+            if not any(map(shows_it, judged)):
+                return False
+        self.notes[ORDER] = disorder.note_of_sorting(self.name, "say --time none")
+        return True
+
+    def _times_and_streams(self) -> Iterator[tuple[Integers, Integers]]:
+        """For each chunk. A stream has the same number in all."""
+        numbers: dict[str, int] = {}
+        wanted = [] if self.stream_column is None else [self.stream_column]
+        for chunk, times in self._timed(wanted):
+            if times is not None and wanted:
+                names, whose = columns.distinct(chunk.columns[wanted[0]])
+                yield times, np.array([numbers.setdefault(n, len(numbers)) for n in names])[whose]
+            elif times is not None:
+                yield times, np.zeros_like(times)
 
     @functools.cached_property
     def _lists_of_series(self) -> dict[str, list[int]]:

@@ -2,6 +2,7 @@
 
 import random
 import warnings
+from itertools import accumulate
 
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ from streamhmm import fit
 from streamhmm.errors import InputError
 from streamhmm.tables.request import ReadOptions
 from streamhmm.tools.labelling import Labelling
-from tests.support.files import Loaded, table
+from tests.support.files import Loaded, states_in, table
 from tests.support.fleets import NOW
 
 POWER = [n // 20 % 2 * 30 + n * 37 % 121 / 100 for n in range(120)]
@@ -121,3 +122,55 @@ def test_two_rows_that_go_back_sort_no_other_stream(tmp_path):
     times = [NOW + 5, NOW, *TIMES[:60] * 2]
     content = table("stream,time,power", ["b"] * 2 + ["a"] * 120, times, [5, 6, *POWER])
     assert Loaded(tmp_path, content).streams["a"] == {"power": POWER}
+
+
+EVENTS = list(accumulate(random.Random(3).choices([1, 7, 40, 200, 900], k=120), initial=NOW))[1:]
+BY_LEVEL = sorted(range(120), key=lambda n: POWER[n] > 10)
+SPLIT = [*sorted(SHUFFLED[:96]), *sorted(SHUFFLED[96:])]
+ONE_LATE = [*range(50), *range(51, 70), 50, *range(70, 120)]
+
+
+@pytest.mark.parametrize(
+    ("times", "rows"), [(TIMES, BY_LEVEL), (TIMES, SPLIT), (TIMES, ONE_LATE), (EVENTS, BY_LEVEL)]
+)
+def test_rows_that_fill_the_gaps_among_others_are_sorted(tmp_path, times, rows):
+    loaded = Loaded(tmp_path, in_order(rows, columns=(times, POWER)))
+    assert loaded.values == {"power": POWER}
+    assert "were sorted" in loaded.warnings[0]
+    frame = pd.DataFrame({"time": pd.to_datetime(times, unit="s"), "power": POWER})
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        assert fit(frame.iloc[rows], states=2).model == fit(frame, states=2).model
+    assert any("were sorted" in str(each.message) for each in caught)
+
+
+def test_also_where_a_large_file_shows_them_late(tmp_path):
+    rows = pd.DataFrame({"time": NOW + pd.RangeIndex(600_000), "power": POWER * 5000})
+    rows.to_csv(plain := tmp_path / "plain.csv", index=False)
+    by_level = rows.sort_values("power", key=lambda power: power > 10, kind="stable")
+    by_level.to_csv(sorted_otherwise := tmp_path / "by_level.csv", index=False)
+    is_the_same = states_in(sorted_otherwise) == states_in(plain)
+    assert is_the_same
+
+
+def test_a_few_shuffled_rows_show_their_order_by_even_steps(tmp_path):
+    rows = [23, 17, 19, 20, 15, 22, 24, 16, 18, 21]
+    assert Loaded(tmp_path, in_order(rows)).values == {"power": POWER[15:25]}
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        [*TIMES[:60], *(time + 150 for time in TIMES[:60])],
+        [*EVENTS[:60], *(time - EVENTS[60] + NOW for time in EVENTS[60:])],
+        [*EVENTS[:60], *(time - 3600 for time in EVENTS[60:])],
+        [time - 10**8 * (n % 40 > 34) for n, time in enumerate(EVENTS)],
+    ],
+)
+def test_rows_that_fall_among_others_by_chance_are_not(tmp_path, times):
+    assert Loaded(tmp_path, table("time,power", times, POWER)).values == {"power": POWER}
+
+
+def test_nor_are_bursts_under_a_clock_that_starts_again(tmp_path):
+    starts = [0, 2000, 4000, 6000, 8000, 10_000, 1000, 3000, 5000, 7000, 9000, 11_000]
+    times = [NOW + start + n for start in starts for n in range(0, 50, 5)]
+    assert Loaded(tmp_path, table("time,power", times, POWER)).values == {"power": POWER}

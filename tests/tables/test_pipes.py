@@ -105,7 +105,18 @@ def test_rows_that_come_newest_first_are_not_decoded_backwards(decode):
         decode(["time,power", *(f"{START - n},{n % 11}" for n in range(30))])
 
 
-def test_nor_are_shuffled_ones_decoded_as_they_come(decode):
+def test_nor_are_those_sorted_by_a_reading(decode):
+    rows = sorted(range(120), key=lambda n: n // 20 % 2)
+    with pytest.raises(InputError, match="in no order of time"):
+        decode(["time,power", *(f"{START + n},{n // 20 % 2 * 30 + n % 11 / 10}" for n in rows)])
+
+
+def test_but_one_late_row_stops_nothing(decode):
+    rows = [*range(50), *range(51, 70), 50, *range(70, 120)]
+    assert len(decode(["time,power", *(f"{START + n},{n % 11}" for n in rows)])) == 120
+
+
+def test_shuffled_rows_are_not_decoded_as_they_come(decode):
     with pytest.raises(InputError, match="in no order of time"):
         decode(["time,power", *(f"{START + n * n % 101},{n % 11}" for n in range(50))])
 
@@ -265,7 +276,7 @@ def test_it_says_so_while_its_first_lines_leave_something_open(piped, caplog):
 @pytest.mark.parametrize(
     "lines",
     [
-        ["time,power", ROWS[1], ROWS[0], *ROWS[2:]],
+        ["time,power", ROWS[1], *ROWS],
         ["id,time,power", *(f"{n},{ROWS[n]}" for n in [0, 1, *range(1, 24)])],
     ],
     ids=["a step back", "a message sent twice"],
