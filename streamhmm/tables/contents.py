@@ -32,7 +32,7 @@ class Contents:
     is_pipe: bool = False  # if so, nothing but its first chunk can be read twice
     is_messages: bool = False  # if so, a row that names no feature is no step, as live
     stream: int | None = None  # the column of a log's topics
-    units: Sequence[str] = ()  # by column, where a row under the header has them
+    units: Sequence[str] = ()  # by column, where they stand apart from the cells
     preamble: str = ""  # what stands above the rows, which may name their zone
     may_group_with_points: bool = False  # so that 1.234 may be over a thousand
     has_times_above: bool = False  # if so, a row takes its time from an earlier line

@@ -36,9 +36,20 @@ def contents(source: Lines, layout: layouts.TextLayout) -> Contents:
             if text and not text.isspace():
                 yield line, text
 
+    blank_lines: list[int] = []  # the first only
+
+    def report_blank(line: int) -> None:
+        if not blank_lines:
+            blank_lines.append(line)
+            _log.warning(
+                "%s: passed over blank rows, such as line %d; write NaN for a step with no values",
+                source.name,
+                line,
+            )
+
     def read(wanted: Sequence[int]) -> Iterator[Chunk]:
         def parse(block: _Block) -> Chunk:
-            return _parse(source.name, layout, *block, wanted)
+            return _parse(source.name, layout, *block, wanted, report_blank)
 
         chunks = map(parse, blocks()) if source.is_pipe else _on_two_threads(parse, blocks())
         return (chunk for chunk in chunks if chunk.size)
@@ -72,7 +83,12 @@ def _on_two_threads(parse: Callable[[_Block], Chunk], blocks: Iterator[_Block]) 
 
 
 def _parse(
-    name: str, layout: layouts.TextLayout, line: int, text: str, wanted: Sequence[int]
+    name: str,
+    layout: layouts.TextLayout,
+    line: int,
+    text: str,
+    wanted: Sequence[int],
+    report_blank: Callable[[int], None],
 ) -> Chunk:
     text, separator = layout.delimited(text)
     _require_no_totals(name, line, text, separator)
@@ -142,10 +158,8 @@ def _parse(
                 if layout.separator == layouts.LIST
                 else f"line {here}"
             )
-        elif len(row) == layout.width > 1 and len(wanted) == layout.width:
-            _log.warning(
-                "%s, line %d: passed over as blank; write NaN for a step with no values", name, here
-            )
+        elif len(row) == layout.width > 1:
+            report_blank(here)
     return from_rows(rows, wanted, places)
 
 

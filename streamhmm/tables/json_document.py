@@ -36,7 +36,7 @@ def is_one(head: str, whole: bool) -> bool:
 
 def contents(source: Text, features: Sequence[str]) -> Contents:
     document = _parsed(source)
-    rows, left_out = rows_in(document, source.name, features)
+    rows, left_out, units = rows_in(document, source.name, features)
     if rows and all(isinstance(row, dict) for row in rows):
         records: list[dict[Any, Any]] = list(map(json_lines.flattened, rows))
         names: list[Any] = names_in(source.name, records)
@@ -59,6 +59,7 @@ def contents(source: Text, features: Sequence[str]) -> Contents:
         len(names),
         read,
         is_messages=is_named,
+        units=[units.get(name, "") for name in names] if units else (),
         preamble=f"utc_offset_seconds {top.get('utc_offset_seconds')} {top.get('timezone')}",
         left_out=left_out,
     )

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamhmm.errors import InputError, listing, quote
 from streamhmm.readings.payloads import leaves
 from streamhmm.tables import dates
-from streamhmm.tables.headings import SERIES
+from streamhmm.tables.cells import is_unit, loose
+from streamhmm.tables.headings import SERIES, UNITS
 from streamhmm.tables.json_search import are_objects, records_in, tables_in
 from streamhmm.tables.json_series import have_own_times
 from streamhmm.tables.json_tables import FEW, JsonTable, KeyPath, is_a_time
@@ -16,12 +17,18 @@ from streamhmm.tables.time_columns import SAMPLE, count_steps, run_from_1970
 _log = logging.getLogger("streamhmm")
 
 
-def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any], dict[str, str]]:
-    """Those of its best table and of any like it; and what is left out, with the reason."""
+class JsonRows(NamedTuple):
+    rows: list[Any]
+    left_out: dict[str, str]  # why, by path
+    units: dict[str, str]  # by the rows' keys
+
+
+def rows_in(document: Any, name: str, features: Sequence[str]) -> JsonRows:
+    """Those of its best table and of any like it."""
     found = [table for table in tables_in(document, ()) if table.rows]
     tables = _outer_or_inner(found, features) or _records(document)
     if not tables:
-        return document if isinstance(document, list) else [document], {}
+        return JsonRows(document if isinstance(document, list) else [document], {}, {})
 
     def merit(table: JsonTable) -> tuple[bool, bool, int]:
         is_long = len(table.rows) > FEW and not table.may_be_a_lookup
@@ -47,7 +54,24 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> tuple[list[Any
         beside = (key for table in found if table.holds_tables for key in table.own_readings())
         beside = (key for key in beside if key not in best.reading_keys)
         left_out |= dict.fromkeys(beside, "it stands beside a list of rows, and not in each")
-    return _joined(read, name), left_out | _lone_times(best)
+    units = _units_beside(best, document) if len(read) == 1 else {}
+    return JsonRows(_joined(read, name), left_out | _lone_times(best), units)
+
+
+def _units_beside(table: JsonTable, document: Any) -> dict[str, str]:
+    """In the objects that hold it: a `unit` for its one reading, or `units` for each by name."""
+    found: dict[str, Any] = {}
+    holder = document
+    for step in table.path:
+        if not isinstance(holder, dict):
+            break
+        for key, value in holder.items():
+            if isinstance(value, dict) and loose(key) in ("units", loose(f"{step} units")):
+                found |= value
+            elif loose(key) in UNITS and len(table.reading_keys) == 1:
+                found |= dict.fromkeys(table.reading_keys, value)
+        holder = holder.get(step)
+    return {key: unit for key, unit in found.items() if isinstance(unit, str) and is_unit(unit)}
 
 
 def _outer_or_inner(tables: list[JsonTable], features: Sequence[str]) -> list[JsonTable]:

@@ -11,7 +11,7 @@ import numpy as np
 from streamhmm.kernels.packing import Flags, Floats, Integers
 from streamhmm.kernels.resample import NEVER
 from streamhmm.readings.values import TRUTH
-from streamhmm.tables import cells
+from streamhmm.tables import cells, disorder
 from streamhmm.tables.evidence import Evidence, number_in
 from streamhmm.tables.time_columns import SAMPLE
 
@@ -42,6 +42,8 @@ class Key:
         times = None if evidence.times is None else evidence.times[:size]
         rows = np.flatnonzero(is_filled if times is None else is_filled & (times != NEVER))
         groups = evidence.groups(known, size)
+        if times is not None and disorder.are_in_no_order(times[rows]):  # so they will be sorted
+            rows = rows[np.argsort(times[rows], kind="stable")]
         # From here on, rows are in the order of their series.
         self.rows = rows[np.argsort(groups[rows], kind="stable")]
         self.groups = groups[self.rows]

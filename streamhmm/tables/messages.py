@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from streamhmm.errors import InputError, listing
+from streamhmm.errors import InputError, listing, quote
 from streamhmm.readings.inputs import VALUE
 from streamhmm.readings.outcomes import Refusal
 from streamhmm.readings.payloads import leaves, parse
@@ -25,6 +25,7 @@ from streamhmm.tables.spool import Spool
 _VICTRON = re.compile(r"N/[0-9a-f]{12}/")  # which wraps each bare value in {"value": ...}
 _ENVELOPE = re.compile(r"qos|retain(ed)?|payloadlen|mid|msgid|dup|properties\..*")
 _NO_READINGS = re.compile(r"^\$SYS/|^[^/]+/bridge/|/config$")  # a broker's or a bridge's own
+_COMMAND = re.compile(r"(^|/)cmnd/|/(set|get|command)$")  # sent to a device, and not by one
 _PLUMBING = re.compile(  # levels of a topic that name neither a device nor a feature
     r"/(state|value)$|(?<=/)(binary_sensor|sensor|switch)/(?=.*/state$)"
 )
@@ -138,6 +139,8 @@ class _Unpacker:
             try:
                 if not topic and payload == NO_MESSAGE:
                     raise Refusal("syntax", "it is not a topic followed by JSON or by one value")
+                if _COMMAND.search(topic) and not self._is_asked_for(topic):
+                    raise Refusal("syntax", f"{quote(topic)} is a topic for commands")
                 has_none = payload in ("", "(null)") or _NO_READINGS.search(topic)
                 records.append(
                     {} if has_none else self._record(topic, parse(str(payload).encode()))
@@ -148,6 +151,9 @@ class _Unpacker:
                 if self._unreadable == []:
                     self._unreadable.append(f"{chunk.place(row)}: {refusal.cause}")
         return records
+
+    def _is_asked_for(self, topic: str) -> bool:
+        return self._wanted.is_name(topic) or self._wanted.is_name(_stream_and_feature(topic)[1])
 
     def _record(self, topic: str, data: Any) -> dict[str, Any]:
         by_topic = bool(self._wanted.options.features_by)

@@ -96,6 +96,8 @@ class DeviceWatch:
         """In `hall temp=20 hum=50` and `hall: Air temp: 20`, only the first name has the room."""
         has_a_number = not value[0].isalpha()
         last_word = [word for word in first.split() if not word.isdecimal()][-1]
+        if self._first.names.is_damaged(first, is_cut=len(self._keys) == 1):
+            return
         known = self._first_names.setdefault((last_word if has_a_number else "", *others), first)
         if known != first:
             raise self._refusal(f"lines begin with {listing([known, first])}, as if of two devices")

@@ -13,11 +13,9 @@ from streamhmm.tables import cells, dates
 from streamhmm.tables.cells import LABEL_NAMES, loose
 from streamhmm.tables.headings import SERIES
 from streamhmm.tables.recorded import Recorded
-from streamhmm.tables.time_columns import ends_like_a_time, is_recent
 
 MAX_SYMBOLS = 100  # more different words than this are notes or ids, unless the user asks for them
-_MOST_PHASES = _MOST_SETTINGS = 15
-COUNTS_UP = "it only counts up"
+_MOST_SETTINGS = 15
 _ROW_NAMES = {"id", "index", "idx", "row", "rowid", "no", "nr", "#", "unnamed:0", "indexlevel0"}
 _ROW_NAMES |= {SERIES}
 _NOTE_NAMES = re.compile(r"(note|remark|comment|annotation|description|memo)s?(\.\d+)?")
@@ -132,51 +130,6 @@ def _units_of(words: Sequence[str]) -> list[str]:
     if not all(map(cells.is_quantity, words[:100])):
         return []
     return sorted({cells.split_unit(word)[1] for word in words[:100]} - {""})
-
-
-def why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) -> str | None:
-    """Why a column's values can show no state. `parts` are those of each stream."""
-    seen = [values for part in parts if len(values := part[np.isfinite(part)])]
-    if all(values.min() == values.max() for values in seen):
-        if len({values[0] for values in seen}) < 2:
-            return "it never changes"
-        if are_devices:
-            return "it never changes within a stream"
-    if feature.symbols is not None:
-        return "none of its texts comes back" if _are_used_once(seen) else None
-    is_named_id = cells.words_of(feature.name)[-1:] == ["id"]
-    if is_named_id and not any((values % 1).any() for values in seen):
-        return "its name says that it holds ids"
-    extremes = (f"{end:.0f}" for values in seen for end in (values.min(), values.max()))
-    are_recent = all(map(is_recent, extremes))
-    if are_recent and ends_like_a_time(feature.name):
-        return "it holds other times"
-    if are_recent and _is_counter([-part for part in parts]):
-        return "it only counts down, as times do if the newest is first"
-    if not _is_counter(parts):
-        return None
-    falls = sum(np.count_nonzero(np.diff(values) < 0) for values in seen)
-    if 2 * falls > sum(len(values) - 1 for values in seen):
-        return "it only counts down"
-    return f"{COUNTS_UP}, and starts again" if falls > 1 else COUNTS_UP
-
-
-def _are_used_once(parts: Sequence[Floats]) -> bool:
-    """As the names of files or batches are. A few may be the phases of one cycle."""
-    runs = sum(1 + np.count_nonzero(np.diff(values)) for values in parts)
-    return bool(runs == len(np.unique(np.concatenate(parts))) > _MOST_PHASES)
-
-
-def _is_counter(parts: Sequence[Floats]) -> bool:
-    """Whether a column only adds up, as a row number, a clock or an energy meter does.
-
-    Its values will never come again, so a model that leant on them would fail the next day.
-    """
-    changes = np.concatenate([np.diff(part[np.isfinite(part)]) for part in parts])
-    rises, falls = np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)
-    resets = np.count_nonzero(changes < -10 * np.median(changes[changes > 0])) if rises else 0
-    numbered = len(changes) >= 4 and len(set(changes[:1000])) == 1 and abs(changes[0]) == 1
-    return bool(numbered or rises >= max(10, 5 * len(parts)) + 15 * resets + 50 * (falls - resets))
 
 
 def is_switch(values: Floats) -> bool:

@@ -17,9 +17,9 @@ from streamhmm.model.observations import Feature
 from streamhmm.readings.batch import Batch
 from streamhmm.readings.grid import rules_for
 from streamhmm.tables import cells, infer_period, survey, turns
-from streamhmm.tables.calendar import calendar_columns
 from streamhmm.tables.dataset import Dataset, as_dataset, read_streams
 from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.useless import useless_columns
 
 Span = str | float | timedelta  # "5s", or seconds
 
@@ -59,7 +59,7 @@ def load_training(
     streams = read_streams(inputs, features, timed=pace is not None)
     if not chosen and [(each.name, each.symbols) for each in features] == [("x0", None)]:
         turns.require_one_reading(inputs[0].name, streams.batches[0])
-    useless = {} if chosen else _useless(features, streams.batches)
+    useless = {} if chosen else useless_columns(inputs[0], features, streams.batches)
     if useless:
         left_out |= useless
         features = [feature for feature in features if feature.name not in useless]
@@ -110,61 +110,6 @@ def load_activity(
     if training.features[0].symbols is not None:
         raise InputError(f"cycles are found in numbers, and {quote(chosen[0])} holds text")
     return replace(training, left_out=left_out)
-
-
-def _useless(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str, str]:
-    """Why, by feature."""
-    are_devices = len(features) > 1 and all(rows.stream is not None for rows in streams)
-    reasons = {
-        feature.name: survey.why_useless(feature, [s.values[:, n] for s in streams], are_devices)
-        for n, feature in enumerate(features)
-    }
-    useless = _copies(features, streams) | {name: why for name, why in reasons.items() if why}
-    uptimes = [
-        n for n, feature in enumerate(features) if survey.COUNTS_UP in useless.get(feature.name, "")
-    ]
-    useless = _counts_since_a_start(features, streams, uptimes) | useless
-    rest = [n for n, feature in enumerate(features) if feature.name not in useless]
-    for n in calendar_columns(features, streams, rest):
-        useless[features[n].name] = "it only follows the date or the time of day"
-    return useless
-
-
-def _counts_since_a_start(
-    features: Sequence[Feature], streams: Sequence[Batch], uptimes: Sequence[int]
-) -> dict[str, str]:
-    """A count of reconnections seldom rises. It shows by falling just when an uptime does."""
-
-    def falls(column: int) -> list[tuple[int, int]]:
-        found = []
-        for number, rows in enumerate(streams):
-            known = np.flatnonzero(np.isfinite(rows.values[:, column]))
-            found += [(number, row) for row in known[1:][np.diff(rows.values[known, column]) < 0]]
-        return found
-
-    reasons = {}
-    for n, feature in enumerate(features):
-        if not cells.loose(feature.name).endswith(("count", "counter")):
-            continue
-        own_falls = falls(n)
-        for uptime in uptimes:
-            if own_falls and falls(uptime) == own_falls:
-                name = quote(features[uptime].name)
-                reasons[feature.name] = f"{survey.COUNTS_UP}, and starts again with {name}"
-    return reasons
-
-
-def _copies(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str, str]:
-    """A column that all series share comes once for each, as hall.outside and shed.outside."""
-    firsts: dict[str, int] = {}
-    reasons = {}
-    for n, feature in enumerate(features):
-        first = firsts.setdefault(feature.name.rpartition(".")[2], n)
-        if first == n or features[first].symbols != feature.symbols:
-            continue
-        if all(np.array_equal(s.values[:, n], s.values[:, first], equal_nan=True) for s in streams):
-            reasons[feature.name] = f"it is the same as {quote(features[first].name)}"
-    return reasons
 
 
 def _is_symbolic(feature: Feature, kind: str | None, streams: Sequence[Batch], column: int) -> bool:

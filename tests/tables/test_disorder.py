@@ -174,3 +174,15 @@ def test_nor_are_bursts_under_a_clock_that_starts_again(tmp_path):
     starts = [0, 2000, 4000, 6000, 8000, 10_000, 1000, 3000, 5000, 7000, 9000, 11_000]
     times = [NOW + start + n for start in starts for n in range(0, 50, 5)]
     assert Loaded(tmp_path, table("time,power", times, POWER)).values == {"power": POWER}
+
+
+@pytest.mark.parametrize("offset", [0, 7])
+def test_devices_show_among_shuffled_rows(tmp_path, offset):
+    times = [TIMES[n] + late for late in (0, offset) for n in SHUFFLED]
+    power = [POWER[n] + more for more in (0, 100) for n in SHUFFLED]
+    names = ["north"] * 120 + ["south"] * 120
+    with pytest.raises(InputError, match='"job" may tell'):
+        Loaded(tmp_path, table("job,time,power", names, times, power))
+    frame = pd.DataFrame({"job": names, "time": pd.to_datetime(times, unit="s"), "power": power})
+    with pytest.raises(InputError, match='"job" may tell'):
+        fit(frame, states=2)

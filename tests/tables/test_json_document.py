@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 from streamhmm.errors import InputError
+from streamhmm.tables.request import ReadOptions
+from streamhmm.tables.table import Table
 from tests.support.files import Loaded
 from tests.support.models import level_model
 
@@ -470,3 +472,25 @@ def test_the_time_of_an_upload_does_not_displace_that_of_a_reading(tmp_path):
 def test_nor_is_the_start_of_a_session_the_time_of_its_rows(tmp_path):
     rows = [{"run_start": SECONDS[n // 8], "power": power} for n, power in enumerate(POWER)]
     assert Loaded(tmp_path, json.dumps(rows)).times == []
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        lambda rows: {"energy": {"unit": "kW", "values": rows}},
+        lambda rows: {"units": {"time": "iso8601", "power": "kW"}, "data": rows},
+        lambda rows: {"hourly_units": {"power": "kW"}, "hourly": rows},
+    ],
+)
+def test_a_unit_beside_the_rows_is_theirs(tmp_path, document):
+    rows = [{"time": f"2026-03-01T00:{n:02}", "power": n % 7 + 0.5} for n in range(30)]
+    (path := tmp_path / "f").write_text(json.dumps(document(rows)))
+    file = Table(path, ReadOptions())
+    assert file.unit(file.column("power")) == "kW"
+
+
+def test_but_not_that_of_something_else(tmp_path):
+    rows = [{"time": f"2026-03-01T00:{n:02}", "power": n % 7 + 0.5} for n in range(30)]
+    (path := tmp_path / "f").write_text(json.dumps({"height": {"unit": "m"}, "data": rows}))
+    file = Table(path, ReadOptions())
+    assert not file.unit(file.column("power"))

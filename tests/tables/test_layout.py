@@ -269,3 +269,8 @@ def test_also_where_the_header_is_too_short(tmp_path):
     rows = [f"2026-03-02 00:0{minute}:00,{minute * 7 % 5}" for minute in range(8)]
     with pytest.raises(InputError, match="line 2: has 2 values, not 1"):
         Loaded(tmp_path, "\n".join(["My logger", *rows]))
+
+
+def test_blank_rows_are_reported_once(tmp_path, caplog):
+    Loaded(tmp_path, "a,b\n" + "".join(f"{n % 7}.5,{n % 5}.5\n,\n" for n in range(50)))
+    assert caplog.text.count("blank rows") == 1

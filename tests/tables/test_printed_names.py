@@ -123,6 +123,9 @@ def test_a_setting_is_no_alarm(tmp_path):
         "Overheat: power={}5 damp={}",
         "ALARM power: {}5",
         "Garage! power: {}5, damp: {}",
+        "Over target! power: {}5",
+        "Target reached, power: {}5",
+        "Above average, power: {}5",
     ],
 )
 def test_one_that_cannot_be_read_stops_the_command(tmp_path, odd_row):
@@ -136,7 +139,6 @@ def test_one_that_cannot_be_read_stops_the_command(tmp_path, odd_row):
         "power: {}, damp:",
         "power: {}, dam:: 5",
         "power: {}, dump : : 5",
-        "power {}, damp: 5",
         "Error: code=5",
         "power: 2ets Jun  8 2016 00:22:57",
         "ower: damp: {}",
@@ -217,3 +219,39 @@ def test_a_label_that_holds_may_be_a_state(tmp_path):
 def test_one_star_may_mark_another_probe(tmp_path):
     with pytest.raises(InputError, match="may tell devices apart"):
         Loaded(tmp_path, log("power: {}\n* power: {}"))
+
+
+@pytest.mark.parametrize("odd_row", ["power {}, damp: {}", "power: {}, damp {}"])
+def test_a_usual_name_may_lack_its_colon(tmp_path, odd_row):
+    assert Loaded(tmp_path, log(USUAL, odd_row, [0, 5, 130])).values == VALUES
+
+
+@pytest.mark.parametrize(
+    ("row", "odd_row", "name"),
+    [
+        ("power: {}", "ower: {}", "ower"),
+        ("power: {}", "p\ufffdwer: {}", "p\ufffdwer"),
+        ("power: {}", "powpower: {}", "powpower"),
+        (USUAL, "power: {}, dap: {}", "dap"),
+        ("Mains power: {}, damp: {}", "Mins power: {}, damp: {}", "Mins power"),
+    ],
+)
+def test_a_damaged_name_is_no_feature(tmp_path, row, odd_row, name):
+    loaded = Loaded(tmp_path, log(row, odd_row, [0, 5, 130]))
+    assert name not in loaded.values
+    assert "damaged" in loaded.left_out[name]
+
+
+@pytest.mark.parametrize(("usual", "rare"), [("PM10", "PM1"), ("cpu temp", "temp"), ("temp", "p")])
+def test_but_a_slow_sensor_s_is(tmp_path, usual, rare):
+    assert rare in Loaded(tmp_path, log(usual + ": {}", rare + ": {}")).values
+
+
+def test_a_capture_may_begin_inside_a_name(tmp_path):
+    content = log("Mains power: {}, damp: {}").removeprefix("Main")
+    assert Loaded(tmp_path, content).values["damp"] == DAMP
+
+
+def test_but_a_shorter_name_that_comes_as_often_is_another_device_s(tmp_path):
+    with pytest.raises(InputError, match="as if of two devices"):
+        Loaded(tmp_path, log("room power: {0}, damp: {1}\nbedroom power: {0}, damp: {1}"))

@@ -1,0 +1,156 @@
+"""Columns that could be features, and yet can show no state."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamhmm.errors import quote
+from streamhmm.kernels.packing import Floats
+from streamhmm.model.observations import Feature
+from streamhmm.readings.batch import Batch
+from streamhmm.tables import cells
+from streamhmm.tables.calendar import calendar_columns
+from streamhmm.tables.printed_names import may_be_damaged
+from streamhmm.tables.recorded import Recorded
+from streamhmm.tables.time_columns import ends_like_a_time, is_recent
+
+_COUNTS_UP = "it only counts up"
+_MOST_PHASES = 15
+_MOST_DAMAGED = 0.05  # of a name's lines
+_STRENGTHS = {"rssi", "snr", "lqi", "linkquality"}
+_FREQUENCIES = {"freq", "freq1", "freq2"}
+
+
+def useless_columns(
+    source: Recorded, features: Sequence[Feature], streams: Sequence[Batch]
+) -> dict[str, str]:
+    """Why, by feature."""
+    are_devices = len(features) > 1 and all(rows.stream is not None for rows in streams)
+    reasons = {
+        feature.name: _why_useless(feature, [s.values[:, n] for s in streams], are_devices)
+        for n, feature in enumerate(features)
+    }
+    useless = _copies(features, streams) | {name: why for name, why in reasons.items() if why}
+    if source.is_messages:
+        useless |= _damaged_names(features, streams)
+    uptimes = [
+        n for n, feature in enumerate(features) if _COUNTS_UP in useless.get(feature.name, "")
+    ]
+    useless = _counts_since_a_start(features, streams, uptimes) | useless
+    rest = [n for n, feature in enumerate(features) if feature.name not in useless]
+    for n in calendar_columns(features, streams, rest):
+        useless[features[n].name] = "it only follows the date or the time of day"
+    if not source.label:
+        useless |= _radio_links([each.name for each in features if each.name not in useless])
+    return useless
+
+
+def _counts_since_a_start(
+    features: Sequence[Feature], streams: Sequence[Batch], uptimes: Sequence[int]
+) -> dict[str, str]:
+    """A count of reconnections seldom rises. It shows by falling just when an uptime does."""
+
+    def falls(column: int) -> list[tuple[int, int]]:
+        found = []
+        for number, rows in enumerate(streams):
+            known = np.flatnonzero(np.isfinite(rows.values[:, column]))
+            found += [(number, row) for row in known[1:][np.diff(rows.values[known, column]) < 0]]
+        return found
+
+    reasons = {}
+    for n, feature in enumerate(features):
+        if not cells.loose(feature.name).endswith(("count", "counter")):
+            continue
+        own_falls = falls(n)
+        for uptime in uptimes:
+            if own_falls and falls(uptime) == own_falls:
+                name = quote(features[uptime].name)
+                reasons[feature.name] = f"{_COUNTS_UP}, and starts again with {name}"
+    return reasons
+
+
+def _copies(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str, str]:
+    """A column that all series share comes once for each, as hall.outside and shed.outside."""
+    firsts: dict[str, int] = {}
+    reasons = {}
+    for n, feature in enumerate(features):
+        first = firsts.setdefault(feature.name.rpartition(".")[2], n)
+        if first == n or features[first].symbols != feature.symbols:
+            continue
+        if all(np.array_equal(s.values[:, n], s.values[:, first], equal_nan=True) for s in streams):
+            reasons[feature.name] = f"it is the same as {quote(features[first].name)}"
+    return reasons
+
+
+def _why_useless(feature: Feature, parts: Sequence[Floats], are_devices: bool) -> str | None:
+    """Why a column's values can show no state. `parts` are those of each stream."""
+    seen = [values for part in parts if len(values := part[np.isfinite(part)])]
+    if sum(map(len, seen)) == 1:
+        return "it has only one value"
+    if all(values.min() == values.max() for values in seen):
+        if len({values[0] for values in seen}) < 2:
+            return "it never changes"
+        if are_devices:
+            return "it never changes within a stream"
+    if feature.symbols is not None:
+        return "none of its texts comes back" if _are_used_once(seen) else None
+    is_named_id = cells.words_of(feature.name)[-1:] == ["id"]
+    if is_named_id and not any((values % 1).any() for values in seen):
+        return "its name says that it holds ids"
+    extremes = (f"{end:.0f}" for values in seen for end in (values.min(), values.max()))
+    are_recent = all(map(is_recent, extremes))
+    if are_recent and ends_like_a_time(feature.name):
+        return "it holds other times"
+    if are_recent and _is_counter([-part for part in parts]):
+        return "it only counts down, as times do if the newest is first"
+    if not _is_counter(parts):
+        return None
+    falls = sum(np.count_nonzero(np.diff(values) < 0) for values in seen)
+    if 2 * falls > sum(len(values) - 1 for values in seen):
+        return "it only counts down"
+    return f"{_COUNTS_UP}, and starts again" if falls > 1 else _COUNTS_UP
+
+
+def _are_used_once(parts: Sequence[Floats]) -> bool:
+    """As the names of files or batches are. A few may be the phases of one cycle."""
+    runs = sum(1 + np.count_nonzero(np.diff(values)) for values in parts)
+    return bool(runs == len(np.unique(np.concatenate(parts))) > _MOST_PHASES)
+
+
+def _is_counter(parts: Sequence[Floats]) -> bool:
+    """Whether a column only adds up, as a row number, a clock or an energy meter does.
+
+    Its values will never come again, so a model that leant on them would fail the next day.
+    """
+    changes = np.concatenate([np.diff(part[np.isfinite(part)]) for part in parts])
+    rises, falls = np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)
+    resets = np.count_nonzero(changes < -10 * np.median(changes[changes > 0])) if rises else 0
+    numbered = len(changes) >= 4 and len(set(changes[:1000])) == 1 and abs(changes[0]) == 1
+    return bool(numbered or rises >= max(10, 5 * len(parts)) + 15 * resets + 50 * (falls - resets))
+
+
+def _damaged_names(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str, str]:
+    """A serial line loses a byte now and then, so that a rare row has `emp` in place of `temp`."""
+    is_filled = np.concatenate([np.isfinite(rows.values) for rows in streams])
+    counts = is_filled.sum(axis=0)[: len(features)]
+    reasons = {}
+    for n, feature in enumerate(features):
+        for usual in np.flatnonzero(counts[n] <= _MOST_DAMAGED * counts).tolist():
+            name = features[usual].name
+            if may_be_damaged(feature.name, name) and not is_filled[is_filled[:, n], usual].any():
+                reasons[feature.name] = f"it seems to be {quote(name)}, damaged"
+    return reasons
+
+
+def _radio_links(names: Sequence[str]) -> dict[str, str]:
+    """Alone, or from several receivers, a signal's strength is the reading: of where a thing is."""
+    last_words = {name: "".join(cells.words_of(name)[-1:]) for name in names}
+    link_words = set(_STRENGTHS)
+    if {"snr", "noise"} <= set(names) and not _FREQUENCIES.isdisjoint(names):  # as from rtl_433
+        link_words |= {"noise", "mod", *_FREQUENCIES}
+    links = [name for name in names if last_words[name] in link_words]
+    has_several_receivers = len({last_words[name] for name in links}) < len(links)
+    readings = [name for name in names if name not in links and "batt" not in name.casefold()]
+    if has_several_receivers or not readings:
+        return {}
+    return dict.fromkeys(links, "its name says that it describes the radio link")
