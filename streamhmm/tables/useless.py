@@ -41,7 +41,9 @@ def useless_columns(
     for n in calendar_columns(features, streams, rest):
         useless[features[n].name] = "it only follows the date or the time of day"
     if not source.label:
-        useless |= _radio_links([each.name for each in features if each.name not in useless])
+        names = [feature.name for feature in features]
+        links = _of_rtl_433(names) or _radio_links([name for name in names if name not in useless])
+        useless = dict.fromkeys(links, "its name says that it describes the radio link") | useless
     return useless
 
 
@@ -142,15 +144,17 @@ def _damaged_names(features: Sequence[Feature], streams: Sequence[Batch]) -> dic
     return reasons
 
 
-def _radio_links(names: Sequence[str]) -> dict[str, str]:
+def _of_rtl_433(names: Sequence[str]) -> list[str]:
+    """What it measures of each transmission. Elsewhere, a noise or a frequency is a reading."""
+    if not {"snr", "noise"} <= set(names) or _FREQUENCIES.isdisjoint(names):
+        return []
+    return [name for name in names if name in {"noise", "mod", *_FREQUENCIES, *_STRENGTHS}]
+
+
+def _radio_links(names: Sequence[str]) -> list[str]:
     """Alone, or from several receivers, a signal's strength is the reading: of where a thing is."""
     last_words = {name: "".join(cells.words_of(name)[-1:]) for name in names}
-    link_words = set(_STRENGTHS)
-    if {"snr", "noise"} <= set(names) and not _FREQUENCIES.isdisjoint(names):  # as from rtl_433
-        link_words |= {"noise", "mod", *_FREQUENCIES}
-    links = [name for name in names if last_words[name] in link_words]
+    links = [name for name in names if last_words[name] in _STRENGTHS]
     has_several_receivers = len({last_words[name] for name in links}) < len(links)
     readings = [name for name in names if name not in links and "batt" not in name.casefold()]
-    if has_several_receivers or not readings:
-        return {}
-    return dict.fromkeys(links, "its name says that it describes the radio link")
+    return links if readings and not has_several_receivers else []

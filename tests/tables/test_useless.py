@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamhmm.errors import InputError
 from tests.support.files import Loaded, table
 
 WARMTH = [20 + n // 15 % 2 * 5 + n * 7 % 10 / 10 for n in range(60)]
@@ -19,6 +20,8 @@ def test_a_radio_link_is_left_out_beside_a_reading(tmp_path, name):
 def test_so_are_a_receiver_s_noise_and_frequency(tmp_path):
     content = table("warmth,freq,snr,noise", WARMTH, OTHER[::-1], OTHER, SIGNAL)
     assert list(Loaded(tmp_path, content).values) == ["warmth"]
+    with pytest.raises(InputError, match="no column holds readings"):
+        Loaded(tmp_path, table("freq,snr,noise", OTHER[::-1], OTHER, SIGNAL))
 
 
 @pytest.mark.parametrize(
