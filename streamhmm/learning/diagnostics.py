@@ -13,6 +13,7 @@ from streamhmm.tables.cells import plural
 
 _HEAD = 1000  # steps that usually settle a check, sparing a pass over the rest
 _FEW_VALUES = 20
+_FEWEST_OF_EACH = 10  # steps for each value, on average. Fewer may tell the state by chance
 _FEW_MISSES = 0.25  # the other features can pull the states this far from a column of labels
 
 
@@ -70,7 +71,7 @@ def _deciding_columns(data: TrainingSet, expected: Expectation, states: int) -> 
         path = expected.weights[:, :states].argmax(axis=1) if path is None else path
         seen = ~np.isnan(column)
         values, which = np.unique(column[seen], return_inverse=True)
-        if not 2 <= len(values) <= _FEW_VALUES:
+        if not 2 <= len(values) <= min(_FEW_VALUES, len(which) / _FEWEST_OF_EACH):
             continue
         table = confusion(which, path[seen], len(values), states)
         # With more states than labels, it is the states that tell the column.

@@ -31,6 +31,7 @@ class Contents:
     read: Callable[[Sequence[int]], Iterator[Chunk]]  # for a pipe, it goes on from where it was
     is_pipe: bool = False  # if so, nothing but its first chunk can be read twice
     is_messages: bool = False  # if so, a row that names no feature is no step, as live
+    is_printed: bool = False  # if so, its names came over a line that may lose bytes
     stream: int | None = None  # the column of a log's topics
     units: Sequence[str] = ()  # by column, where they stand apart from the cells
     preamble: str = ""  # what stands above the rows, which may name their zone

@@ -4,7 +4,7 @@ Rows that are out of order fill the gaps among the others. A wrong clock's fall 
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ _JUDGED_STREAMS = 10
 _SAMPLE = 2000  # rows
 _EARLIEST = 100_000  # rows
 _MOST_SHORT_STEPS = 0.05  # among times that come at a steady pace
+_MANY = 0.25  # of the rows
 _LONG_TURN = 4  # rows
 _FEWEST_HANDOVERS = 2
 
@@ -61,26 +62,18 @@ def are_in_no_order(times: Integers) -> bool:
     return _clocks_needed(known[:_SAMPLE].tolist()) > _MOST_CLOCKS
 
 
-def fill_gaps(times: Integers) -> bool:
-    """As they do if the rows were sorted by another column, or a few came late."""
-    return bool((np.diff(times) < 0).any()) and (_become_even(times) or take_long_turns(times))
+def fill_gaps(streams: Sequence[Integers]) -> bool:
+    """As they do if the rows were sorted by another column. Each stream that goes back must.
+
+    One row that is out of place may as well have a wrong time.
+    """
+    going_back = [times for times in streams if (np.diff(times) < 0).any()]
+    do_fit = all(_become_even(times) or _take_long_turns(times) for times in going_back)
+    return do_fit and any(map(_would_many_move, going_back))
 
 
-def take_long_turns(times: Integers) -> bool:
-    """Whether runs of rows hand over to each other: one pauses, and another goes on at once."""
-    if len(times) < 2:
-        return False
-    run = np.cumsum(np.diff(times, prepend=times[0]) < 0)
-    order = np.argsort(times, kind="stable")
-    steps = np.diff(times[order])
-    changes = np.flatnonzero(np.diff(run[order]))
-    is_long = np.diff(changes, prepend=-1, append=len(steps)) >= _LONG_TURN
-    is_prompt = steps[changes] <= np.quantile(steps, 0.9)
-    is_first = np.diff(run, prepend=-1) > 0
-    is_last = np.roll(is_first, -1)
-    both_go_on = ~is_last[order[changes]] & ~is_first[order[changes + 1]]
-    handovers = np.count_nonzero(is_long[:-1] & is_long[1:] & is_prompt & both_go_on)
-    return bool(handovers >= max(_FEWEST_HANDOVERS, len(changes) / 3))
+def are_many_late(times: Integers) -> bool:
+    return bool(np.count_nonzero(times < np.maximum.accumulate(times)) > _MANY * len(times))
 
 
 def have_gaps(times: Integers) -> bool:
@@ -128,3 +121,23 @@ def _become_even(times: Integers) -> bool:
     short, long = _short_and_long_steps(times)
     short_if_sorted, long_if_sorted = _short_and_long_steps(np.sort(times))
     return long_if_sorted < long and short_if_sorted <= min(short, _MOST_SHORT_STEPS * len(times))
+
+
+def _take_long_turns(times: Integers) -> bool:
+    """Whether runs of rows hand over to each other: one pauses, and another goes on at once."""
+    run = np.cumsum(np.diff(times, prepend=times[0]) < 0)
+    order = np.argsort(times, kind="stable")
+    steps = np.diff(times[order])
+    changes = np.flatnonzero(np.diff(run[order]))
+    is_long = np.diff(changes, prepend=-1, append=len(steps)) >= _LONG_TURN
+    is_prompt = steps[changes] <= np.quantile(steps, 0.9)
+    is_first = np.diff(run, prepend=-1) > 0
+    is_last = np.roll(is_first, -1)
+    both_go_on = ~is_last[order[changes]] & ~is_first[order[changes + 1]]
+    handovers = np.count_nonzero(is_long[:-1] & is_long[1:] & is_prompt & both_go_on)
+    return bool(handovers >= max(_FEWEST_HANDOVERS, len(changes) / 3))
+
+
+def _would_many_move(times: Integers) -> bool:
+    places = np.abs(np.argsort(times, kind="stable") - np.arange(len(times)))
+    return bool(np.count_nonzero(places > 1) > _MANY * len(times))

@@ -36,6 +36,7 @@ class File(Recorded):
         self.is_elapsed = table.is_elapsed
         self.is_long = table.is_long
         self.is_messages = table.contents.is_messages
+        self.is_printed = table.contents.is_printed
 
     def guess_label(self, features: Sequence[str]) -> None:
         """Take a column as the labels if its name says so."""

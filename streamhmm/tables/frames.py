@@ -144,14 +144,15 @@ class Frame(Recorded):
         notes: list[str] = []
         are_dates_off_a_grid = not (timed or self._are_elapsed)
         for start, end in pairwise([*starts, len(values)]):
-            order = np.arange(start, end)
+            order, is_sorted = np.arange(start, end), False
             if times is not None:
                 own = times[start:end]
                 judged = disorder.of_the_longest(own, streams[1][start:end] if streams else None)
                 is_disordered = are_dates_off_a_grid and self._are_disordered(judged)
                 if is_disordered:
                     notes.append(disorder.note_of_sorting(self.name, "drop the times"))
-                if timed or is_disordered or any(map(disorder.is_newest_first, judged)):
+                is_sorted = timed or is_disordered or any(map(disorder.is_newest_first, judged))
+                if is_sorted:
                     order = order[np.argsort(own, kind="stable")]
             rows = by_stream(
                 None if times is None else times[order],
@@ -159,7 +160,7 @@ class Frame(Recorded):
                 streams and (streams[0], streams[1][order]),
                 np.ones(len(order), np.bool_),
                 functools.partial(self._place, order),
-                timed,
+                is_sorted,
             )
             parts.append(list(rows))
         if are_dates_off_a_grid:
@@ -169,7 +170,7 @@ class Frame(Recorded):
 
     def _are_disordered(self, streams: list[Integers]) -> bool:
         if not any(map(disorder.are_in_no_order, streams)):
-            return any(map(disorder.fill_gaps, streams))
+            return disorder.fill_gaps(streams)
         if len(self._time_names) == 1 and not time_columns.says_when(self._time_names[0]):
             raise InputError(
                 f"{self.name}: the rows are in no order of {quote(self._time_names[0])};"

@@ -14,6 +14,7 @@ from streamhmm.tables.json_series import have_own_times
 from streamhmm.tables.json_tables import FEW, JsonTable, KeyPath, is_a_time
 from streamhmm.tables.time_columns import SAMPLE, count_steps, run_from_1970
 
+_OF_TIME = "ms", "s", "sec", "min", "h"  # units that may be those of an interval
 _log = logging.getLogger("streamhmm")
 
 
@@ -60,6 +61,8 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> JsonRows:
 
 def _units_beside(table: JsonTable, document: Any) -> dict[str, str]:
     """In the objects that hold it: a `unit` for its one reading, or `units` for each by name."""
+    if not UNITS.isdisjoint(map(loose, table.keys)):  # the rows have their own
+        return {}
     found: dict[str, Any] = {}
     holder = document
     for step in table.path:
@@ -68,7 +71,7 @@ def _units_beside(table: JsonTable, document: Any) -> dict[str, str]:
         for key, value in holder.items():
             if isinstance(value, dict) and loose(key) in ("units", loose(f"{step} units")):
                 found |= value
-            elif loose(key) in UNITS and len(table.reading_keys) == 1:
+            elif loose(key) in UNITS and len(table.reading_keys) == 1 and value not in _OF_TIME:
                 found |= dict.fromkeys(table.reading_keys, value)
         holder = holder.get(step)
     return {key: unit for key, unit in found.items() if isinstance(unit, str) and is_unit(unit)}

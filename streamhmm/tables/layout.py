@@ -251,6 +251,8 @@ def _separator(text: str, is_name: Callable[[str], bool], is_value: Callable[[st
             return -1, 0
         if separator == WORDS and all(map(_has_several_cells_in_a_word, even[-3:])):
             return -1, 0
+        if separator == WORDS and _has_empty_cells_between_tabs(text[: 1 << 16]):
+            return -1, 0
         if separator == WHOLE_LINE and not named and 2 * len(known) < len(even):
             return 0, 0
         # A lone name over "21,5" is one column with decimal commas.
@@ -266,3 +268,9 @@ def _has_several_cells_in_a_word(row: list[str]) -> bool:
     """As where the only space is that between a date and its time."""
     is_parted = len(row) == 2 and dates.is_dated(row[0])
     return is_parted and bool(re.search(r":\d\d[,;|]", row[1]))
+
+
+def _has_empty_cells_between_tabs(text: str) -> bool:
+    """If tabs were doubled to line the columns up, rows would have more cells than the header."""
+    rows = [row for _, row in rows_of(text, "\t", 60)] if "\t\t" in text else []
+    return bool(rows) and all(rows[0]) and len(rows[0]) == max(map(len, rows))

@@ -25,7 +25,7 @@ from streamhmm.tables.spool import Spool
 _VICTRON = re.compile(r"N/[0-9a-f]{12}/")  # which wraps each bare value in {"value": ...}
 _ENVELOPE = re.compile(r"qos|retain(ed)?|payloadlen|mid|msgid|dup|properties\..*")
 _NO_READINGS = re.compile(r"^\$SYS/|^[^/]+/bridge/|/config$")  # a broker's or a bridge's own
-_COMMAND = re.compile(r"(^|/)cmnd/|/(set|get|command)$")  # sent to a device, and not by one
+_COMMAND = re.compile(r"(^|/)cmnd/|/(set|command)$")  # sent to a device, and not by one
 _PLUMBING = re.compile(  # levels of a topic that name neither a device nor a feature
     r"/(state|value)$|(?<=/)(binary_sensor|sensor|switch)/(?=.*/state$)"
 )
@@ -71,6 +71,7 @@ class _Unpacker:
         self._bare_feature = VALUE if options.streams_by and not self._is_one_stream else None
         self._unreadable: list[str] | None = []  # the first cause, until it has been reported
         self._passed_over = 0
+        self._has_seen_a_command = False
         # By the stream and the feature of each bare reading.
         self._topic_of: dict[tuple[str, str], str] = {}
 
@@ -139,9 +140,7 @@ class _Unpacker:
             try:
                 if not topic and payload == NO_MESSAGE:
                     raise Refusal("syntax", "it is not a topic followed by JSON or by one value")
-                if _COMMAND.search(topic) and not self._is_asked_for(topic):
-                    raise Refusal("syntax", f"{quote(topic)} is a topic for commands")
-                has_none = payload in ("", "(null)") or _NO_READINGS.search(topic)
+                has_none = payload in ("", "(null)") or self._passes_over(topic)
                 records.append(
                     {} if has_none else self._record(topic, parse(str(payload).encode()))
                 )
@@ -152,8 +151,16 @@ class _Unpacker:
                     self._unreadable.append(f"{chunk.place(row)}: {refusal.cause}")
         return records
 
-    def _is_asked_for(self, topic: str) -> bool:
-        return self._wanted.is_name(topic) or self._wanted.is_name(_stream_and_feature(topic)[1])
+    def _passes_over(self, topic: str) -> bool:
+        """Commands are reported once. They are read if a feature is named after one."""
+        if not _COMMAND.search(topic):
+            return bool(_NO_READINGS.search(topic))
+        if self._wanted.is_name(topic) or self._wanted.is_name(_stream_and_feature(topic)[1]):
+            return False
+        if not self._has_seen_a_command:
+            self._has_seen_a_command = True
+            _log.warning("%s: passed over commands, such as those on %s", self._name, quote(topic))
+        return True
 
     def _record(self, topic: str, data: Any) -> dict[str, Any]:
         by_topic = bool(self._wanted.options.features_by)

@@ -96,7 +96,7 @@ class DeviceWatch:
         """In `hall temp=20 hum=50` and `hall: Air temp: 20`, only the first name has the room."""
         has_a_number = not value[0].isalpha()
         last_word = [word for word in first.split() if not word.isdecimal()][-1]
-        if self._first.names.is_damaged(first, is_cut=len(self._keys) == 1):
+        if len(self._keys) == 1 and self._first.names.is_the_end_of_one(first):
             return
         known = self._first_names.setdefault((last_word if has_a_number else "", *others), first)
         if known != first:

@@ -44,6 +44,7 @@ class UsualNames:
             re.VERBOSE,
         )
         self._kinds_of_line = {tuple(named_values.in_line(self._completed(t))) for t in lines}
+        self._shapes = set(map(_shape_of, lines)) if self._signed else set()
 
     def plain(self, line: str) -> str:
         """A line or a form as `name: value`. An alarm is dropped if a usual line follows it."""
@@ -55,12 +56,10 @@ class UsualNames:
         line = self._completed(line)
         return self._with_lost_signs(line) if self._signed else line
 
-    def is_damaged(self, name: str, is_cut: bool) -> bool:
-        """`is_cut` if it is on the first line, which may have lost its beginning."""
-        usual = [each for each in self._signed if self._comes(each, self._first_lines / 20)]
-        if name in usual:
-            return False
-        return any(may_be_damaged(name, each) or (is_cut and each.endswith(name)) for each in usual)
+    def is_the_end_of_one(self, name: str) -> bool:
+        """As a capture's first may be."""
+        is_once = len(self._signed.get(name, ())) == 1
+        return is_once and any(each != name and each.endswith(name) for each in self._signed)
 
     def are_in_doubt(self, line: str, record: dict[str, str]) -> bool:
         """Whether a plain line's names are odd ones, made of a label or an alarm and a name.
@@ -81,12 +80,10 @@ class UsualNames:
         return name in self._wanted or count > max(times, 0)
 
     def _with_lost_signs(self, line: str) -> str:
-        """If that makes a usual line of it, with no other words."""
+        """If that makes a usual line of it. A line with no sign at all may be a title."""
         mended = self._has_lost_a_sign.sub(r"\g<0>:", line)
-        if mended == line:
-            return line
-        names = tuple(named_values.in_line(mended))
-        return mended if names and names in self._kinds_of_line else line
+        is_usual = mended != line and _shape_of(mended) in self._shapes
+        return mended if is_usual and re.search("[:=]", line) else line
 
     def _completed(self, line: str) -> str:
         if self._has_bare_names:  # which spares a table the slow search
@@ -94,17 +91,8 @@ class UsualNames:
         return self._lacks_a_value.sub(r"\g<0> nan", line)
 
 
-def may_be_damaged(name: str, usual: str) -> bool:
-    """By a letter or two that were lost or garbled, or by a line that was cut and began again."""
-    if name.endswith(usual):
-        return usual.startswith(name.removesuffix(usual) or " ")
-    letters = name.replace("\ufffd", "")
-    rest = iter(usual)
-    is_within = all(letter in rest for letter in letters)
-    has_its_digits = re.findall(r"\d", name) == re.findall(r"\d", usual)  # unlike PM1 and PM10
-    has_lost_a_word = set(cells.words_of(name)) < set(cells.words_of(usual))
-    has_lost_little = len(usual) - len(letters) <= min(2, len(usual) / 3)
-    return is_within and has_its_digits and has_lost_little and not has_lost_a_word
+def _shape_of(line: str) -> str:
+    return re.sub(r"[-+\d\0.]+", "0", line.strip())
 
 
 def _without_alarms(lines: Sequence[str]) -> list[str]:

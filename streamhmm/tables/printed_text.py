@@ -23,8 +23,11 @@ _NAMED_NUMBER = re.compile(
     re.VERBOSE,
 )
 _WORD = re.compile(r"(?<![^\s(\[])[^\W\d_]{3,}(?![^\s,;:=!.)\]])")
-_SUMMARY = re.compile(r"(?i)\b(average|avg|mean|median|stats|summary|setpoint|target)\b")
-_COMPARISON = re.compile(r"(?i)!|\b(above|below|over|under|reached|exceeded)\b")
+_SUMMARY = re.compile(
+    r"""(?<!above\ ) (?<!below\ ) (?<!over\ ) (?<!under\ )  # which compare a reading with it
+    \b (average|avg|mean|median|stats|summary|setpoint|target) \b (?!\ reached|\ exceeded)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _log = logging.getLogger("streamhmm")
 
 
@@ -94,11 +97,10 @@ class OtherText:
             self._words.update(re.findall(r"[^\W\d_]+", line))
 
     def _readings_in(self, line: str) -> list[re.Match[str]]:
-        """A summary or a setting has none, unless the line compares a reading with it."""
+        """A summary or a setting has none."""
         found = _NAMED_NUMBER.finditer(line) if ":" in line or "=" in line else ()
         readings = [each for each in found if cells.loose(each["name"]) in self._readings]
-        lead = line[: readings[0].start()] if readings else ""
-        return [] if _SUMMARY.search(lead) and not _COMPARISON.search(lead) else readings
+        return [] if readings and _SUMMARY.search(line, 0, readings[0].start()) else readings
 
     def _has_a_new_word(self, text: str) -> bool:
         """A damaged line has only the log's words, cut or garbled."""

@@ -19,6 +19,7 @@ class Recorded(ABC):
     is_array = False  # every column is a feature
     is_long = False  # it has a row for each reading of each sensor
     is_messages = False  # a row that names no feature is no step
+    is_printed = False  # its names came over a line that may lose bytes
 
     @abstractmethod
     def candidates(self) -> list[str]:

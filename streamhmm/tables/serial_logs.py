@@ -59,7 +59,9 @@ class SerialLog:
         if not (self._source.is_pipe or self._wanted.is_excerpt):
             writer.require_readings_last()
         rounds = writer.rounds
-        return replace(found, has_times_above=bool(rounds.names), left_out=rounds.left_out)
+        return replace(
+            found, is_printed=True, has_times_above=bool(rounds.names), left_out=rounds.left_out
+        )
 
     def _as_table(self, whole: bool) -> Contents | None:
         source = self._source

@@ -365,8 +365,8 @@ class Table:
         else:
             judged = disorder.of_the_longest(*disorder.earliest(chain(first, parts)))
             # A pipe stops if its excerpt is sorted, and a few late rows are no cause for that.
-            shows_it = disorder.take_long_turns if self.wanted.is_excerpt else disorder.fill_gaps
-            if not any(map(shows_it, judged)):
+            may_sort = not self.wanted.is_excerpt or any(map(disorder.are_many_late, judged))
+            if not (may_sort and disorder.fill_gaps(judged)):
                 return False
         self.notes[ORDER] = disorder.note_of_sorting(self.name, "say --time none")
         return True

@@ -1,5 +1,6 @@
 """Columns that could be features, and yet can show no state."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,14 +11,14 @@ from streamhmm.model.observations import Feature
 from streamhmm.readings.batch import Batch
 from streamhmm.tables import cells
 from streamhmm.tables.calendar import calendar_columns
-from streamhmm.tables.printed_names import may_be_damaged
 from streamhmm.tables.recorded import Recorded
 from streamhmm.tables.time_columns import ends_like_a_time, is_recent
 
 _COUNTS_UP = "it only counts up"
 _MOST_PHASES = 15
 _MOST_DAMAGED = 0.05  # of a name's lines
-_STRENGTHS = {"rssi", "snr", "lqi", "linkquality"}
+_LINK = re.compile(r"\b(rssi|snr|lqi|link ?quality|channel index|spreading factor)$")
+_SUPPLY = re.compile("(?i)batt|volt|tx.?power")  # which a beacon sends too
 _FREQUENCIES = {"freq", "freq1", "freq2"}
 
 
@@ -31,7 +32,7 @@ def useless_columns(
         for n, feature in enumerate(features)
     }
     useless = _copies(features, streams) | {name: why for name, why in reasons.items() if why}
-    if source.is_messages:
+    if source.is_printed:
         useless |= _damaged_names(features, streams)
     uptimes = [
         n for n, feature in enumerate(features) if _COUNTS_UP in useless.get(feature.name, "")
@@ -133,28 +134,50 @@ def _is_counter(parts: Sequence[Floats]) -> bool:
 
 def _damaged_names(features: Sequence[Feature], streams: Sequence[Batch]) -> dict[str, str]:
     """A serial line loses a byte now and then, so that a rare row has `emp` in place of `temp`."""
-    is_filled = np.concatenate([np.isfinite(rows.values) for rows in streams])
-    counts = is_filled.sum(axis=0)[: len(features)]
+    values = np.concatenate([rows.values[:, : len(features)] for rows in streams])
+    counts = np.isfinite(values).sum(axis=0)
     reasons = {}
     for n, feature in enumerate(features):
         for usual in np.flatnonzero(counts[n] <= _MOST_DAMAGED * counts).tolist():
             name = features[usual].name
-            if may_be_damaged(feature.name, name) and not is_filled[is_filled[:, n], usual].any():
+            if _may_be_damaged(feature.name, name) and _stand_in(values[:, n], values[:, usual]):
                 reasons[feature.name] = f"it seems to be {quote(name)}, damaged"
     return reasons
+
+
+def _stand_in(rare: Floats, usual: Floats) -> bool:
+    """Whether the rare values are in rows that lack the usual ones, and are like them."""
+    has_rare, has_usual = np.isfinite(rare), np.isfinite(usual)
+    if not has_rare.any() or (has_rare & has_usual).any():
+        return False
+    return bool(usual[has_usual].min() <= np.median(rare[has_rare]) <= usual[has_usual].max())
+
+
+def _may_be_damaged(name: str, usual: str) -> bool:
+    """By a letter or two that were lost or garbled, or by a line that was cut and began again."""
+    if name.endswith(usual):
+        return usual.startswith(name.removesuffix(usual) or " ")
+    letters = name.replace("\ufffd", "")
+    rest = iter(usual)
+    is_within = all(letter in rest for letter in letters)
+    has_its_digits = re.findall(r"\d", name) == re.findall(r"\d", usual)  # unlike PM1 and PM10
+    has_lost_a_word = set(cells.words_of(name)) < set(cells.words_of(usual))
+    has_lost_little = len(usual) - len(letters) <= min(2, len(usual) / 3)
+    return is_within and has_its_digits and has_lost_little and not has_lost_a_word
 
 
 def _of_rtl_433(names: Sequence[str]) -> list[str]:
     """What it measures of each transmission. Elsewhere, a noise or a frequency is a reading."""
     if not {"snr", "noise"} <= set(names) or _FREQUENCIES.isdisjoint(names):
         return []
-    return [name for name in names if name in {"noise", "mod", *_FREQUENCIES, *_STRENGTHS}]
+    return [name for name in names if name in {"rssi", "snr", "noise", "mod", *_FREQUENCIES}]
 
 
 def _radio_links(names: Sequence[str]) -> list[str]:
     """Alone, or from several receivers, a signal's strength is the reading: of where a thing is."""
-    last_words = {name: "".join(cells.words_of(name)[-1:]) for name in names}
-    links = [name for name in names if last_words[name] in _STRENGTHS]
-    has_several_receivers = len({last_words[name] for name in links}) < len(links)
-    readings = [name for name in names if name not in links and "batt" not in name.casefold()]
-    return links if readings and not has_several_receivers else []
+    links = [name for name in names if _LINK.search(" ".join(cells.words_of(name)))]
+    receivers = [
+        name for name in names if "rssi" in cells.words_of(name) and name != "channel_rssi"
+    ]
+    readings = [name for name in names if name not in links and not _SUPPLY.search(name)]
+    return links if readings and len(receivers) < 2 else []

@@ -32,3 +32,10 @@ def test_a_switch_that_only_helps_and_a_sensor_that_separates_the_states_are_not
 
 def test_the_offices_labels_are_pointed_out_though_the_states_stray_from_them():
     assert deciding(fit(pd.read_csv(recording("occupancy/datatraining.txt")), 2)) == ["Occupancy"]
+
+
+def test_a_few_readings_that_all_differ_decide_nothing():
+    noise = np.random.default_rng(0).normal(size=(2, len(PATH)))
+    seldom = np.where(np.arange(len(PATH)) % 130, np.nan, noise[0])
+    result = fit(pd.DataFrame({"seldom": seldom, "power": 10 * PATH + noise[1]}), 2)
+    assert not deciding(result)

@@ -129,4 +129,4 @@ def test_one_that_unpacks_to_too_much_is_refused_in_little_memory(tmp_path, make
 def test_a_command_in_a_log_is_no_device(tmp_path, caplog, topic):
     lines = (f'home/plug {{"power": {n % 7}.5}}\n{topic} {n % 4}.5\n' for n in range(30))
     assert list(Loaded(tmp_path, "".join(lines)).streams) == ["home/plug"]
-    assert "passed over 30 messages" in caplog.text
+    assert f'commands, such as those on "{topic}"' in caplog.text

@@ -127,11 +127,11 @@ def test_two_rows_that_go_back_sort_no_other_stream(tmp_path):
 EVENTS = list(accumulate(random.Random(3).choices([1, 7, 40, 200, 900], k=120), initial=NOW))[1:]
 BY_LEVEL = sorted(range(120), key=lambda n: POWER[n] > 10)
 SPLIT = [*sorted(SHUFFLED[:96]), *sorted(SHUFFLED[96:])]
-ONE_LATE = [*range(50), *range(51, 70), 50, *range(70, 120)]
+SENT_LATER = [*range(20), *range(26, 70), *range(20, 26), *range(70, 120)]
 
 
 @pytest.mark.parametrize(
-    ("times", "rows"), [(TIMES, BY_LEVEL), (TIMES, SPLIT), (TIMES, ONE_LATE), (EVENTS, BY_LEVEL)]
+    ("times", "rows"), [(TIMES, BY_LEVEL), (TIMES, SPLIT), (TIMES, SENT_LATER), (EVENTS, BY_LEVEL)]
 )
 def test_rows_that_fill_the_gaps_among_others_are_sorted(tmp_path, times, rows):
     loaded = Loaded(tmp_path, in_order(rows, columns=(times, POWER)))
@@ -164,6 +164,7 @@ def test_a_few_shuffled_rows_show_their_order_by_even_steps(tmp_path):
         [*EVENTS[:60], *(time - EVENTS[60] + NOW for time in EVENTS[60:])],
         [*EVENTS[:60], *(time - 3600 for time in EVENTS[60:])],
         [time - 10**8 * (n % 40 > 34) for n, time in enumerate(EVENTS)],
+        [time - 12_000 * (n % 40 == 0) for n, time in enumerate(TIMES)],  # a date that turns late
     ],
 )
 def test_rows_that_fall_among_others_by_chance_are_not(tmp_path, times):
@@ -186,3 +187,16 @@ def test_devices_show_among_shuffled_rows(tmp_path, offset):
     frame = pd.DataFrame({"job": names, "time": pd.to_datetime(times, unit="s"), "power": power})
     with pytest.raises(InputError, match='"job" may tell'):
         fit(frame, states=2)
+
+
+def test_one_stream_s_disorder_does_not_sort_another_s_wrong_clock(tmp_path):
+    times = [*(TIMES[n] for n in SENT_LATER), *TIMES[:70], *TIMES[58:108]]
+    content = table("stream,time,power", ["a"] * 120 + ["b"] * 120, times, POWER * 2)
+    assert Loaded(tmp_path, content).streams["b"] == {"power": POWER}
+
+
+def test_a_frame_s_row_with_no_time_cannot_be_sorted():
+    frame = pd.DataFrame({"time": pd.to_datetime(TIMES, unit="s"), "power": POWER})
+    frame.loc[80, "time"] = pd.NaT
+    with pytest.raises(InputError, match="has no time"):
+        fit(frame.iloc[SHUFFLED], states=2)

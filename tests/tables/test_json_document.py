@@ -489,8 +489,16 @@ def test_a_unit_beside_the_rows_is_theirs(tmp_path, document):
     assert file.unit(file.column("power")) == "kW"
 
 
-def test_but_not_that_of_something_else(tmp_path):
+@pytest.mark.parametrize("beside", [{"height": {"unit": "m"}}, {"interval": 10, "unit": "s"}])
+def test_but_not_that_of_something_else(tmp_path, beside):
     rows = [{"time": f"2026-03-01T00:{n:02}", "power": n % 7 + 0.5} for n in range(30)]
-    (path := tmp_path / "f").write_text(json.dumps({"height": {"unit": "m"}, "data": rows}))
+    (path := tmp_path / "f").write_text(json.dumps(beside | {"data": rows}))
     file = Table(path, ReadOptions())
     assert not file.unit(file.column("power"))
+
+
+def test_a_row_s_own_unit_comes_first(tmp_path):
+    rows = [{"power": power, "unit": "W"} for power in POWER]
+    (path := tmp_path / "f").write_text(json.dumps({"unit": "kW", "data": rows}))
+    file = Table(path, ReadOptions())
+    assert file.unit(file.column("power")) == "W"

@@ -274,3 +274,9 @@ def test_also_where_the_header_is_too_short(tmp_path):
 def test_blank_rows_are_reported_once(tmp_path, caplog):
     Loaded(tmp_path, "a,b\n" + "".join(f"{n % 7}.5,{n % 5}.5\n,\n" for n in range(50)))
     assert caplog.text.count("blank rows") == 1
+
+
+def test_two_tabs_in_a_row_are_an_empty_cell_if_the_header_allows(tmp_path):
+    content = "a\tb\tc\n" + "1\t\t900\n" * 3 + "1\t2.5\n" * 2 + "1\t\t900\n" * 20
+    with pytest.raises(InputError, match="line 5: has 2 values, not 3"):
+        Loaded(tmp_path, content)

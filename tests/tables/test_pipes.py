@@ -111,8 +111,8 @@ def test_nor_are_those_sorted_by_a_reading(decode):
         decode(["time,power", *(f"{START + n},{n // 20 % 2 * 30 + n % 11 / 10}" for n in rows)])
 
 
-def test_but_one_late_row_stops_nothing(decode):
-    rows = [*range(50), *range(51, 70), 50, *range(70, 120)]
+def test_but_a_few_late_rows_stop_nothing(decode):
+    rows = [start + n for start in (0, 60) for n in sorted(range(60), key=lambda n: 10 < n < 16)]
     assert len(decode(["time,power", *(f"{START + n},{n % 11}" for n in rows)])) == 120
 
 
@@ -276,7 +276,7 @@ def test_it_says_so_while_its_first_lines_leave_something_open(piped, caplog):
 @pytest.mark.parametrize(
     "lines",
     [
-        ["time,power", ROWS[1], *ROWS],
+        ["time,power", ROWS[1], ROWS[0], *ROWS[2:]],
         ["id,time,power", *(f"{n},{ROWS[n]}" for n in [0, 1, *range(1, 24)])],
     ],
     ids=["a step back", "a message sent twice"],

@@ -206,7 +206,10 @@ def test_a_pipe_reads_them_as_the_file_does(tmp_path, monkeypatch, row):
     assert len(states_in(PIPE)) == len(states_in(path)) == len(POWER)
 
 
-@pytest.mark.parametrize("line", ["Hourly average: power=3 damp=4", "Setpoint changed, power: 25"])
+@pytest.mark.parametrize(
+    "line",
+    ["Hourly average: power=3 damp=4", "Setpoint changed! power: 25", "Mean over 60 s, power: 25"],
+)
 def test_a_summary_or_a_setting_is_passed_over(tmp_path, line):
     assert Loaded(tmp_path, log(USUAL) + line).values == VALUES
 
@@ -233,7 +236,6 @@ def test_a_usual_name_may_lack_its_colon(tmp_path, odd_row):
         ("power: {}", "p\ufffdwer: {}", "p\ufffdwer"),
         ("power: {}", "powpower: {}", "powpower"),
         (USUAL, "power: {}, dap: {}", "dap"),
-        ("Mains power: {}, damp: {}", "Mins power: {}, damp: {}", "Mins power"),
     ],
 )
 def test_a_damaged_name_is_no_feature(tmp_path, row, odd_row, name):
@@ -255,3 +257,18 @@ def test_a_capture_may_begin_inside_a_name(tmp_path):
 def test_but_a_shorter_name_that_comes_as_often_is_another_device_s(tmp_path):
     with pytest.raises(InputError, match="as if of two devices"):
         Loaded(tmp_path, log("room power: {0}, damp: {1}\nbedroom power: {0}, damp: {1}"))
+
+
+@pytest.mark.parametrize("message", ["Motor 2", "Motor 2 started", "Motor 20%"])
+def test_a_message_has_lost_no_colon(tmp_path, message):
+    assert Loaded(tmp_path, f"{message}\n".join([log("Motor: {}")] * 2)).values == {
+        "Motor": POWER * 2
+    }
+
+
+def test_a_rare_name_with_other_values_is_not_damaged(tmp_path):
+    assert "kW" in Loaded(tmp_path, log("kWh: 10{}", "kW: {}")).values
+
+
+def test_nor_is_one_in_json_lines(tmp_path):
+    assert "VOC" in Loaded(tmp_path, log('{{"TVOC": {}}}', '{{"VOC": {}}}')).values

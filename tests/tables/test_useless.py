@@ -25,7 +25,15 @@ def test_so_are_a_receiver_s_noise_and_frequency(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "header", ["battery,rssi", "hall_rssi,shed_rssi", "warmth,noise", "warmth,freq"]
+    "header",
+    [
+        "battery,rssi",
+        "voltage,rssi",
+        "rssi_hall,rssi",
+        "hall_rssi,shed_rssi",
+        "warmth,noise",
+        "warmth,freq",
+    ],
 )
 def test_but_they_may_be_the_readings(tmp_path, header):
     assert list(Loaded(tmp_path, table(header, OTHER, SIGNAL)).values) == header.split(",")
@@ -39,3 +47,9 @@ def test_labels_show_what_a_link_is_worth(tmp_path):
 def test_one_value_is_called_that(tmp_path):
     content = table("warmth,speed", WARMTH, [5] + ["NaN"] * 59)
     assert Loaded(tmp_path, content).left_out == {"speed": "it has only one value"}
+
+
+def test_lorawan_s_channel_is_no_second_receiver(tmp_path):
+    channels = [n * n % 7 for n in range(60)]
+    content = table("warmth,rssi,channel_rssi,channel_index", WARMTH, SIGNAL, SIGNAL, channels)
+    assert list(Loaded(tmp_path, content).values) == ["warmth"]
