@@ -139,5 +139,8 @@ def _take_long_turns(times: Integers) -> bool:
 
 
 def _would_many_move(times: Integers) -> bool:
+    """By over one place. A wild time would shift all that it passes, so it does not count."""
+    low, high = np.quantile(times, [0.25, 0.75], method="lower")
+    times = times[(low - (high - low) <= times) & (times <= high + (high - low))]
     places = np.abs(np.argsort(times, kind="stable") - np.arange(len(times)))
     return bool(np.count_nonzero(places > 1) > _MANY * len(times))

@@ -200,3 +200,10 @@ def test_a_frame_s_row_with_no_time_cannot_be_sorted():
     frame.loc[80, "time"] = pd.NaT
     with pytest.raises(InputError, match="has no time"):
         fit(frame.iloc[SHUFFLED], states=2)
+
+
+def test_nor_does_one_late_row_move_those_of_a_wrong_clock(tmp_path):
+    times = [time - 10**8 * (n in (80, 81)) for n, time in enumerate(TIMES)]
+    times[20:22] = times[21], times[20]
+    times[40:42] = times[41], times[40]
+    assert Loaded(tmp_path, table("time,power", times, POWER)).values == {"power": POWER}
