@@ -5,10 +5,8 @@ Rows that are out of order fill the gaps among the others. A wrong clock's fall 
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamhmm.kernels.packing import Integers
 from streamhmm.kernels.resample import NEVER
@@ -24,10 +22,8 @@ _LONG_TURN = 4  # rows
 _FEWEST_HANDOVERS = 2
 
 
-def of_the_longest(times: Integers, streams: NDArray[Any] | None) -> list[Integers]:
+def of_the_longest(times: Integers, streams: Integers) -> list[Integers]:
     """The times of a few streams, by which to judge the order. `streams` has each row's number."""
-    if streams is None or not len(streams):
-        return [times[times != NEVER]]
     sizes = np.bincount(streams)
     longest = np.argsort(-sizes, kind="stable")[:_JUDGED_STREAMS]
     is_known = times != NEVER
@@ -35,17 +31,23 @@ def of_the_longest(times: Integers, streams: NDArray[Any] | None) -> list[Intege
 
 
 def earliest(parts: Iterable[tuple[Integers, Integers]]) -> tuple[Integers, Integers]:
-    """The times and streams of a large file's earliest rows, wherever they stand, in its order."""
+    """The times and streams of a large file's earliest rows, wherever they stand, in its order.
+
+    There are none if a time goes back to a later one, since they could not explain that.
+    """
     times = streams = np.zeros(0, np.int64)
     last = np.iinfo(np.int64).max
+    latest_gone_back_to = NEVER
     for more_times, more_streams in parts:
+        gone_back_to = more_times[_rows_that_go_back(more_times, more_streams)]
+        latest_gone_back_to = gone_back_to.max(initial=latest_gone_back_to)
         is_early = (more_times < last) & (more_times != NEVER)
         times = np.concatenate([times, more_times[is_early]])
         streams = np.concatenate([streams, more_streams[is_early]])
         if len(times) > _EARLIEST:
             last = np.partition(times, _EARLIEST)[_EARLIEST]
             times, streams = times[times < last], streams[times < last]
-    return times, streams
+    return (times, streams) if latest_gone_back_to < last else (times[:0], streams[:0])
 
 
 def is_newest_first(times: Integers) -> bool:
@@ -62,14 +64,22 @@ def are_in_no_order(times: Integers) -> bool:
     return _clocks_needed(known[:_SAMPLE].tolist()) > _MOST_CLOCKS
 
 
+def going_back(times: Integers, streams: Integers) -> list[Integers]:
+    """The times of each stream in which some go back."""
+    is_known = times != NEVER
+    times, streams = times[is_known], streams[is_known]
+    rows = np.flatnonzero(np.isin(streams, streams[_rows_that_go_back(times, streams)]))
+    rows = rows[np.argsort(streams[rows], kind="stable")]
+    return np.split(times[rows], np.flatnonzero(np.diff(streams[rows])) + 1) if len(rows) else []
+
+
 def fill_gaps(streams: Sequence[Integers]) -> bool:
-    """As they do if the rows were sorted by another column. Each stream that goes back must.
+    """Of those that go back. Each must, as where the rows were sorted by another column.
 
     One row that is out of place may as well have a wrong time.
     """
-    going_back = [times for times in streams if (np.diff(times) < 0).any()]
-    do_fit = all(_become_even(times) or _take_long_turns(times) for times in going_back)
-    return do_fit and any(map(_would_many_move, going_back))
+    do_fit = all(_become_even(times) or _take_long_turns(times) for times in streams)
+    return do_fit and any(map(_would_many_move, streams))
 
 
 def are_many_late(times: Integers) -> bool:
@@ -94,6 +104,13 @@ def note_of_going_back(name: str, times: Integers | None) -> str | None:
         f"{name}: the time goes back to {write_time(int(known[back[0] + 1]))}; the rows are taken"
         " as they come, which is right if a clock was put back"
     )
+
+
+def _rows_that_go_back(times: Integers, streams: Integers) -> Integers:
+    order = np.argsort(streams, kind="stable")
+    by_stream = times[order]
+    goes_back = (by_stream[1:] < by_stream[:-1]) & (np.diff(streams[order]) == 0)
+    return order[np.flatnonzero(goes_back) + 1]
 
 
 def _clocks_needed(times: list[int]) -> int:

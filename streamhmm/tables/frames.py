@@ -147,8 +147,12 @@ class Frame(Recorded):
             order, is_sorted = np.arange(start, end), False
             if times is not None:
                 own = times[start:end]
-                judged = disorder.of_the_longest(own, streams[1][start:end] if streams else None)
-                is_disordered = are_dates_off_a_grid and self._are_disordered(judged)
+                owners = streams[1][start:end] if streams else np.zeros_like(own)
+                judged = disorder.of_the_longest(own, owners)
+                is_disordered = are_dates_off_a_grid and (
+                    self._are_in_no_order(judged)
+                    or disorder.fill_gaps(disorder.going_back(own, owners))
+                )
                 if is_disordered:
                     notes.append(disorder.note_of_sorting(self.name, "drop the times"))
                 is_sorted = timed or is_disordered or any(map(disorder.is_newest_first, judged))
@@ -168,9 +172,9 @@ class Frame(Recorded):
             notes += filter(None, (disorder.note_of_going_back(self.name, t) for t in all_times))
         return parts, [*self._keys.notes, *notes[:1]]
 
-    def _are_disordered(self, streams: list[Integers]) -> bool:
+    def _are_in_no_order(self, streams: list[Integers]) -> bool:
         if not any(map(disorder.are_in_no_order, streams)):
-            return disorder.fill_gaps(streams)
+            return False
         if len(self._time_names) == 1 and not time_columns.says_when(self._time_names[0]):
             raise InputError(
                 f"{self.name}: the rows are in no order of {quote(self._time_names[0])};"

@@ -14,14 +14,13 @@ from streamhmm.tables.json_series import have_own_times
 from streamhmm.tables.json_tables import FEW, JsonTable, KeyPath, is_a_time
 from streamhmm.tables.time_columns import SAMPLE, count_steps, run_from_1970
 
-_OF_TIME = "ms", "s", "sec", "min", "h"  # units that may be those of an interval
 _log = logging.getLogger("streamhmm")
 
 
 class JsonRows(NamedTuple):
     rows: list[Any]
     left_out: dict[str, str]  # why, by path
-    units: dict[str, str]  # by the rows' keys
+    units: dict[str | int, str]  # by the rows' keys or positions
 
 
 def rows_in(document: Any, name: str, features: Sequence[str]) -> JsonRows:
@@ -59,20 +58,26 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> JsonRows:
     return JsonRows(_joined(read, name), left_out | _lone_times(best), units)
 
 
-def _units_beside(table: JsonTable, document: Any) -> dict[str, str]:
-    """In the objects that hold it: a `unit` for its one reading, or `units` for each by name."""
+def _units_beside(table: JsonTable, document: Any) -> dict[str | int, str]:
+    """In the objects that hold it: a `unit` for its one reading, or `units` for each by name.
+
+    Beside a number, such as a price or an interval, a `unit` may be that number's.
+    """
     if not UNITS.isdisjoint(map(loose, table.keys)):  # the rows have their own
         return {}
-    found: dict[str, Any] = {}
+    # Rows with no keys have their cells by position, and any time first.
+    readings = table.reading_keys if table.keys else range(table.is_timed, table.width())
+    found: dict[str | int, Any] = {}
     holder = document
-    for step in table.path:
+    for step in (*table.path, ""):  # arrays side by side have the unit among them
         if not isinstance(holder, dict):
             break
+        has_own_number = any(type(value) in (int, float) for value in holder.values())
         for key, value in holder.items():
             if isinstance(value, dict) and loose(key) in ("units", loose(f"{step} units")):
                 found |= value
-            elif loose(key) in UNITS and len(table.reading_keys) == 1 and value not in _OF_TIME:
-                found |= dict.fromkeys(table.reading_keys, value)
+            elif loose(key) in UNITS and len(readings) == 1 and not has_own_number:
+                found |= dict.fromkeys(readings, value)
         holder = holder.get(step)
     return {key: unit for key, unit in found.items() if isinstance(unit, str) and is_unit(unit)}
 

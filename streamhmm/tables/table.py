@@ -363,7 +363,7 @@ class Table:
         elif self.is_elapsed or not any(map(disorder.have_gaps, judged)):
             return False
         else:
-            judged = disorder.of_the_longest(*disorder.earliest(chain(first, parts)))
+            judged = disorder.going_back(*disorder.earliest(chain(first, _until_bad(parts))))
             # A pipe stops if its excerpt is sorted, and a few late rows are no cause for that.
             may_sort = not self.wanted.is_excerpt or any(map(disorder.are_many_late, judged))
             if not (may_sort and disorder.fill_gaps(judged)):
@@ -408,3 +408,9 @@ class Table:
         for column, name in zip(free, names, strict=True):
             found[column] = name
         return found
+
+
+def _until_bad(parts: Iterator[tuple[Integers, Integers]]) -> Iterator[tuple[Integers, Integers]]:
+    """The error comes again when the rows are read, after the states of those before it."""
+    with contextlib.suppress(InputError):
+        yield from parts

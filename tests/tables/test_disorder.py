@@ -10,6 +10,7 @@ import pytest
 from streamhmm import fit
 from streamhmm.errors import InputError
 from streamhmm.tables.request import ReadOptions
+from streamhmm.tables.table import Table
 from streamhmm.tools.labelling import Labelling
 from tests.support.files import Loaded, states_in, table
 from tests.support.fleets import NOW
@@ -189,9 +190,12 @@ def test_devices_show_among_shuffled_rows(tmp_path, offset):
         fit(frame, states=2)
 
 
-def test_one_stream_s_disorder_does_not_sort_another_s_wrong_clock(tmp_path):
-    times = [*(TIMES[n] for n in SENT_LATER), *TIMES[:70], *TIMES[58:108]]
-    content = table("stream,time,power", ["a"] * 120 + ["b"] * 120, times, POWER * 2)
+@pytest.mark.parametrize("rows", [120, 1200])
+def test_one_stream_s_disorder_does_not_sort_another_s_wrong_clock(tmp_path, rows):
+    by_level = sorted(range(rows), key=lambda n: n // 20 % 2)
+    times = [*(NOW + n for n in by_level), *TIMES[:70], *TIMES[58:108]]
+    streams = ["a"] * rows + ["b"] * 120
+    content = table("stream,time,power", streams, times, POWER * (1 + rows // 120))
     assert Loaded(tmp_path, content).streams["b"] == {"power": POWER}
 
 
@@ -207,3 +211,18 @@ def test_nor_does_one_late_row_move_those_of_a_wrong_clock(tmp_path):
     times[20:22] = times[21], times[20]
     times[40:42] = times[41], times[40]
     assert Loaded(tmp_path, table("time,power", times, POWER)).values == {"power": POWER}
+
+
+def test_a_step_back_among_rows_that_are_not_judged_sorts_nothing(tmp_path, caplog):
+    seconds = [*sorted(range(100_000), key=lambda n: n // 20 % 2), *range(100_000, 110_000)]
+    times = [NOW + n for n in (*seconds, *range(109_000, 119_000))]
+    (path := tmp_path / "f.csv").write_text(table("time,power", times, POWER * 1000))
+    states_in(path)
+    assert "the time goes back" in caplog.text
+
+
+def test_looking_ahead_costs_no_states_before_a_bad_line(tmp_path):
+    times = [NOW + n + n // 1000 * 50 for n in range(240_000)]
+    (path := tmp_path / "f.csv").write_text(table("time,power", times, POWER * 2000) + "\n17")
+    rows = Table(path, ReadOptions())
+    assert next(rows.chunks([rows.column("power")]))[0].size > 0

@@ -489,7 +489,7 @@ def test_a_unit_beside_the_rows_is_theirs(tmp_path, document):
     assert file.unit(file.column("power")) == "kW"
 
 
-@pytest.mark.parametrize("beside", [{"height": {"unit": "m"}}, {"interval": 10, "unit": "s"}])
+@pytest.mark.parametrize("beside", [{"height": {"unit": "m"}}, {"price": 0.3, "unit": "kWh"}])
 def test_but_not_that_of_something_else(tmp_path, beside):
     rows = [{"time": f"2026-03-01T00:{n:02}", "power": n % 7 + 0.5} for n in range(30)]
     (path := tmp_path / "f").write_text(json.dumps(beside | {"data": rows}))
@@ -502,3 +502,10 @@ def test_a_row_s_own_unit_comes_first(tmp_path):
     (path := tmp_path / "f").write_text(json.dumps({"unit": "kW", "data": rows}))
     file = Table(path, ReadOptions())
     assert file.unit(file.column("power")) == "W"
+
+
+@pytest.mark.parametrize("rows", [POWER, list(zip(SECONDS, POWER, strict=True))])
+def test_rows_with_no_names_have_the_unit_beside_them_too(tmp_path, rows):
+    (path := tmp_path / "f").write_text(json.dumps({"unit": "kW", "data": rows}))
+    file = Table(path, ReadOptions())
+    assert file.unit(file.candidates()[0]) == "kW"
