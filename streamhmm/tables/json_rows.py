@@ -59,7 +59,7 @@ def rows_in(document: Any, name: str, features: Sequence[str]) -> JsonRows:
 
 
 def _units_beside(table: JsonTable, document: Any) -> dict[str | int, str]:
-    """In the objects that hold it: a `unit` for its one reading, or `units` for each by name.
+    """In the objects that hold it: a `unit` for its one reading, or `units` for each.
 
     Beside a number, such as a price or an interval, a `unit` may be that number's.
     """
@@ -76,6 +76,9 @@ def _units_beside(table: JsonTable, document: Any) -> dict[str | int, str]:
         for key, value in holder.items():
             if isinstance(value, dict) and loose(key) in ("units", loose(f"{step} units")):
                 found |= value
+            elif isinstance(value, list) and loose(key) == "units":
+                if table.columns and len(value) == len(table.rows[0]):
+                    found |= dict(zip(table.rows[0], value, strict=True))
             elif loose(key) in UNITS and len(readings) == 1 and not has_own_number:
                 found |= dict.fromkeys(readings, value)
         holder = holder.get(step)

@@ -479,6 +479,11 @@ def test_nor_is_the_start_of_a_session_the_time_of_its_rows(tmp_path):
     [
         lambda rows: {"energy": {"unit": "kW", "values": rows}},
         lambda rows: {"units": {"time": "iso8601", "power": "kW"}, "data": rows},
+        lambda rows: {
+            "columns": ["time", "power"],
+            "units": ["", "kW"],
+            "data": [list(row.values()) for row in rows],
+        },
         lambda rows: {"hourly_units": {"power": "kW"}, "hourly": rows},
     ],
 )
