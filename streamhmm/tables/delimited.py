@@ -36,11 +36,12 @@ def contents(source: Lines, layout: layouts.TextLayout) -> Contents:
             if text and not text.isspace():
                 yield line, text
 
-    blank_lines: list[int] = []  # the first only
+    has_reported = False
 
     def report_blank(line: int) -> None:
-        if not blank_lines:
-            blank_lines.append(line)
+        nonlocal has_reported
+        if not has_reported:
+            has_reported = True
             _log.warning(
                 "%s: passed over blank rows, such as line %d; write NaN for a step with no values",
                 source.name,

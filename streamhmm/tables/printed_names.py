@@ -30,12 +30,8 @@ class UsualNames:
         bare = {*_bare_names(records, self._signed), *(self._wanted - self._signed.keys())}
         self._has_bare_names = bool(bare and self._signed)
         any_name = _any_of([*self._signed, *bare])
-        self._lacks_a_sign = re.compile(
-            rf"{_AFTER_A_VALUE} {_any_of(bare)} (?= \ + {BARE_NUMBER} )", re.VERBOSE
-        )
-        self._has_lost_a_sign = re.compile(
-            rf"{_AFTER_A_VALUE} {any_name} (?= \ + {BARE_NUMBER} )", re.VERBOSE
-        )
+        self._lacks_a_sign = _with_no_sign(_any_of(bare))
+        self._has_lost_a_sign = _with_no_sign(any_name)
         self._lacks_a_value = re.compile(
             rf"\b {any_name} \ *[:=] (?= [\s,;|]+ {any_name} {_NUMBER_FOLLOWS} )", re.VERBOSE
         )
@@ -53,8 +49,7 @@ class UsualNames:
             names = tuple(named_values.in_line(rest))
             if names and names in self._kinds_of_line:
                 return rest
-        line = self._completed(line)
-        return self._with_lost_signs(line) if self._signed else line
+        return self._with_lost_signs(self._completed(line))
 
     def is_the_end_of_one(self, name: str) -> bool:
         """As a capture's first may be."""
@@ -81,9 +76,10 @@ class UsualNames:
 
     def _with_lost_signs(self, line: str) -> str:
         """If that makes a usual line of it. A line with no sign at all may be a title."""
+        if not (self._signed and re.search("[:=]", line)):
+            return line
         mended = self._has_lost_a_sign.sub(r"\g<0>:", line)
-        is_usual = mended != line and _shape_of(mended) in self._shapes
-        return mended if is_usual and re.search("[:=]", line) else line
+        return mended if mended != line and _shape_of(mended) in self._shapes else line
 
     def _completed(self, line: str) -> str:
         if self._has_bare_names:  # which spares a table the slow search
@@ -110,6 +106,11 @@ def _without_alarm(line: str) -> str:
 def _any_of(names: Iterable[str]) -> str:
     """A pattern, which fits nothing if there are none."""
     return f"(?:{'|'.join(map(re.escape, names)) or '(?!)'})"
+
+
+def _with_no_sign(names: str) -> re.Pattern[str]:
+    """Fits up to the end of such a name, if a number follows it."""
+    return re.compile(rf"{_AFTER_A_VALUE} {names} (?= \ + {BARE_NUMBER} )", re.VERBOSE)
 
 
 def _signed_in(line: str, with_bare_names: dict[str, str]) -> dict[str, str]:
